@@ -1,0 +1,63 @@
+# A thin front to CMake. Settings: BUILD (the folder), CUDA (AUTO, ON or OFF), ARCH (such as "80;90"), SANITIZE, WERROR.
+BUILD ?= build
+CUDA ?= AUTO
+WERROR ?= OFF
+PYTHON ?= .venv/bin/python
+JOBS ?= $(shell nproc)
+export GPUKIT_BINARY := $(abspath $(BUILD))/gpukit
+
+.PHONY: all configure programs demo test test-gpu test-cluster bench bundle manual lint format clean
+.NOTPARALLEL:
+
+all: configure
+	cmake --build $(BUILD) -j $(JOBS) --target gpukit
+
+configure:
+	@tools/setup.sh build
+	cmake -S . -B $(BUILD) -G Ninja -DGPUKIT_CUDA=$(CUDA) -DGPUKIT_SANITIZE=$(SANITIZE) -DGPUKIT_WERROR=$(WERROR) \
+	  $(if $(ARCH),"-DCMAKE_CUDA_ARCHITECTURES=$(ARCH)")
+
+programs: configure
+	cmake --build $(BUILD) -j $(JOBS)
+
+demo: all
+	@tools/demo.sh $(BUILD)/gpukit $(BUILD)/demo
+
+.venv/bin/python: test/requirements.txt
+	@tools/setup.sh test
+	python3 -m venv --copies .venv
+	$@ -m pip install -q -r $< || { rm -r .venv; exit 1; }
+	touch $@
+
+# Where there is a GPU, warm lets all the tests share one start of it.
+test: programs $(filter .venv/%,$(PYTHON))
+	@tools/setup.sh test
+	$(BUILD)/gpukit-unit --gtest_brief=1
+	if $(BUILD)/gpukit devinfo >/dev/null 2>&1; then warm="$(BUILD)/gpukit warm --"; fi; \
+	  OPENBLAS_NUM_THREADS=1 $$warm $(PYTHON) -m pytest -n $(JOBS)
+
+test-gpu: programs $(filter .venv/%,$(PYTHON))
+	PYTHON=$(PYTHON) test/gpu.sh
+
+test-cluster: all
+	@tools/setup.sh cluster
+	test/cluster.sh
+
+# Needs a GPU, and CuPy in PYTHON.
+bench: all
+	$(PYTHON) test/bench/run.py docs/performance.md
+
+bundle: programs
+	tools/bundle.sh $(BUILD)
+
+manual: all
+	python3 tools/manual.py $(BUILD)/gpukit >docs/commands.md
+
+lint: configure .venv/bin/python
+	tools/lint.sh $(BUILD)
+
+format: .venv/bin/python
+	tools/lint.sh --format
+
+clean:
+	rm -rf $(BUILD)

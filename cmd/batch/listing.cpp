@@ -1,0 +1,108 @@
+#include "cmd/batch/listing.hpp"
+
+#include <glob.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "lib/io/descriptor.hpp"
+#include "lib/io/lines.hpp"
+
+namespace gpukit::batch {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Lister {
+ public:
+  Lister(const ListingOptions& options, const Job& job) : options_(options), job_(job) {}
+
+  // What does not exist is listed all the same, so that it fails alone and by name.
+  void add(const std::string& path, bool may_be_pattern) {
+    std::error_code missing;
+    const fs::file_status status = fs::status(job_.locate(path), missing);
+    const Index before = std::ssize(inputs_);
+    if (fs::is_directory(status)) {
+      const std::string folder = path.ends_with('/') ? path : path + "/";
+      add_folder(folder, folder.size());
+    } else if (missing && may_be_pattern && path.find_first_of("*?[") != std::string::npos) {
+      add_matches(path);
+    } else {
+      inputs_.push_back({path == "-" ? "./-" : path});
+    }
+    std::ranges::sort(inputs_.begin() + before, inputs_.end(), {}, &Listed::path);
+  }
+
+  std::vector<Listed> take() { return std::move(inputs_); }
+
+ private:
+  // Hidden names are passed over, as a shell's * does, and links to folders are not followed.
+  void add_folder(const std::string& folder, size_t root) {
+    std::error_code failure;
+    for (const fs::directory_entry& entry : fs::directory_iterator(job_.locate(folder), failure)) {
+      const std::string name = entry.path().filename();
+      std::error_code dangling;
+      if (name.starts_with('.')) continue;
+      if (entry.is_directory(dangling)) {
+        if (options_.recursive && !entry.is_symlink()) add_folder(folder + name + "/", root);
+      } else if (dangling || entry.is_regular_file()) {
+        inputs_.push_back({folder + name, root, true});
+      }
+    }
+    if (failure) fail(ErrorKind::kFile, "cannot read the folder {}: {}.", folder, failure.message());
+  }
+
+  void add_matches(const std::string& pattern) {
+    const std::string located = job_.locate(pattern);
+    const size_t added = located.ends_with(pattern) ? located.size() - pattern.size() : 0;
+    std::string escaped;
+    for (const char c : located.substr(0, added)) escaped.append(c == '/' ? "" : "\\").push_back(c);
+    glob_t matches{};
+    const std::unique_ptr<glob_t, void (*)(glob_t*)> owner(&matches, globfree);
+    if (glob((escaped + located.substr(added)).c_str(), GLOB_MARK | GLOB_NOSORT, nullptr, &matches) != 0) {
+      fail(ErrorKind::kFile, "no file matches {}.", pattern);
+    }
+    const size_t root = pattern.rfind('/', pattern.find_first_of("*?[")) + 1;
+    for (const char* match : std::span(matches.gl_pathv, matches.gl_pathc)) {
+      const std::string path = match + added;
+      if (path.ends_with('/')) {
+        add_folder(path, root);
+      } else {
+        inputs_.push_back({path == "-" ? "./-" : path, root, true});
+      }
+    }
+  }
+
+  const ListingOptions& options_;
+  const Job& job_;
+  std::vector<Listed> inputs_;
+};
+
+void add_list(Lister& lister, const ListingOptions& options, const Job& job) {
+  const io::Descriptor file = options.list == "-" ? io::Descriptor() : io::open_for_reading(options.list, job);
+  const std::string text = io::read_to_end(file ? file.get() : job.input, options.list, job);
+  if (options.nul_separated) {
+    for (size_t at = 0; at < text.size(); at += std::string_view(&text[at]).size() + 1) {
+      if (text[at] != '\0') lister.add(&text[at], false);
+    }
+    return;
+  }
+  if (text.find('\0') != std::string::npos)
+    refuse("the list {} holds NUL bytes. Add --null if they part the names; if it is UTF-16, save it as UTF-8.",
+           options.list);
+  io::Lines lines(text);
+  for (std::string_view line; lines.next(line);) {
+    if (!trim(line).empty()) lister.add(std::string(line), false);
+  }
+}
+
+}  // namespace
+
+std::vector<Listed> list_inputs(const ListingOptions& options, const Job& job) {
+  Lister lister(options, job);
+  for (const std::string& argument : options.arguments) lister.add(argument, true);
+  if (!options.list.empty()) add_list(lister, options, job);
+  return lister.take();
+}
+
+}  // namespace gpukit::batch

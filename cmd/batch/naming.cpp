@@ -1,0 +1,139 @@
+#include "cmd/batch/naming.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+#include <unordered_map>
+
+namespace gpukit::batch {
+namespace {
+
+namespace fs = std::filesystem;
+
+// It never leads out of the output folder.
+std::string folder_below_root(const Listed& input) {
+  fs::path folder;
+  for (const fs::path& part : fs::path(input.path.substr(input.root)).parent_path().relative_path()) {
+    if (part != ".." && part != ".") folder /= part;
+  }
+  return folder.empty() ? "." : folder;
+}
+
+std::string field_of(std::string_view field, const Listed& input, Index index) {
+  const fs::path name = fs::path(input.path).filename();
+  if (field == "name") return name;
+  if (field == "stem") return name.extension() == ".gz" ? name.stem().stem() : name.stem();
+  if (field == "dir") return folder_below_root(input);
+  if (field == "index") return std::to_string(index);
+  refuse("-o has {{{}}}, but a template knows {{stem}}, {{name}}, {{dir}} and {{index}}.", field);
+}
+
+// One spelling for each place, whatever links and dots lead to its folder.
+class Places {
+ public:
+  explicit Places(const Job& job) : job_(job) {}
+
+  const std::string& folder(const fs::path& path) {
+    const auto [known, fresh] = folders_.try_emplace(path);
+    std::error_code unreadable;
+    if (fresh)
+      known->second = fs::weakly_canonical(fs::absolute(job_.locate(path.empty() ? "." : path)), unreadable) / "";
+    if (unreadable) known->second = path / "";
+    return known->second;
+  }
+
+  std::string file(const fs::path& path) { return folder(path.parent_path()) + path.filename().native(); }
+
+ private:
+  const Job& job_;
+  std::unordered_map<std::string, std::string> folders_;
+};
+
+// Outputs that appear among the inputs would shift the numbers from one run to the next.
+void require_stable_indices(const std::vector<Listed>& inputs, const NameTemplate& names, bool recursive,
+                            Places& places) {
+  for (const Listed& input : inputs) {
+    if (!input.found) continue;
+    const std::string output = places.folder(fs::path(names.expand(input, 0)).parent_path());
+    const std::string& root = places.folder(input.path.substr(0, input.root));
+    if (output == root || (recursive && output.starts_with(root)))
+      refuse("with {{index}}, --shard and --skip-existing need the outputs outside the input folder {}.", root);
+  }
+}
+
+}  // namespace
+
+NameTemplate::NameTemplate(std::string text) : text_(std::move(text)) {
+  if (expand({"name"}, 0) == "-") refuse("a batch writes files, so -o cannot be standard output.");
+}
+
+std::string NameTemplate::expand(const Listed& input, Index index) const {
+  std::string result;
+  for (std::string_view rest = text_; !rest.empty();) {
+    size_t used = rest.starts_with("{{") || rest.starts_with("}}") ? 2 : 1;
+    if (rest[0] == '{' && used == 1) {
+      used = rest.find('}') + 1;
+      if (used == 0) refuse("-o has a brace that is not closed. Write {{{{ for a brace itself.");
+      const std::string value = field_of(rest.substr(1, used - 2), input, index);
+      if (value == "." && rest.substr(used).starts_with('/')) {
+        ++used;
+        if (!result.empty() && !result.ends_with('/')) result += '/';
+      } else {
+        result += value;
+      }
+    } else {
+      result += rest[0];
+    }
+    rest.remove_prefix(used);
+  }
+  return result == "-" && text_ != "-" ? "./-" : result;
+}
+
+void leave_out(std::vector<Listed>& inputs, const Words& accounts, const Job& job) {
+  if (accounts.empty()) return;
+  Places places(job);
+  std::set<std::string> written;
+  for (const std::string& path : accounts) written.insert(places.file(path));
+  std::erase_if(inputs, [&](const Listed& input) {
+    const bool account = written.contains(places.file(input.path));
+    if (account && !input.found) refuse("{} is an input, so it cannot be the log or the table too.", input.path);
+    return account;
+  });
+}
+
+void settle_outputs(std::vector<Listed>& inputs, const NameTemplate& names, bool resumed, bool recursive,
+                    const Job& job) {
+  Places places(job);
+  if (resumed && names.uses_index()) require_stable_indices(inputs, names, recursive, places);
+  using Claim = std::pair<std::string, Index>;  // a place, and the input that writes it
+  std::vector<Claim> claims;
+  for (Index i = 0; i < std::ssize(inputs); ++i) claims.emplace_back(places.file(names.expand(inputs[i], i)), i);
+  std::ranges::sort(claims);
+
+  std::vector<bool> dropped(inputs.size());
+  const Claim* replacing = nullptr;
+  for (Index i = 0; i < std::ssize(inputs); ++i) {
+    for (const Claim& claim : std::ranges::equal_range(claims, places.file(inputs[i].path), {}, &Claim::first)) {
+      if (claim.second == i || inputs[claim.second].path == inputs[i].path) continue;
+      dropped[i] = resumed && inputs[i].found;
+      if (!dropped[i]) replacing = &claim;
+      break;
+    }
+  }
+  if (replacing != nullptr) {
+    const Listed& writer = inputs[replacing->second];
+    refuse(
+        "the output of {} would replace {}, which is an input too. Write to another folder; to go on with an earlier "
+        "run, add --skip-existing.",
+        writer.path, names.expand(writer, replacing->second));
+  }
+  std::erase_if(claims, [&](const Claim& claim) { return dropped[claim.second]; });
+  if (const auto clash = std::ranges::adjacent_find(claims, {}, &Claim::first); clash != claims.end()) {
+    const Listed& first = inputs[clash->second];
+    refuse("{} and {} would both be written to {}. Put {{name}}, {{dir}} or {{index}} in -o.", first.path,
+           inputs[(clash + 1)->second].path, names.expand(first, clash->second));
+  }
+  std::erase_if(inputs, [&](const Listed& input) { return dropped[&input - inputs.data()]; });
+}
+
+}  // namespace gpukit::batch

@@ -1,0 +1,177 @@
+#include "cmd/command_line.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "lib/core/conversion.hpp"
+
+namespace gpukit {
+namespace {
+
+constexpr Index kMostThreads = 4096;
+constexpr Index kJobsUnderWarm = 16;  // a guess: enough that opening a library pays
+
+const Declaration& find_declaration(const Catalogue& catalogue, const std::string& name) {
+  const auto found = std::ranges::find(catalogue, name, &Declaration::name);
+  if (found == catalogue.end()) refuse("there is no operation '{}'. gpukit --help lists them.", name);
+  return *found;
+}
+
+Usage usage_of(Stage& stage, CommonOptions& common) {
+  const Declaration& declaration = *stage.declaration;
+  Usage usage{.name = std::string(declaration.name),
+              .summary = std::string(declaration.summary),
+              .variants = declaration.variants,
+              .examples = declaration.examples};
+  Options& own = usage.add_group("Options");
+  stage.operation->declare(own);
+  for (const Option& option : own.list()) usage.arguments += option.name[0] == '-' ? "" : option.name + " ";
+  for (size_t i = 0; i < declaration.inputs.size(); ++i) {
+    const bool optional = i + declaration.optional_inputs >= declaration.inputs.size();
+    usage.arguments +=
+        optional ? fmt::format("[{}] ", declaration.inputs[i]) : fmt::format("{} ", declaration.inputs[i]);
+  }
+  usage.arguments += declaration.reports_only ? "[OPTIONS]" : "[OPTIONS] [then COMMAND [OPTIONS]]... [-o OUTPUT]";
+
+  if (!declaration.reports_only)
+    own.value("--dtype", "T", stage.dtype, parse_dtype,
+              "The result's element type, by NumPy's name. Integers round and saturate.");
+  if (!declaration.plain) {
+    Choices<const Variant*> variants;
+    for (const Variant& variant : declaration.variants) variants.emplace_back(variant.name, &variant);
+    own.value(
+        "--variant", "NAME", stage.variant,
+        [variants](const std::string& text) { return parse_choice(variants, text); },
+        "One of the implementations below.");
+  }
+  common.declare_output(usage.add_group("Output"));
+  common.declare(usage.add_group("Options of every command"));
+  return usage;
+}
+
+// Puts the previous result in its place, and counts the inputs.
+void settle_inputs(Stage& stage, bool fed) {
+  const Declaration& declaration = *stage.declaration;
+  const auto marked = std::ranges::count(stage.inputs, kPrevious);
+  if (!fed && marked > 0)
+    refuse("_ stands for the previous result, but {} comes first. For a file of that name, write ./_.",
+           declaration.name);
+  if (fed && declaration.inputs.empty())
+    refuse("{} takes no input, so it can only start a single chain.", declaration.name);
+  if (fed && marked == 0) stage.inputs.emplace(stage.inputs.begin(), kPrevious);
+  const size_t most = declaration.inputs.size();
+  if (stage.inputs.size() > most || stage.inputs.size() + declaration.optional_inputs < most) {
+    refuse("{} takes {}{} input(s), but has {}{}{}. See gpukit {} --help.", declaration.name,
+           declaration.optional_inputs > 0 ? "at most " : "", most, stage.inputs.size(),
+           stage.inputs.empty() ? "" : ": ", join(stage.inputs, ", "), declaration.name);
+  }
+}
+
+}  // namespace
+
+CommonOptions::CommonOptions(const Session& session) {
+  settings.threads = session.default_threads();
+  settings.jobs = session.warm ? kJobsUnderWarm : 1;
+  if (const std::string wish = session.job.setting("GPUKIT_BACKEND"); !wish.empty()) {
+    try {
+      settings.backend = parse_choice(wish_choices(), wish);
+    } catch (const Error& error) {
+      refuse("GPUKIT_BACKEND: {}.", error.what());
+    }
+  }
+}
+
+void CommonOptions::declare_output(Options& options) {
+  options.value("-o,--output", "FILE", output, std::identity(),
+                "Where to write the result; - is standard output. Without it, the result is printed.");
+  options.choice("--format", output_settings.format, io::format_choices(), "The format, if not that of the extension.");
+  options.value("--range", "LO,HI|auto|1%,99%", output_settings.tone.range, io::parse_tone_range,
+                "The values that become black and white in a picture.");
+  options.choice("--colormap", output_settings.tone.colormap, io::colormap_choices(),
+                 "Colour a picture of one channel.");
+  options.count("--quality", output_settings.quality, 1, 100, "JPEG quality. Default: 90.");
+}
+
+void CommonOptions::declare(Options& options) {
+  options.value(
+      "--backend", names_of(wish_choices(), "|"), settings.backend,
+      [](const std::string& text) { return parse_choice(wish_choices(), text); },
+      "kernel is gpukit's own GPU code, library is NVIDIA's, and gpu the better of them. Default: GPUKIT_BACKEND, or "
+      "auto.");
+  options.text("--device", "D", settings.device, "The GPU, by CUDA index, UUID or PCI bus id.");
+  options.flag("--verify", settings.verify,
+               "Check the result against a double-precision reference; exit 3 on a mismatch.");
+  options.flag("--timing", timing, "Say where the time went, and what ran and why.");
+  options.count("--repeat", settings.repeat, 1, 1000000,
+                "After a warm-up, compute N times on resident data and report the median.");
+  options.flag("--json", json, "Give one JSON report in place of the printed result.");
+  options.count("--threads", settings.threads, 1, kMostThreads, "CPU threads. Default: all that this process may use.");
+  options.value("--memory-limit", "SIZE", settings.memory_limit, parse_bytes,
+                "The most GPU memory to use for arrays, such as 512M or 8G.");
+  options.value("--raw", "DTYPE:SHAPE[:OFFSET]", raw, io::parse_raw_layout,
+                "Read inputs other than .npy as bare values.");
+  options.flag("-q,--quiet", quiet, "Say nothing but errors.");
+  options.flag("-v,--verbose", verbose, "Say more.");
+}
+
+void CommonOptions::apply(Session& session) const {
+  session.report_aside = json && output == "-";
+  // A report on standard error has to be all that is there; it holds the notes and the error itself.
+  session.console.set_verbosity(session.report_aside ? Verbosity::kSilent
+                                : quiet              ? Verbosity::kQuiet
+                                : verbose            ? Verbosity::kVerbose
+                                                     : Verbosity::kNormal);
+}
+
+Chain parse_chain(Session& session, const Words& words, CommonOptions& common, bool fed) {
+  Chain chain;
+  for (auto begin = words.begin();; ++begin) {
+    const auto end = std::find(begin, words.end(), "then");
+    if (begin == end)
+      refuse("a command must {} 'then'. For a file of that name, write ./then.",
+             chain.empty() ? "come before" : "follow");
+    Stage stage{&find_declaration(session.catalogue, *begin)};
+    stage.operation = stage.declaration->make();
+    stage.inputs = parse_words(usage_of(stage, common), {begin + 1, end});
+    settle_inputs(stage, fed || !chain.empty());
+    if (!chain.empty() && chain.back().declaration->reports_only)
+      refuse("{} has no result to pass on, so it must come last.", chain.back().declaration->name);
+    chain.push_back(std::move(stage));
+    if (end == words.end()) break;
+    begin = end;
+  }
+  common.apply(session);
+
+  const Workspace host{session.workers(common.settings.threads), &session.console, &session.runtime.host_memory()};
+  for (const Stage& stage : chain) {
+    stage.operation->resolve([&](const std::string& path) {
+      Array array = io::open_source(path, std::nullopt, session.job, session.console)->load(host);
+      return array.spec.sparse() ? to_dense(array, host) : std::move(array);
+    });
+  }
+  return chain;
+}
+
+Operands open_operands(const Chain& chain, const CommonOptions& common, const Job& job, Log& log) {
+  Operands operands;
+  std::map<std::string, std::shared_ptr<Operand>> opened;
+  for (const Stage& stage : chain) {
+    auto& inputs = operands.emplace_back();
+    for (const std::string& path : stage.inputs) {
+      std::shared_ptr<Operand>& operand = opened[path];
+      if (!operand && path != kPrevious)
+        operand = std::make_shared<Operand>(path == "-" ? "standard input" : path,
+                                            io::open_source(path, common.raw, job, log));
+      inputs.push_back(operand);
+    }
+  }
+  return operands;
+}
+
+void require_output_fits(const Chain& chain, const CommonOptions& common) {
+  const Declaration& last = *chain.back().declaration;
+  if (common.output && last.reports_only)
+    refuse("{} makes no array for -o to hold. For a file of its findings, redirect --json.", last.name);
+}
+
+}  // namespace gpukit

@@ -1,0 +1,82 @@
+// One operation or chain, from files to a file.
+#include "cmd/command_line.hpp"
+#include "cmd/reports.hpp"
+#include "lib/core/stopwatch.hpp"
+#include "lib/engine/runner.hpp"
+
+namespace gpukit {
+namespace {
+
+void run_chain(Session& session, const Chain& chain, const CommonOptions& common, Log& log, Report& report) {
+  const Charge total(report.total);
+  Allowance allowance(common.settings.memory_limit, 1);
+  if (common.output) io::choose_format(*common.output, common.output_settings);
+  const Stopwatch opening;
+  Operands operands = open_operands(chain, common, session.job, log);
+  report.tally.read += opening.seconds();
+  std::unique_ptr<Sink> sink;
+  if (common.output) {
+    sink = io::open_sink(*common.output, common.output_settings, session.job);
+  } else if (!common.json && !chain.back().declaration->reports_only) {
+    sink = io::open_printer(session.job);
+  }
+  Runner(session.runtime, chain, common.settings, allowance, session.workers(common.settings.threads))
+      .run(std::move(operands), sink.get(), log, report);
+}
+
+void tell(Session& session, const CommonOptions& common, const Report& report) {
+  Console& console = session.console;
+  for (const StageReport& stage : report.stages) {
+    const std::string_view name = stage.declaration->name;
+    console.detail(fmt::format("{} ran on the {} back end, as {}: {}", name, name_of(stage.variant->backend),
+                               stage.variant->name, stage.reason));
+    if (stage.check)
+      console.note(fmt::format("{} verified: the error is {:.2g}, where {:.2g} is allowed.", name, stage.check->error,
+                               stage.check->tolerance));
+    if (common.json || stage.result.empty() || stage.result[0].first == "value") continue;
+    if (stage.declaration->reports_only) {
+      console.print(to_text(stage.result));
+      continue;
+    }
+    std::vector<std::string> parts;
+    for (const auto& [key, fact] : stage.result) {
+      parts.push_back(
+          key + " " +
+          (std::holds_alternative<double>(fact) ? fmt::format("{:.2g}", std::get<double>(fact)) : to_text(fact)));
+    }
+    console.note(join(parts, ", "));
+  }
+  if (report.tally.clipped > 0)
+    console.detail(fmt::format("{} value(s) were clipped to the output's range.", report.tally.clipped));
+  if (common.timing && !session.report_aside) console.print_aside(timing_text(report));
+}
+
+}  // namespace
+
+void compute(Session& session, const Words& words) {
+  CommonOptions common(session);
+  const Chain chain = parse_chain(session, words, common);
+  require_output_fits(chain, common);
+  if (!common.output && common.output_settings.format) refuse("--format needs -o. For standard output, write -o -.");
+  NoteTaker log(session.console);
+  Report report;
+  const auto report_json = [&] {
+    Json json = to_json(report, common.output, log.notes());
+    if (!report.stages.empty()) json["warm"] = session.warm;
+    return json;
+  };
+  try {
+    run_chain(session, chain, common, log, report);
+  } catch (...) {
+    if (!common.json) throw;
+    report.output.reset();
+    Json json = report_json();
+    json["error"] = to_json(current_error());
+    print_report(session, json);
+    throw;
+  }
+  tell(session, common, report);
+  if (common.json) print_report(session, report_json());
+}
+
+}  // namespace gpukit

@@ -1,0 +1,118 @@
+#include "cmd/process.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <map>
+#include <thread>
+
+#include "cmd/warm/warm.hpp"
+
+namespace gpukit {
+namespace {
+
+// With a standard stream closed, the next file opened would take its number and receive its text.
+// The stand-in is opened the wrong way round, so that using the stream still fails.
+void fill_standard_streams() {
+  for (int stream = 0; stream <= 2; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", stream == 0 ? O_WRONLY : O_RDONLY) < 0) _exit(1);
+  }
+}
+
+// Turns Ctrl-C and its kin into the job's cancellation, and ends the process itself if the job is slow to notice.
+class Interruptions {
+ public:
+  explicit Interruptions(Job& job) {
+    sigemptyset(&signals_);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+      struct sigaction inherited{};
+      if (sigaction(signal, nullptr, &inherited) == 0 && inherited.sa_handler != SIG_IGN) sigaddset(&signals_, signal);
+    }
+    sigaddset(&signals_, kDismiss);
+    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+    watcher_ = std::thread([this, &job] { watch(job); });
+  }
+  Interruptions(const Interruptions&) = delete;
+  Interruptions& operator=(const Interruptions&) = delete;
+
+  ~Interruptions() {
+    dismissed_ = true;
+    if (caught_ != 0) die_of(caught_);
+    pthread_kill(watcher_.native_handle(), kDismiss);
+    watcher_.join();
+  }
+
+ private:
+  static constexpr int kDismiss = SIGURG;  // ignored by default, so nobody misses it
+
+  void watch(Job& job) {
+    int signal = kDismiss;
+    while (signal == kDismiss) {
+      if (sigwait(&signals_, &signal) != 0 || (signal == kDismiss && dismissed_)) return;
+    }
+    caught_ = signal;
+    job.cancelled = true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));
+    job.temporaries.discard_all();
+    die_of(signal);
+  }
+
+  sigset_t signals_{};
+  std::atomic<int> caught_ = 0;
+  std::atomic<bool> dismissed_ = false;
+  std::thread watcher_;
+};
+
+}  // namespace
+
+void prepare_to_compute() {
+  // A closed pipe and a file-size limit become errors of the write that meets them.
+  for (const int ignored : {SIGPIPE, SIGXFSZ}) std::signal(ignored, SIG_IGN);
+  setenv("OPENBLAS_NUM_THREADS", "1", 1);  // or it starts idle threads when it loads
+  // These would lower or change cuBLAS's precision behind the user's back.
+  for (const char* name :
+       {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION"})
+    unsetenv(name);
+}
+
+std::map<std::string, std::string> read_environment() {
+  std::map<std::string, std::string> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (const size_t equals = text.find('='); equals != std::string_view::npos)
+      environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+  }
+  return environment;
+}
+
+void die_of(int signal) {
+  sigset_t only{};
+  sigemptyset(&only);
+  sigaddset(&only, signal);
+  std::signal(signal, SIG_DFL);
+  pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+  std::raise(signal);
+  _exit(128 + signal);
+}
+
+int run_process(const Product& product, const Words& words) {
+  fill_standard_streams();
+  if (const auto program = warm::program_of(words)) return warm::supervise(product, *program);
+  if (const auto code = warm::hand_over(words)) return *code;
+
+  Job job{.environment = read_environment()};
+  prepare_to_compute();
+  const Catalogue catalogue = product.catalogue();
+  Runtime runtime(product.platform());
+  const int code = [&] {
+    const Interruptions interruptions(job);
+    return run_command(runtime, catalogue, job, words);
+  }();
+  // Giving a card's memory back piece by piece takes longer than letting the driver take all of it.
+  if (runtime.any_started()) _exit(code);
+  return code;
+}
+
+}  // namespace gpukit

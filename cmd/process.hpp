@@ -1,0 +1,27 @@
+// What belongs to a process and not to a job: its signals, its environment, and its end.
+#pragma once
+
+#include <map>
+
+#include "cmd/session.hpp"
+
+namespace gpukit {
+
+// What a binary is made of. The tests' rig has other parts than gpukit has.
+struct Product {
+  Catalogue (*catalogue)();
+  std::unique_ptr<Platform> (*platform)();
+};
+
+// All of main().
+int run_process(const Product& product, const Words& words);
+
+// For a process that is about to compute, before it starts any thread.
+void prepare_to_compute();
+
+std::map<std::string, std::string> read_environment();
+
+// Ends the process as the signal itself would have, so that a shell sees why.
+[[noreturn]] void die_of(int signal);
+
+}  // namespace gpukit

@@ -1,0 +1,168 @@
+#include "cmd/reports.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace gpukit {
+namespace {
+
+double milliseconds(double seconds) { return std::round(seconds * 1e7) / 1e4; }
+
+std::array<std::pair<const char*, double>, 7> phases_of(const Report& report) {
+  const Tally& t = report.tally;
+  return {{{"startup", t.startup},
+           {"read", t.read},
+           {"upload", t.upload},
+           {"compute", t.compute},
+           {"download", t.download},
+           {"write", t.write},
+           {"total", report.total}}};
+}
+
+Json to_json(const Check& check) {
+  return {{"passed", check.passed()}, {"error", check.error}, {"tolerance", check.tolerance}};
+}
+
+void describe_choice(Json& json, const StageReport& stage) {
+  json["backend"] = name_of(stage.variant->backend);
+  json["variant"] = stage.variant->name;
+  json["reason"] = stage.reason;
+  json["pieces"] = stage.pieces;
+}
+
+// The check that came closest to its tolerance, or failed.
+std::optional<Check> worst_check(const Report& report) {
+  std::optional<Check> worst;
+  for (const StageReport& stage : report.stages) {
+    const auto& check = stage.check;
+    if (check && (!worst || !check->passed() || check->error * worst->tolerance > worst->error * check->tolerance ||
+                  worst->error == 0))
+      worst = check;
+  }
+  return worst;
+}
+
+}  // namespace
+
+Json start_report(std::string_view command) { return {{"schema", 1}, {"command", command}}; }
+
+const StageReport& main_stage(const Report& report) {
+  const auto computing = std::find_if(report.stages.rbegin(), report.stages.rend(),
+                                      [](const StageReport& s) { return !s.declaration->plain; });
+  return computing != report.stages.rend() ? *computing : report.stages.back();
+}
+
+Json timing_json(const Report& report) {
+  Json json;
+  for (const auto& [name, seconds] : phases_of(report)) json[name] = milliseconds(seconds);
+  return json;
+}
+
+Json to_json(const Facts& facts) {
+  Json json = Json::object();
+  for (const auto& [name, fact] : facts) {
+    Json& place = json[name];
+    std::visit(
+        [&]<class T>(const T& value) {
+          if constexpr (!std::is_same_v<T, std::monostate>) place = value;
+        },
+        fact);
+  }
+  return json;
+}
+
+Json to_json(const Error& error) {
+  constexpr std::array kKinds{"file", "memory", "device", "usage", "answer", "no_gpu", "interrupted"};  // by ErrorKind
+  return {{"kind", kKinds.at(static_cast<size_t>(error.kind()))}, {"message", error.what()}};
+}
+
+Json to_json(const Report& report, const std::optional<std::string>& output, const std::vector<std::string>& notes) {
+  if (report.stages.empty()) return {{"schema", 1}};
+  const StageReport& main = main_stage(report);
+  Json json = start_report(main.declaration->name);
+  describe_choice(json, main);
+  json["device"] = report.device.empty() ? Json() : Json(report.device);
+  json["device_index"] = report.device.empty() ? Json() : Json(report.device_index);
+  json["outputs"] = Json::array();
+  if (const auto& spec = report.output) {
+    json["outputs"].push_back({{"path", output ? Json(*output) : Json()},
+                               {"shape", spec->shape},
+                               {"dtype", name_of(spec->dtype)},
+                               {"clipped", report.tally.clipped}});
+  }
+  json["timing_ms"] = timing_json(report);
+  json["transfers"] = {{"uploads", report.tally.uploads}, {"downloads", report.tally.downloads}};
+  json["result"] = Json::object();
+  for (const StageReport& stage : report.stages) json["result"].update(to_json(stage.result));
+  if (const auto check = worst_check(report)) json["verify"] = to_json(*check);
+  if (!notes.empty()) json["notes"] = notes;
+  if (report.stages.size() == 1) return json;
+  for (const StageReport& stage : report.stages) {
+    Json entry{{"command", stage.declaration->name}};
+    describe_choice(entry, stage);
+    entry["timing_ms"] = {{"compute", milliseconds(stage.compute)}};
+    entry["result"] = to_json(stage.result);
+    if (stage.check) entry["verify"] = to_json(*stage.check);
+    json["stages"].push_back(entry);
+  }
+  return json;
+}
+
+std::string json_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+void print_report(Session& session, const Json& json) {
+  session.reported = true;
+  if (session.report_aside) {
+    session.console.print_aside(json_line(json));
+  } else {
+    session.console.print(json_line(json));
+  }
+}
+
+std::string to_text(const Fact& fact) {
+  return std::visit(
+      []<class T>(const T& value) -> std::string {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return "unknown";
+        } else if constexpr (std::is_same_v<T, std::vector<Index>>) {
+          return value.empty() ? "none" : describe(value);
+        } else if constexpr (std::is_same_v<T, std::vector<double>>) {
+          return fmt::format("{}{:+}j", value.at(0), value.at(1));
+        } else {
+          return fmt::format("{}", value);
+        }
+      },
+      fact);
+}
+
+std::string to_text(const Facts& facts) {
+  size_t width = 0;
+  for (const auto& [name, fact] : facts) width = std::max(width, name.size());
+  std::string text;
+  for (const auto& [name, fact] : facts) text += fmt::format("{:<{}}  {}\n", name, width, to_text(fact));
+  return text;
+}
+
+std::string timing_text(const Report& report) {
+  std::string text;
+  for (const StageReport& stage : report.stages) {
+    text += fmt::format("{}: {}, variant {}{} ({})\n", stage.declaration->name, name_of(stage.variant->backend),
+                        stage.variant->name, stage.variant->on_gpu() ? ", on " + report.device : "", stage.reason);
+    if (stage.pieces > 1) text += fmt::format("  streamed through the card in {} pieces\n", stage.pieces);
+  }
+  for (const auto& [name, seconds] : phases_of(report))
+    text += fmt::format("  {:<9}{:>11.3f} ms\n", name, 1e3 * seconds);
+  return text;
+}
+
+std::string csv_row(const std::vector<std::string>& cells) {
+  std::vector<std::string> quoted;
+  for (const std::string& cell : cells) {
+    std::string doubled;
+    for (const char c : cell) doubled.append(c == '"' ? 2 : 1, c);
+    quoted.push_back(cell.find_first_of(",\"\r\n") == std::string::npos ? cell : '"' + doubled + '"');
+  }
+  return join(quoted, ",") + "\n";
+}
+
+}  // namespace gpukit

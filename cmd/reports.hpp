@@ -1,0 +1,35 @@
+// Reports as JSON and as text.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "cmd/session.hpp"
+#include "lib/engine/report.hpp"
+
+namespace gpukit {
+
+using Json = nlohmann::ordered_json;
+
+// {"schema": 1, "command": ...}
+Json start_report(std::string_view command);
+
+// The stage that stands for a chain: its last that computes.
+const StageReport& main_stage(const Report& report);
+
+Json timing_json(const Report& report);
+Json to_json(const Facts& facts);
+Json to_json(const Error& error);
+Json to_json(const Report& report, const std::optional<std::string>& output, const std::vector<std::string>& notes);
+
+// On one line. Bytes that are not UTF-8 are replaced.
+std::string json_line(const Json& json);
+void print_report(Session& session, const Json& json);
+
+std::string to_text(const Fact& fact);
+std::string to_text(const Facts& facts);  // a line each
+std::string timing_text(const Report& report);
+
+// Cells are quoted where they need it.
+std::string csv_row(const std::vector<std::string>& cells);
+
+}  // namespace gpukit

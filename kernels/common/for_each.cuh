@@ -1,0 +1,24 @@
+// The simplest kernel there is: each thread calls a function for every (grid size)-th index.
+// Neighbouring threads get neighbouring indices, so accesses by index coalesce.
+#pragma once
+
+#include "kernels/common/for_each.hpp"
+#include "kernels/common/grid.hpp"
+
+namespace gpukit {
+
+__device__ __forceinline__ Index first_index() { return Index{blockIdx.x} * blockDim.x + threadIdx.x; }
+__device__ __forceinline__ Index index_stride() { return Index{gridDim.x} * blockDim.x; }
+
+template <class Function>
+__global__ void __launch_bounds__(kBlockThreads)
+    for_each_kernel(Index count, const __grid_constant__ Function function) {
+  for (Index i = first_index(); i < count; i += index_stride()) function(i);
+}
+
+template <class Function>
+void launch_for_each(Index count, const Function& function, StreamHandle stream) {
+  for_each_kernel<<<stride_blocks(count), kBlockThreads, 0, stream>>>(count, function);
+}
+
+}  // namespace gpukit

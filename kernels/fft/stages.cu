@@ -1,0 +1,12 @@
+// One element a thread, before and after cuFFT. Bound by memory, or by index arithmetic where elements move.
+#include "kernels/common/for_each.cuh"
+#include "kernels/fft/stages.hpp"
+
+namespace gpukit {
+
+template void launch_for_each(Index, const Gather<float>&, StreamHandle);
+template void launch_for_each(Index, const Gather<double>&, StreamHandle);
+template void launch_for_each(Index, const Finish<float>&, StreamHandle);
+template void launch_for_each(Index, const Finish<double>&, StreamHandle);
+
+}  // namespace gpukit

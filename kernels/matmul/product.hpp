@@ -1,0 +1,49 @@
+#pragma once
+
+#include "kernels/common/dtype.hpp"
+
+namespace gpukit {
+
+// `batches` products C = A B of row-major matrices, where A is m x k and B is k x n after any transposition.
+struct Product {
+  struct Factor {
+    const void* data = nullptr;
+    bool transposed = false;
+    Index batch_stride = 0;  // in elements; 0 repeats one matrix
+  };
+
+  DType dtype = DType::kFloat32;
+  Index m = 0;
+  Index n = 0;
+  Index k = 0;
+  Index batches = 1;
+  Factor a;
+  Factor b;
+  void* c = nullptr;
+
+  // The lengths of the rows as they are stored.
+  [[nodiscard]] GPUKIT_PORTABLE Index a_pitch() const { return a.transposed ? m : k; }
+  [[nodiscard]] GPUKIT_PORTABLE Index b_pitch() const { return b.transposed ? k : n; }
+
+  template <class T>
+  [[nodiscard]] GPUKIT_PORTABLE T a_at(Index batch, Index row, Index inner) const {
+    return static_cast<const T*>(a.data)[batch * a.batch_stride + (a.transposed ? inner * m + row : row * k + inner)];
+  }
+  template <class T>
+  [[nodiscard]] GPUKIT_PORTABLE T b_at(Index batch, Index inner, Index column) const {
+    return static_cast<const T*>(
+        b.data)[batch * b.batch_stride + (b.transposed ? column * k + inner : inner * n + column)];
+  }
+  template <class T>
+  [[nodiscard]] GPUKIT_PORTABLE T& c_at(Index batch, Index row, Index column) const {
+    return static_cast<T*>(c)[(batch * m + row) * n + column];
+  }
+};
+
+// The ladder, simplest first. Each rung adds one idea.
+void launch_single_block_product(const Product& product, StreamHandle stream);
+void launch_naive_product(const Product& product, StreamHandle stream);
+void launch_tiled_product(const Product& product, StreamHandle stream);
+void launch_register_tiled_product(const Product& product, StreamHandle stream);
+
+}  // namespace gpukit

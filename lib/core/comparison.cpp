@@ -1,0 +1,51 @@
+#include "lib/core/comparison.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <mutex>
+
+#include "kernels/gen/generators.hpp"
+
+namespace gpukit {
+
+double epsilon_of(DType dtype) {
+  if (!is_floating(dtype)) return 0;
+  return dtype == DType::kFloat16 ? 0x1p-10 : is_double(dtype) ? 0x1p-52 : 0x1p-23;
+}
+
+double scaled_error(Exact got, Exact expected, double scale) {
+  const auto finite = [](Exact z) { return std::isfinite(z.real()) && std::isfinite(z.imag()); };
+  if (got == expected) return 0;
+  if (finite(got) && finite(expected)) return std::abs(got - expected) / scale;
+  // Where an infinity meets others or a zero, the order of a sum decides between it and NaN.
+  const bool opposite = std::isinf(got.real()) && got == -expected;
+  return finite(got) || finite(expected) || opposite ? std::numeric_limits<double>::infinity() : 0;
+}
+
+double worst_error(Index count, double work, const Workers& workers, const std::function<double(Index)>& error_at) {
+  constexpr double kAffordable = 1 << 26;
+  constexpr Index kFewest = 8;
+  const auto affordable = static_cast<Index>(kAffordable / std::max(work, 1.0));
+  const Index samples = std::min(count, std::max(kFewest, affordable));
+  double worst = 0;
+  std::mutex mutex;
+  const auto keep_worse = [](double& kept, double error) { kept = std::isnan(error) || error > kept ? error : kept; };
+  workers.for_ranges(samples, std::max<Index>(1, affordable / 1024), [&](Index begin, Index end) {
+    double local = 0;
+    for (Index sample = begin; sample < end; ++sample) {
+      Index index = sample;
+      if (samples < count && sample > 0) {
+        const RandomBits bits = philox(static_cast<std::uint64_t>(sample), 0);
+        const double share = unit_interval<double>(bits.words[0], bits.words[1]);
+        index = sample == 1 ? count - 1 : static_cast<Index>(share * static_cast<double>(count - 1));
+      }
+      keep_worse(local, error_at(index));
+    }
+    const std::scoped_lock lock(mutex);
+    keep_worse(worst, local);
+  });
+  return worst;
+}
+
+}  // namespace gpukit

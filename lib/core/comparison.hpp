@@ -1,0 +1,26 @@
+// The parts that the operations' references share.
+#pragma once
+
+#include <complex>
+#include <functional>
+
+#include "lib/core/array.hpp"
+#include "lib/core/threads.hpp"
+
+namespace gpukit {
+
+using Exact = std::complex<double>;
+
+inline Exact exact_at(const Array& array, Index index) { return {array.at(index).re, array.at(index).im}; }
+
+// The spacing of a floating type's values at 1; 0 for other types.
+double epsilon_of(DType dtype);
+
+// |got - expected| / scale. It is 0 where both are NaN or the same infinity, and infinite where only one is finite.
+double scaled_error(Exact got, Exact expected, double scale);
+
+// The largest error_at(i) for i in [0, count), or NaN if any is NaN. Where `work` steps an element make checking all of
+// them dear, it takes the first, the last and a fixed scatter of others.
+double worst_error(Index count, double work, const Workers& workers, const std::function<double(Index)>& error_at);
+
+}  // namespace gpukit

@@ -1,0 +1,55 @@
+// Where a chain's arrays come from and go to. lib/io implements these for files.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "lib/core/workspace.hpp"
+
+namespace gpukit {
+
+// Access to an array's row-major bytes, by offset. Callable from many threads at once.
+using ByteReader = std::function<void(Index offset, std::span<std::byte> bytes)>;
+using ByteWriter = std::function<void(Index offset, std::span<const std::byte> bytes)>;
+
+// Knows its Spec from the header alone, so that a job is planned before any value is read.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  [[nodiscard]] virtual const Spec& spec() const = 0;
+  virtual Array load(const Workspace& host) = 0;
+
+  // Empty if the values have to be decoded as a whole.
+  virtual ByteReader reader() { return {}; }
+
+  // Asks the system to fetch the file from its disk, for as long as `wanted` says so.
+  virtual void prefetch(const std::function<bool()>& /*wanted*/) {}
+};
+
+// Nothing is visible at the target before commit(), unless the target is a pipe or a device.
+class Sink {
+ public:
+  struct Opened {
+    ByteWriter writer;      // empty if the format needs the array as a whole
+    bool in_order = false;  // the bytes must come from first to last
+  };
+  struct Written {
+    Spec spec;  // as stored
+    Index clipped = 0;
+  };
+
+  virtual ~Sink() = default;
+
+  [[nodiscard]] virtual bool wants_picture() const { return false; }
+
+  // Refuses, before any work, a result that the format cannot hold.
+  virtual void accept(const Spec& /*spec*/) const {}
+
+  // Either open() and the writer, or write(). An open() whose writer goes unused does no harm.
+  virtual Opened open(const Spec& /*spec*/) { return {}; }
+  virtual Written write(const Array& array, const Workspace& host) = 0;
+  virtual void commit() = 0;
+};
+
+}  // namespace gpukit

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "kernels/common/portable.hpp"
+
+namespace gpukit {
+
+// Named values for a report, in order. monostate stands for what cannot be known.
+using Fact = std::variant<std::monostate, bool, Index, double, std::string, std::vector<Index>, std::vector<double>>;
+using Facts = std::vector<std::pair<std::string, Fact>>;
+
+// monostate if there is none of that name.
+inline Fact find_fact(const Facts& facts, std::string_view name) {
+  for (const auto& [key, value] : facts) {
+    if (key == name) return value;
+  }
+  return {};
+}
+
+}  // namespace gpukit

@@ -1,0 +1,62 @@
+// One invocation's surroundings. A process may serve many at once, so nothing of this is read from the process.
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+
+namespace gpukit {
+
+// Safe for any number of threads.
+class Log {
+ public:
+  virtual ~Log() = default;
+  virtual void note(const std::string& message) = 0;    // hidden by -q
+  virtual void detail(const std::string& message) = 0;  // shown by -v
+};
+
+// The names of a job's unfinished files, so that they can be removed even if its threads cannot be stopped.
+class Temporaries {
+ public:
+  // Runs `make`, which returns whether it made the file, and records the name if so. Does nothing after discard_all.
+  template <class Make>
+  bool create(const std::string& path, const Make& make) {
+    const std::scoped_lock lock(mutex_);
+    if (closed_ || !make()) return false;
+    paths_.insert(path);
+    return true;
+  }
+
+  void forget(const std::string& path);
+  void discard(const std::string& path);
+  void discard_all();
+
+ private:
+  std::mutex mutex_;
+  std::set<std::string> paths_;
+  bool closed_ = false;
+};
+
+struct Job {
+  std::string folder;  // empty when it is the process's own
+  pid_t caller = 0;    // whose /dev/fd is meant; 0 for this process
+  mode_t umask = 0;    // on top of the process's own
+  int input = 0;
+  int output = 1;
+  int errors = 2;
+  std::map<std::string, std::string> environment;
+  std::atomic<bool> cancelled = false;
+  Temporaries temporaries;
+
+  // The path by which this process reaches what the job calls `path`.
+  [[nodiscard]] std::string locate(const std::string& path) const;
+
+  // Empty if unset.
+  [[nodiscard]] std::string setting(const std::string& name) const;
+};
+
+}  // namespace gpukit

@@ -1,0 +1,93 @@
+#include "lib/core/memory.hpp"
+
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+#include <algorithm>
+#include <exception>
+#include <new>
+
+namespace gpukit {
+
+Buffer Pool::take(Index bytes, Index ceiling) {
+  constexpr size_t kMostIdleBlocks = 512;
+  constexpr Index kMostIdleBytes = Index{1} << 30;  // after a miss: sizes that keep changing must not pile up
+  Index keep = 0;
+  {
+    const std::scoped_lock lock(mutex_);
+    const auto found = std::ranges::find(idle_, bytes, &Block::bytes);
+    if (found != idle_.end()) {
+      idle_bytes_ -= bytes;
+      used_.splice(used_.begin(), idle_, found);
+      return lend(found);
+    }
+    if (idle_.size() < kMostIdleBlocks) keep = std::clamp<Index>(ceiling - used_bytes_ - bytes, 0, kMostIdleBytes);
+  }
+  trim(keep);
+  Buffer buffer = obtain_(bytes);
+  if (!buffer) {
+    trim(0);
+    buffer = obtain_(bytes);
+  }
+  if (!buffer) return {};
+  const std::scoped_lock lock(mutex_);
+  used_.push_front({std::move(buffer), bytes});
+  return lend(used_.begin());
+}
+
+Buffer Pool::lend(Blocks::iterator block) {
+  used_bytes_ += block->bytes;
+  return {block->buffer.get(), [this, block](std::byte*) {
+            Blocks freed;
+            const std::scoped_lock lock(mutex_);
+            const bool keep = std::uncaught_exceptions() == 0;
+            used_bytes_ -= block->bytes;
+            idle_bytes_ += keep ? block->bytes : 0;
+            Blocks& target = keep ? idle_ : freed;
+            target.splice(target.begin(), used_, block);
+          }};
+}
+
+void Pool::trim(Index bytes) {
+  Blocks freed;  // outlives the lock, since freeing is slow
+  const std::scoped_lock lock(mutex_);
+  while (idle_bytes_ > bytes) {
+    idle_bytes_ -= idle_.back().bytes;
+    freed.splice(freed.begin(), idle_, std::prev(idle_.end()));
+  }
+}
+
+Index Pool::idle_bytes() const {
+  const std::scoped_lock lock(mutex_);
+  return idle_bytes_;
+}
+
+Index Pool::used_bytes() const {
+  const std::scoped_lock lock(mutex_);
+  return used_bytes_;
+}
+
+Buffer obtain_host_memory(Index bytes) {
+  constexpr size_t kHugePage = size_t{2} << 20;
+  constexpr std::align_val_t kAlignment{64};
+  const auto size = static_cast<size_t>(bytes);
+  if (size < 2 * kHugePage) {
+    return {static_cast<std::byte*>(operator new(size, kAlignment, std::nothrow)),
+            [](std::byte* data) { operator delete(data, kAlignment); }};
+  }
+  const size_t mapped = size + kHugePage;
+  void* const start = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) return {};
+  void* aligned = start;
+  size_t room = mapped;
+  std::align(kHugePage, size, aligned, room);
+  madvise(aligned, size, MADV_HUGEPAGE);  // advice only: first touch is several times slower without
+  return {static_cast<std::byte*>(aligned), [start, mapped](std::byte*) { munmap(start, mapped); }};
+}
+
+Index host_memory_size() {
+  struct sysinfo facts{};
+  return sysinfo(&facts) == 0 ? static_cast<Index>((facts.totalram + facts.totalswap) * facts.mem_unit) : INT64_MAX;
+}
+
+}  // namespace gpukit

@@ -1,0 +1,99 @@
+// Options as an operation declares them. The command line, its help and the manual are all derived from this.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lib/core/error.hpp"
+#include "lib/core/text.hpp"
+
+namespace gpukit {
+
+struct Option {
+  std::string name;         // "--angle", or "KIND" for a word in the place of an input
+  std::string placeholder;  // empty for a flag
+  std::string help;
+  std::function<void(const std::string&)> set;  // refuses a value that does not fit
+  bool required = false;
+};
+
+template <class T>
+using Choices = std::vector<std::pair<std::string, T>>;
+
+template <class T>
+std::string names_of(const Choices<T>& choices, std::string_view separator) {
+  std::vector<std::string> names;
+  for (const auto& choice : choices) names.push_back(choice.first);
+  return join(names, separator);
+}
+
+template <class T>
+const std::string& name_in(const Choices<T>& choices, const T& value) {
+  return std::ranges::find(choices, value, &Choices<T>::value_type::second)->first;
+}
+
+template <class T>
+T parse_choice(const Choices<T>& choices, std::string_view text) {
+  for (const auto& [name, value] : choices) {
+    if (name == text) return value;
+  }
+  refuse("'{}' is not one of {}", text, names_of(choices, ", "));
+}
+
+// Each call binds an option to a member, which must outlive the parse. A plain member's value is its default.
+class Options {
+ public:
+  Option& add(std::string name, std::string placeholder, std::string help,
+              std::function<void(const std::string&)> set) {
+    return list_.emplace_back(Option{std::move(name), std::move(placeholder), std::move(help), std::move(set)});
+  }
+
+  Option& flag(std::string name, bool& member, std::string help) {
+    return add(std::move(name), "", std::move(help), [&member](const std::string&) { member = true; });
+  }
+
+  template <class Member, class Parse>
+  Option& value(std::string name, std::string placeholder, Member& member, Parse parse, std::string help) {
+    return add(std::move(name), std::move(placeholder), std::move(help),
+               [&member, parse](const std::string& text) { member = parse(text); });
+  }
+
+  Option& text(std::string name, std::string placeholder, std::string& member, std::string help) {
+    return value(std::move(name), std::move(placeholder), member, std::identity(), std::move(help));
+  }
+
+  template <class Member>
+  Option& count(std::string name, Member& member, Index lowest, Index highest, std::string help) {
+    return value(
+        std::move(name), "N", member, [=](const std::string& text) { return parse_index(text, lowest, highest); },
+        std::move(help));
+  }
+
+  template <class T>
+  Option& choice(std::string name, T& member, const Choices<T>& choices, std::string help) {
+    help += " Default: " + name_in(choices, member) + ".";
+    return pick(std::move(name), member, choices, std::move(help));
+  }
+
+  template <class T>
+  Option& choice(std::string name, std::optional<T>& member, const Choices<T>& choices, std::string help) {
+    return pick(std::move(name), member, choices, std::move(help));
+  }
+
+  [[nodiscard]] const std::vector<Option>& list() const { return list_; }
+
+ private:
+  template <class Member, class T>
+  Option& pick(std::string name, Member& member, const Choices<T>& choices, std::string help) {
+    return value(
+        std::move(name), names_of(choices, "|"), member,
+        [choices](const std::string& text) { return parse_choice(choices, text); }, std::move(help));
+  }
+
+  std::vector<Option> list_;
+};
+
+}  // namespace gpukit

@@ -1,0 +1,27 @@
+#include "lib/core/shared_library.hpp"
+
+#include <dlfcn.h>
+
+#include "lib/core/error.hpp"
+
+namespace gpukit {
+
+SharedLibrary::SharedLibrary(const std::string& soname, const std::vector<std::string>& folders,
+                             const std::string& remedy)
+    : soname_(soname), handle_(dlopen(soname.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+  if (handle_ != nullptr) return;
+  const std::string cause = dlerror();
+  for (const std::string& folder : folders) {
+    handle_ = dlopen(fmt::format("{}/{}", folder, soname).c_str(), RTLD_LAZY | RTLD_LOCAL);
+    if (handle_ != nullptr) return;
+  }
+  throw Declined(fmt::format("{} could not be opened ({}). {}", soname, cause, remedy), ErrorKind::kDevice);
+}
+
+void* SharedLibrary::find(const char* symbol) const {
+  void* const address = dlsym(handle_, symbol);
+  if (address == nullptr) fail(ErrorKind::kDevice, "{} has no function {}. Install a newer one.", soname_, symbol);
+  return address;
+}
+
+}  // namespace gpukit

@@ -1,0 +1,27 @@
+// A library that is opened on first use, because linking it would slow every start.
+#pragma once
+
+#include <string>
+#include <vector>
+
+// The function of that name, typed by the vendor's header. The name is expanded before it is quoted, because headers
+// redirect names: cublasSgemm means cublasSgemm_v2, and the plain symbol has another signature.
+#define GPUKIT_QUOTE(name) #name
+#define GPUKIT_FUNCTION(library, name) reinterpret_cast<decltype(&(name))>((library).find(GPUKIT_QUOTE(name)))
+
+namespace gpukit {
+
+// Stays open until the process ends.
+class SharedLibrary {
+ public:
+  // Looks on the loader's path, then in `folders`. `remedy` ends the message if the library is missing.
+  SharedLibrary(const std::string& soname, const std::vector<std::string>& folders, const std::string& remedy);
+
+  [[nodiscard]] void* find(const char* symbol) const;
+
+ private:
+  std::string soname_;
+  void* handle_;
+};
+
+}  // namespace gpukit

@@ -1,0 +1,69 @@
+// Stencils on the CPU. Each tile of the output keeps a ring of input rows, converted and with their borders filled in,
+// so that the arithmetic is a plain loop over contiguous values.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "kernels/common/stencil.hpp"
+#include "lib/core/threads.hpp"
+#include "lib/core/vectorised.hpp"
+
+namespace gpukit {
+
+// The input under `count` neighbouring samples of one output row.
+template <class T>
+struct RowWindow {
+  Index first;  // the index of the first of them in the output
+  Index count;
+  const T* const* rows;  // one for each of the stencil's, `span` long
+  Index span;
+  T* spare;  // `span` values to use freely
+};
+
+template <class T, class Load>
+void load_padded_row(const Stencil& s, const Load& load, Index y, Index start, Index span, T* __restrict line) {
+  const Index row = s.source_row(y);
+  if (row == kOutside) {
+    std::fill_n(line, span, static_cast<T>(s.fill));
+    return;
+  }
+  const Index base = row * s.pitch();
+  const Index inner_begin = std::clamp<Index>(-start, 0, span);
+  const Index inner_end = std::clamp<Index>(s.pitch() - start, inner_begin, span);
+  const auto load_edge = [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) {
+      const Index sample = s.source_sample(start + i);
+      line[i] = sample == kOutside ? static_cast<T>(s.fill) : load(base + sample);
+    }
+  };
+  load_edge(0, inner_begin);
+  vectorised([=] {
+    for (Index i = inner_begin; i < inner_end; ++i) line[i] = load(base + start + i);
+  });
+  load_edge(inner_end, span);
+}
+
+// `load(i)` gives input sample i as a T; `emit(window)` writes the output samples over a RowWindow<T>.
+template <class T, class Load, class Emit>
+void slide_rows(const Stencil& s, const Workers& workers, const Load& load, const Emit& emit) {
+  constexpr Index kTileWidth = 4096;
+  const Index tile_height = std::max<Index>(64, 2 * s.rows);
+  const Index across = divide_up(s.out_pitch(), kTileWidth);
+  workers.for_ranges(divide_up(s.out_height, tile_height) * across, 1, [&](Index tile, Index /*end*/) {
+    const Index top = tile / across * tile_height;
+    const Index left = tile % across * kTileWidth;
+    const Index count = std::min(kTileWidth, s.out_pitch() - left);
+    const Index span = count + (s.columns - 1) * s.channels;
+    std::vector<T> ring(static_cast<size_t>((s.rows + 1) * span));
+    std::vector<T*> rows;
+    for (Index r = 0; r < s.rows; ++r) rows.push_back(ring.data() + r * span);
+    for (Index y = top - (s.rows - 1); y < std::min(top + tile_height, s.out_height); ++y) {
+      std::ranges::rotate(rows, rows.begin() + 1);
+      load_padded_row(s, load, y + s.top + s.rows - 1, left + s.left * s.channels, span, rows.back());
+      if (y >= top) emit(RowWindow<T>{y * s.out_pitch() + left, count, rows.data(), span, ring.data() + s.rows * span});
+    }
+  });
+}
+
+}  // namespace gpukit

@@ -1,0 +1,77 @@
+// What is known of an array before its values are.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/common/dtype.hpp"
+
+namespace gpukit {
+
+std::string_view name_of(DType dtype);
+DType parse_dtype(std::string_view name);
+Index size_of(DType dtype);
+
+// NumPy's kind letter (b, i, u, f or c), and the type that a letter and a size stand for.
+char kind_of(DType dtype);
+std::optional<DType> find_dtype(char kind, Index size);
+
+inline bool is_complex(DType dtype) { return kind_of(dtype) == 'c'; }
+inline bool is_floating(DType dtype) { return kind_of(dtype) == 'f' || is_complex(dtype); }
+inline bool is_double(DType dtype) { return dtype == DType::kFloat64 || dtype == DType::kComplex128; }
+DType floating_type(bool complex, bool double_precision);
+
+// NumPy's common type of the two and float32.
+DType promote_to_floating(DType a, DType b);
+
+using Shape = std::vector<Index>;
+
+// The product of the extents. Throws a memory error where no machine could hold that many elements.
+Index element_count(std::span<const Index> shape);
+Shape strides_of(const Shape& shape);
+std::string describe(const Shape& shape);  // "300 x 200"
+
+// What the values mean. Operations pass on the parts that still hold for their result.
+struct Metadata {
+  bool picture = false;            // the first two axes are spatial, a third is colour
+  std::optional<DType> depth;      // the values are on the scale of this picture type
+  bool centred = false;            // zero belongs at mid-grey...
+  double amplitude = 0;            // ...and, if not 0, this value at white
+  std::optional<DType> rounds_to;  // the type that the values take when they leave the chain
+  Index real_length = 0;           // the length that a real transform halved
+
+  bool operator==(const Metadata&) const = default;
+};
+
+struct Spec {
+  DType dtype = DType::kFloat32;
+  Shape shape;
+  std::optional<Index> nonzeros;  // set for a sparse matrix; an upper bound until its file is read
+  Metadata metadata;
+
+  [[nodiscard]] bool sparse() const { return nonzeros.has_value(); }
+  [[nodiscard]] size_t rank() const { return shape.size(); }
+  [[nodiscard]] Index stored() const { return nonzeros ? *nonzeros : element_count(shape); }
+  [[nodiscard]] Index value_bytes() const { return stored() * size_of(dtype); }
+  [[nodiscard]] Index bytes() const;  // a sparse matrix's indices included
+  [[nodiscard]] Spec with(DType other) const;
+
+  bool operator==(const Spec&) const = default;
+};
+
+// The length of an N, N x 1 or 1 x N array.
+std::optional<Index> vector_length(const Shape& shape);
+
+// A rectangular part of an array.
+struct Box {
+  Shape begin;
+  Shape extent;
+
+  static Box whole(const Shape& shape) { return {Shape(shape.size(), 0), shape}; }
+  bool operator==(const Box&) const = default;
+};
+
+}  // namespace gpukit

@@ -1,0 +1,37 @@
+// Numbers and lists as users type them in options, and as messages show them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/common/portable.hpp"
+
+namespace gpukit {
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+
+// The trimmed pieces between any of the `separators`, empty ones included.
+std::vector<std::string_view> split(std::string_view text, std::string_view separators);
+std::string join(const std::vector<std::string>& pieces, std::string_view separator);
+
+// The whole text as a number. A leading plus, "nan", "inf" and Fortran's 1.0D+00 are numbers.
+std::optional<double> to_real(std::string_view text);
+std::optional<Index> to_index(std::string_view text);
+
+// These refuse what is not of the form they read.
+double parse_real(std::string_view text);  // finite
+double parse_non_negative(std::string_view text);
+Index parse_index(std::string_view text, Index lowest, Index highest = INT64_MAX);
+std::vector<Index> parse_indices(std::string_view text, std::string_view separators, Index lowest);
+std::vector<double> parse_reals(std::string_view text);
+Index parse_bytes(std::string_view text);  // 4096, 512M, 1.5GiB
+
+std::string describe_bytes(double bytes);
+
+// Part of a file's text, cut short and made safe to print.
+std::string excerpt(std::string_view text);
+
+}  // namespace gpukit

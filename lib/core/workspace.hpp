@@ -1,0 +1,55 @@
+// What a piece of work may use: threads, a log, and memory on the host or on one card.
+#pragma once
+
+#include <atomic>
+
+#include "lib/core/array.hpp"
+#include "lib/core/device.hpp"
+#include "lib/core/job.hpp"
+#include "lib/core/threads.hpp"
+
+namespace gpukit {
+
+// The GPU memory that a job may hold, and holds.
+struct Budget {
+  Index limit = INT64_MAX;
+  std::atomic<Index> used = 0;
+};
+
+struct Workspace {
+  Workers workers;
+  Log* log;
+  Pool* host_memory;
+  Card* card = nullptr;  // this and the next two are null on the host
+  Stream* stream = nullptr;
+  Budget* budget = nullptr;
+
+  [[nodiscard]] Workspace on_host() const { return {workers, log, host_memory}; }
+
+  // Uninitialised memory in this workspace's place. These throw a memory error that gives the size.
+  [[nodiscard]] Buffer allocate_bytes(Index bytes) const;
+  [[nodiscard]] Array allocate(const Spec& spec) const;
+
+  // The same as a value that a Step can capture.
+  template <class T>
+  [[nodiscard]] std::shared_ptr<T> scratch(Index count) const {
+    const std::shared_ptr<std::byte> owner = allocate_bytes(count * Index{sizeof(T)});
+    return {owner, reinterpret_cast<T*>(owner.get())};
+  }
+
+  // A copy, in this workspace's place, of a few host values.
+  template <class T>
+  [[nodiscard]] std::shared_ptr<T> constants(const std::vector<T>& values) const {
+    auto result = scratch<T>(std::ssize(values));
+    put(result.get(), values.data(), std::ssize(values) * Index{sizeof(T)});
+    return result;
+  }
+
+  // Small copies between the host and this workspace's place. Both wait.
+  void put(void* here, const void* host, Index bytes) const;
+  void get(void* host, const void* here, Index bytes) const;
+
+  void zero(void* here, Index bytes) const;
+};
+
+}  // namespace gpukit

@@ -1,0 +1,115 @@
+#include "lib/cuda/platform.hpp"
+
+#include "kernels/common/probe.hpp"
+#include "lib/core/error.hpp"
+#include "lib/core/text.hpp"
+#include "lib/cuda/stream.hpp"
+
+namespace gpukit::cuda {
+namespace {
+
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(int index) : index_(index) {
+    if (const cudaError_t status = cudaSetDevice(index); status != cudaSuccess) fail_unusable(status);
+    if (const auto status = static_cast<cudaError_t>(kernel_status()); status != cudaSuccess) fail_unusable(status);
+    cudaDeviceProp properties{};
+    require(cudaGetDeviceProperties(&properties, index), "describing itself");
+    name_ = properties.name;
+  }
+
+  [[nodiscard]] std::string name() const override { return name_; }
+  [[nodiscard]] int index() const override { return index_; }
+
+  Index free_bytes() override {
+    size_t available = 0;
+    size_t total = 0;
+    require(cudaSetDevice(index_), "being selected");
+    require(cudaMemGetInfo(&available, &total), "counting its memory");
+    return static_cast<Index>(available);
+  }
+
+  Buffer obtain_memory(Index bytes) override { return obtain(cudaMalloc, cudaFree, bytes); }
+  Buffer obtain_pinned(Index bytes) override { return obtain(cudaMallocHost, cudaFreeHost, bytes); }
+  std::unique_ptr<Stream> open_stream() override { return std::make_unique<CudaStream>(index_); }
+
+  // Only a sticky error survives being collected.
+  bool poisoned() override {
+    cudaGetLastError();
+    return cudaSetDevice(index_) != cudaSuccess || cudaDeviceSynchronize() != cudaSuccess;
+  }
+
+ private:
+  Buffer obtain(cudaError_t (*allocate)(void**, size_t), cudaError_t (*release)(void*), Index bytes) const {
+    require(cudaSetDevice(index_), "being selected");
+    void* data = nullptr;
+    const cudaError_t status = allocate(&data, static_cast<size_t>(bytes));
+    if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      return {};
+    }
+    require(status, "allocating memory");
+    // Freeing fails only on a poisoned device, which the work that poisoned it has reported.
+    return {static_cast<std::byte*>(data), [release](std::byte* owned) { release(owned); }};
+  }
+
+  int index_;
+  std::string name_;
+};
+
+class CudaPlatform final : public Platform {
+ public:
+  int device_count() override {
+    int count = 0;
+    const cudaError_t status = cudaGetDeviceCount(&count);
+    if (status != cudaSuccess || count == 0) fail_unusable(status == cudaSuccess ? cudaErrorNoDevice : status);
+    return count;
+  }
+
+  int find_device(const std::string& selector) override {
+    const int count = device_count();
+    if (selector.empty()) return 0;
+    int index = -1;
+    if (const auto number = to_index(selector)) {
+      if (*number < count) index = static_cast<int>(larger<Index>(*number, -1));
+    } else if (selector.find(':') != std::string::npos) {
+      if (cudaDeviceGetByPCIBusId(&index, selector.c_str()) != cudaSuccess) index = -1;
+      cudaGetLastError();
+    } else {
+      index = find_uuid(lower_case(selector), count);
+    }
+    if (index < 0)
+      fail(ErrorKind::kNoGpu, "there is no GPU '{}' among the {} visible here. gpukit devinfo lists them.", selector,
+           count);
+    return index;
+  }
+
+  std::unique_ptr<Device> start_device(int index) override { return std::make_unique<CudaDevice>(index); }
+
+  void preload(Library library) override {
+    try {
+      open_library(library);
+    } catch (const Declined&) {
+      return;
+    }
+  }
+
+ private:
+  // Any prefix that fits one card only will do, as in CUDA_VISIBLE_DEVICES.
+  static int find_uuid(const std::string& prefix, int count) {
+    int found = -1;
+    for (int index = 0; index < count; ++index) {
+      const std::string uuid = lower_case(std::get<std::string>(find_fact(query_device(index), "uuid")));
+      if (!uuid.starts_with(prefix) && !uuid.starts_with("gpu-" + prefix)) continue;
+      if (found >= 0) return -1;
+      found = index;
+    }
+    return found;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Platform> make_platform() { return std::make_unique<CudaPlatform>(); }
+
+}  // namespace gpukit::cuda

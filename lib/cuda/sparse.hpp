@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+
+#include "lib/core/workspace.hpp"
+
+namespace gpukit::cuda {
+
+// Enqueues y = A x.
+using SparseProduct = std::function<void(const void* x, void* y)>;
+
+// Opens cuSPARSE and gives the stream its handle, so that the first timed call does neither.
+void start_sparse(Stream& stream);
+
+// For a float64 or complex128 matrix of fewer than 2^31 entries, which must outlive the result.
+SparseProduct plan_sparse_product(const Array& matrix, const Workspace& workspace);
+
+}  // namespace gpukit::cuda

@@ -1,0 +1,66 @@
+#include "lib/cuda/stream.hpp"
+
+#include "lib/core/error.hpp"
+
+namespace gpukit::cuda {
+namespace {
+
+std::shared_ptr<CUevent_st> make_event() {
+  cudaEvent_t event = nullptr;
+  require(cudaEventCreate(&event), "creating an event");
+  return {event, cudaEventDestroy};
+}
+
+}  // namespace
+
+void require(cudaError_t status, std::string_view doing) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // reported here, so it must not be found again by the next job on this thread
+  if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorUnsupportedPtxVersion) fail_unusable(status);
+  fail(status == cudaErrorMemoryAllocation ? ErrorKind::kMemory : ErrorKind::kDevice,
+       "the GPU failed while {}: {} ({}). --backend cpu works without it.", doing, cudaGetErrorString(status),
+       cudaGetErrorName(status));
+}
+
+CudaStream::CudaStream(int device) : device_(device) {
+  require(cudaSetDevice(device), "being selected");
+  cudaStream_t stream = nullptr;
+  require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream");
+  stream_ = {stream, cudaStreamDestroy};
+  start_ = make_event();
+  stop_ = make_event();
+}
+
+StreamHandle CudaStream::handle() {
+  require(cudaSetDevice(device_), "being selected");
+  return stream_.get();
+}
+
+void CudaStream::enqueue_copy(void* to, const void* from, Index bytes, cudaMemcpyKind kind) {
+  require(cudaMemcpyAsync(to, from, static_cast<size_t>(bytes), kind, handle()), "copying");
+}
+
+void CudaStream::zero(void* device, Index bytes) {
+  require(cudaMemsetAsync(device, 0, static_cast<size_t>(bytes), handle()), "clearing memory");
+}
+
+void CudaStream::cast(const Cast& cast, unsigned long long* clipped) { launch_cast(cast, clipped, handle()); }
+
+// A launch returns nothing; its failure stays with the thread until it is collected here.
+void CudaStream::synchronize() {
+  const cudaError_t launched = cudaGetLastError();
+  require(cudaStreamSynchronize(handle()), "computing");
+  require(launched, "launching a kernel");
+}
+
+double CudaStream::time(const std::function<void()>& enqueue) {
+  require(cudaEventRecord(start_.get(), handle()), "timing");
+  enqueue();
+  require(cudaEventRecord(stop_.get(), stream_.get()), "computing");
+  synchronize();
+  float milliseconds = 0;
+  require(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()), "timing");
+  return milliseconds / 1e3;
+}
+
+}  // namespace gpukit::cuda

@@ -1,0 +1,53 @@
+#include "lib/engine/allowance.hpp"
+
+#include <algorithm>
+
+namespace gpukit {
+namespace {
+
+// A part of what is free stays so, for the libraries' own needs and the driver's rounding.
+Index obtainable(Card& card) {
+  constexpr Index kLargestReserve = Index{512} << 20;
+  const Index bytes = card.device().free_bytes() + card.memory().idle_bytes();
+  return bytes - std::min(bytes / 8, kLargestReserve);
+}
+
+}  // namespace
+
+Allowance::Place& Allowance::place(Card* card) {
+  const std::scoped_lock lock(mutex_);
+  const auto [found, fresh] = places_.try_emplace(card);
+  Place& place = found->second;
+  if (fresh) {
+    place.budget.limit = memory_limit_;
+    // The host's quarter leaves room for the copies that decoding and encoding make.
+    if (lanes_ > 1)
+      place.capacity = card != nullptr ? std::min(memory_limit_, obtainable(*card)) : host_memory_size() / 4;
+  }
+  return place;
+}
+
+Budget& Allowance::budget(Card& card) { return place(&card).budget; }
+
+Index Allowance::room(Card& card) { return std::min(memory_limit_ - budget(card).used, obtainable(card)); }
+
+Allowance::Admission Allowance::admit(Card* card, Index bytes, const Workers& workers) {
+  if (lanes_ == 1) return {};
+  Place& here = place(card);
+  const std::scoped_lock turn(here.queue);
+  std::unique_lock lock(mutex_);
+  released_.wait(lock, [&] { return here.admitted == 0 || here.admitted + bytes <= here.capacity; });
+  workers.check_cancelled();
+  here.admitted += bytes;
+  return {&here, [this, &here, bytes](void*) {
+            const std::scoped_lock releasing(mutex_);
+            here.admitted -= bytes;
+            released_.notify_all();
+          }};
+}
+
+int Allowance::lanes_fitting(Card* card, Index bytes) {
+  return static_cast<int>(std::clamp<Index>(place(card).capacity / std::max<Index>(bytes, 1), 1, lanes_));
+}
+
+}  // namespace gpukit

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+
+#include "lib/core/workspace.hpp"
+
+namespace gpukit {
+
+// One command's share of memory in each place. The lanes of a batch wait here until their input fits beside the
+// others'. It must outlive every array that is charged to its budgets.
+class Allowance {
+ public:
+  using Admission = std::unique_ptr<void, std::function<void(void*)>>;
+
+  Allowance(Index memory_limit, int lanes) : memory_limit_(memory_limit), lanes_(lanes) {}
+
+  Budget& budget(Card& card);
+
+  // The bytes that can still be allocated on the card.
+  Index room(Card& card);
+
+  // Waits until `bytes` fit, or until nothing else is admitted. `card` is null for the host.
+  Admission admit(Card* card, Index bytes, const Workers& workers);
+
+  // How many lanes could hold that much at once.
+  int lanes_fitting(Card* card, Index bytes);
+  [[nodiscard]] int lanes() const { return lanes_; }
+
+ private:
+  struct Place {
+    Budget budget;
+    Index capacity = 0;
+    Index admitted = 0;
+    std::mutex queue;  // held while waiting, so that small inputs do not starve a large one
+  };
+
+  Place& place(Card* card);
+
+  Index memory_limit_;
+  int lanes_;
+  std::mutex mutex_;
+  std::condition_variable released_;
+  std::map<Card*, Place> places_;
+};
+
+}  // namespace gpukit

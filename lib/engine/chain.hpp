@@ -1,0 +1,42 @@
+// What the user asked for.
+#pragma once
+
+#include "lib/core/operation.hpp"
+
+namespace gpukit {
+
+enum class Wish : std::uint8_t { kAuto, kGpu, kKernel, kLibrary, kCpu };
+
+inline const Choices<Wish>& wish_choices() {
+  static const Choices<Wish> kChoices{{"auto", Wish::kAuto},
+                                      {"gpu", Wish::kGpu},
+                                      {"kernel", Wish::kKernel},
+                                      {"library", Wish::kLibrary},
+                                      {"cpu", Wish::kCpu}};
+  return kChoices;
+}
+
+// In place of a file, this names the previous stage's result.
+constexpr std::string_view kPrevious = "_";
+
+struct Stage {
+  const Declaration* declaration = nullptr;
+  std::unique_ptr<Operation> operation;
+  std::vector<std::string> inputs;
+  std::optional<DType> dtype;
+  const Variant* variant = nullptr;  // null leaves the choice to the engine
+};
+
+using Chain = std::vector<Stage>;
+
+struct Settings {
+  Wish backend = Wish::kAuto;
+  std::string device;
+  bool verify = false;
+  Index repeat = 0;  // timed runs after a warm-up; 0 runs once
+  Index threads = available_threads();
+  Index memory_limit = INT64_MAX;
+  Index jobs = 1;  // how many like this one the process will run, which share the costs of starting
+};
+
+}  // namespace gpukit

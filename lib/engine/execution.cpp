@@ -1,0 +1,99 @@
+#include "lib/engine/execution.hpp"
+
+#include "lib/core/conversion.hpp"
+#include "lib/core/stopwatch.hpp"
+
+namespace gpukit {
+namespace {
+
+// Conversions that run together, and the count of the values that they clip.
+class Casts {
+ public:
+  explicit Casts(const Workspace& workspace) : workspace_(workspace) {}
+
+  // The array that will hold `from` as `dtype` once run() has been called.
+  SharedArray add(const SharedArray& from, DType dtype) {
+    if (from->dtype() == dtype) return from;
+    const Spec spec = from->spec.with(dtype);
+    auto to =
+        std::make_shared<Array>(Array{spec, workspace_.card, workspace_.allocate_bytes(spec.value_bytes()), from->csr});
+    casts_.push_back({from->data(), from->dtype(), to->data(), dtype, spec.stored()});
+    if (!counter_) counter_ = workspace_.scratch<unsigned long long>(1);
+    return to;
+  }
+
+  void run() const {
+    if (counter_) workspace_.zero(counter_.get(), sizeof *counter_);
+    for (const Cast& cast : casts_) {
+      if (workspace_.card != nullptr) {
+        workspace_.stream->cast(cast, counter_.get());
+      } else {
+        *counter_ += cast_values(cast, workspace_.workers);
+      }
+    }
+  }
+
+  [[nodiscard]] Index clipped() const {
+    unsigned long long count = 0;
+    if (counter_) workspace_.get(&count, counter_.get(), sizeof count);
+    return static_cast<Index>(count);
+  }
+
+ private:
+  const Workspace& workspace_;
+  std::vector<Cast> casts_;
+  std::shared_ptr<unsigned long long> counter_;
+};
+
+double time_once(const Workspace& workspace, const std::function<void()>& work) {
+  workspace.workers.check_cancelled();
+  if (workspace.card != nullptr) return workspace.stream->time(work);
+  const Stopwatch watch;
+  work();
+  return watch.seconds();
+}
+
+}  // namespace
+
+Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const Workspace& workspace, Facts& facts,
+                                  Tally& tally) const {
+  Casts before(workspace);
+  std::vector<SharedArray> converted;
+  std::vector<const Array*> arguments;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    arguments.push_back(converted.emplace_back(before.add(inputs[i], problem.inputs[i].dtype)).get());
+
+  const auto output =
+      std::make_shared<Array>(problem.output && !problem.forwards ? workspace.allocate(*problem.output) : Array());
+  Outcome outcome{problem.forwards ? converted[0] : output};
+  Casts after(workspace);
+  if (problem.output) outcome.result = after.add(outcome.raw, result_type);
+
+  const bool has_work = !problem.forwards && (!problem.output || element_count(problem.output->shape) > 0);
+  const auto work = [&] {
+    facts.clear();
+    before.run();
+    if (has_work) step({arguments, names, *output, workspace, facts});
+    after.run();
+  };
+  const double first = time_once(workspace, work);
+  if (before.clipped() > 0)
+    fail(ErrorKind::kAnswer, "an input has values that overflow int64. Convert it to float64 first.");
+  std::vector<double> times;
+  for (Index i = 0; i < repeat; ++i) times.push_back(time_once(workspace, work));
+  tally.compute += times.empty() ? first : median(times);
+  tally.clipped += after.clipped();
+  return outcome;
+}
+
+Index resident_bytes(const Problem& problem, const std::vector<DType>& input_types, DType result_type) {
+  auto bytes = static_cast<Index>(problem.footprint());
+  const auto add_twin = [&](const Spec& spec, DType dtype) {
+    bytes += dtype == spec.dtype ? 0 : spec.with(dtype).value_bytes();
+  };
+  for (size_t i = 0; i < input_types.size(); ++i) add_twin(problem.inputs[i], input_types[i]);
+  if (problem.output) add_twin(*problem.output, result_type);
+  return bytes;
+}
+
+}  // namespace gpukit

@@ -1,0 +1,62 @@
+#include "lib/engine/operand.hpp"
+
+#include "lib/core/conversion.hpp"
+#include "lib/core/stopwatch.hpp"
+#include "lib/engine/transfer.hpp"
+
+namespace gpukit {
+
+Card* Operand::card() {
+  const std::scoped_lock lock(mutex_);
+  for (const SharedArray& copy : copies_) {
+    if (copy->card != nullptr) return copy->card;
+  }
+  return nullptr;
+}
+
+SharedArray Operand::find(const Card* card, bool sparse) const {
+  for (const SharedArray& copy : copies_) {
+    if (copy->card == card && copy->spec.sparse() == sparse) return copy;
+  }
+  return nullptr;
+}
+
+SharedArray Operand::keep(Array array) { return copies_.emplace_back(std::make_shared<Array>(std::move(array))); }
+
+SharedArray Operand::on_host(bool sparse, const Workspace& host, Tally& tally) {
+  if (SharedArray known = find(nullptr, sparse)) return known;
+  SharedArray original = find(nullptr, spec_.sparse());
+  if (!original && !source_) original = keep(download(*copies_.front(), host, tally));
+  const Charge charge(tally.read);
+  if (!original) original = keep(source_->load(host));
+  if (sparse == spec_.sparse()) return original;
+  return keep(sparse ? to_sparse(*original, host) : to_dense(*original, host));
+}
+
+SharedArray Operand::fetch(bool sparse, const Workspace& workspace, Tally& tally) {
+  const std::scoped_lock lock(mutex_);
+  if (workspace.card == nullptr) return on_host(sparse, workspace, tally);
+  if (SharedArray known = find(workspace.card, sparse)) return known;
+  if (const ByteReader bytes = source_ && !sparse ? source_->reader() : nullptr)
+    return keep(upload(bytes, spec_, workspace, tally));
+  return keep(upload(*on_host(sparse, workspace.on_host(), tally), workspace, tally));
+}
+
+void Operand::get_ready(const Workspace& host, const std::function<bool()>& wanted, Tally& tally) {
+  if (!source_) return;
+  if (source_->reader()) {
+    source_->prefetch(wanted);
+  } else {
+    fetch(spec_.sparse(), host, tally);
+  }
+}
+
+ByteReader Operand::reader(const Workspace& host, Tally& tally) {
+  const std::scoped_lock lock(mutex_);
+  ByteReader bytes = source_ ? source_->reader() : nullptr;
+  if (!bytes) bytes = reader_of(*on_host(false, host, tally));
+  std::erase_if(copies_, [](const SharedArray& copy) { return copy->card != nullptr; });
+  return bytes;
+}
+
+}  // namespace gpukit

@@ -1,0 +1,139 @@
+#include "lib/engine/runner.hpp"
+
+#include <algorithm>
+#include <future>
+#include <utility>
+
+#include "lib/core/stopwatch.hpp"
+#include "lib/engine/stage_run.hpp"
+#include "lib/engine/transfer.hpp"
+
+namespace gpukit {
+namespace {
+
+Fact scalar_of(const Array& array) {
+  const Complex<double> value = array.at(0);
+  if (is_complex(array.dtype())) return std::vector{value.re, value.im};
+  if (array.dtype() == DType::kBool) return value.re != 0;
+  if (array.dtype() == DType::kInt64) return Index{*array.data<std::int64_t>()};
+  return is_floating(array.dtype()) || value.re >= 0x1p53 ? Fact(value.re) : Fact(static_cast<Index>(value.re));
+}
+
+// An array on the card streams into a sink that takes bytes. Everything else is written from the host.
+void deliver(Operand& result, Sink& sink, const Workspace& workspace, Report& report) {
+  const Spec& spec = result.spec();
+  Tally& tally = report.tally;
+  if (result.card() != nullptr && spec.stored() > 0) {
+    if (const Sink::Opened opened = sink.open(spec); opened.writer)
+      return download(*result.fetch(false, workspace, tally), opened, workspace.workers, tally);
+  }
+  const SharedArray array = result.fetch(spec.sparse(), workspace.on_host(), tally);
+  const Charge charge(tally.write);
+  const Sink::Written written = sink.write(*array, workspace.on_host());
+  report.output = written.spec;
+  tally.clipped += written.clipped;
+}
+
+}  // namespace
+
+Circumstances Runner::circumstances() const {
+  return {runtime_.started(settings_.device), runtime_.loaded_libraries(), gpu_failure_};
+}
+
+std::shared_ptr<Operand> Runner::run(Operands operands, Sink* sink, Log& log, Report& report) {
+  if (!plan_ || !plan_->fits(operands)) {
+    plan_.reset();
+    auto plan = std::make_unique<Plan>(chain_, operands, sink != nullptr && sink->wants_picture());
+    plan->choose(settings_, circumstances());
+    plan_ = std::move(plan);
+  }
+  if (const auto& result = plan_->stages.back().result; result && sink != nullptr) sink->accept(*result);
+
+  Workspace workspace{workers_, &log, &runtime_.host_memory()};
+  const Allowance::Admission on_host = allowance_.admit(nullptr, plan_->peak_bytes(), workers_);
+  Card* const card = plan_->wants_gpu() ? start_gpu(operands, workspace, report.tally) : nullptr;
+  const Allowance::Admission on_card =
+      card != nullptr ? allowance_.admit(card, plan_->peak_bytes(), workers_) : nullptr;
+  // The lanes that can run at once share the threads.
+  const int running = std::min(allowance_.lanes_fitting(nullptr, plan_->peak_bytes()),
+                               allowance_.lanes_fitting(card, plan_->peak_bytes()));
+  workspace.workers = workers_.with_threads(std::max(1, workers_.threads() / running));
+  try {
+    if (card != nullptr) {
+      if (!stream_) stream_ = card->lease_stream();
+      workspace = {workspace.workers, &log, &runtime_.host_memory(), card, stream_.get(), &allowance_.budget(*card)};
+    }
+    std::shared_ptr<Operand> result = run_stages(operands, sink, workspace, report);
+    if (sink == nullptr) return result;
+    if (result) deliver(*result, *sink, workspace, report);
+    const Charge charge(report.tally.write);
+    sink->commit();
+    return nullptr;
+  } catch (...) {
+    // Asking also waits for the work in flight, which must end before the steps give up their memory.
+    if (card != nullptr && card->device().poisoned()) runtime_.mark_poisoned();
+    plan_.reset();
+    throw;
+  }
+}
+
+// Returns null if `auto` has fallen back to the CPU.
+Card* Runner::start_gpu(const Operands& operands, const Workspace& host, Tally& tally) {
+  const Charge charge(tally.startup);
+  try {
+    if (runtime_.started(settings_.device)) return &runtime_.card(settings_.device);
+    // The card starts on one thread and its libraries open on another, while this one decodes and prefetches.
+    auto card = std::async(std::launch::async, [this] { return &runtime_.card(settings_.device); });
+    const auto libraries = std::async(std::launch::async, [this] {
+      for (const PlannedStage& stage : plan_->stages) {
+        if (const Variant& variant = *stage.choice.order.front(); variant.on_gpu() && variant.library != Library::kNone)
+          runtime_.platform().preload(variant.library);
+      }
+    });
+    const auto starting = [&] { return card.wait_for(std::chrono::seconds(0)) != std::future_status::ready; };
+    for (const auto& inputs : operands) {
+      for (const auto& input : inputs) {
+        if (input && starting()) input->get_ready(host, starting, tally);
+      }
+    }
+    return card.get();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::kNoGpu) throw;
+    gpu_failure_ = error.what();
+    plan_->choose(settings_, circumstances());
+    if (plan_->wants_gpu()) throw;
+    if (!settings_.device.empty()) host.log->note("using the CPU: " + gpu_failure_);
+    return nullptr;
+  }
+}
+
+std::shared_ptr<Operand> Runner::run_stages(Operands& operands, Sink* sink, const Workspace& workspace,
+                                            Report& report) {
+  std::shared_ptr<Operand> previous;
+  for (size_t i = 0; i < chain_.size(); ++i) {
+    PlannedStage& planned = plan_->stages[i];
+    std::vector<std::shared_ptr<Operand>> inputs = std::move(operands[i]);  // freed with this stage
+    std::ranges::replace(inputs, nullptr, std::exchange(previous, nullptr));
+    StageReport& entry = report.stages.emplace_back(StageReport{chain_[i].declaration, planned.choice.order.front()});
+    if (entry.variant->on_gpu()) {
+      report.device = workspace.card->device().name();
+      report.device_index = workspace.card->device().index();
+    }
+    SharedArray result = StageRun{chain_[i], planned,     inputs,     settings_,
+                                  workspace, runtime_,    allowance_, i + 1 == chain_.size() ? sink : nullptr,
+                                  entry,     report.tally}
+                             .run();
+    if (result) previous = std::make_shared<Operand>(result_name(chain_[i]), std::move(result));
+    // Scratch is kept only where another input will use it, and no other lane has to wait for it.
+    if (allowance_.lanes_fitting(workspace.card, plan_->peak_bytes()) < std::max(2, allowance_.lanes()))
+      planned.release_step();
+  }
+  report.output = previous ? previous->spec() : plan_->stages.back().result;
+  if (previous && previous->spec().rank() == 0) {
+    report.stages.back().result.emplace_back("value",
+                                             scalar_of(*previous->fetch(false, workspace.on_host(), report.tally)));
+  }
+  return previous;
+}
+
+}  // namespace gpukit

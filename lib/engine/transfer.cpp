@@ -1,0 +1,148 @@
+#include "lib/engine/transfer.hpp"
+
+#include <algorithm>
+
+#include "lib/core/stopwatch.hpp"
+
+namespace gpukit {
+namespace {
+
+constexpr int kReaders = 8;  // enough to fill the link from the page cache
+constexpr int kWriters = 3;  // a file takes one write at a time; the others fetch meanwhile
+
+ByteReader memory_reader(const std::byte* data) {
+  return [data](Index offset, std::span<std::byte> bytes) { std::copy_n(data + offset, bytes.size(), bytes.begin()); };
+}
+
+ByteWriter memory_writer(std::byte* data) {
+  return [data](Index offset, std::span<const std::byte> bytes) { std::ranges::copy(bytes, data + offset); };
+}
+
+// Calls access(offset in the whole array, bytes) for each contiguous run among a box's `bytes` from `offset` on.
+template <class Span, class Access>
+void for_runs(const Spec& spec, const Box& box, Index offset, Span bytes, const Access& access) {
+  size_t cut = spec.rank() - 1;  // the last axis that the box does not span
+  while (cut > 0 && box.extent[cut] == spec.shape[cut]) --cut;
+  const Shape strides = strides_of(spec.shape);
+  const Index size = size_of(spec.dtype);
+  while (!bytes.empty()) {
+    Index rest = offset / (strides[cut] * size);
+    const Index within = offset % (strides[cut] * size);
+    Index start = within;
+    Index run = 0;
+    for (size_t axis = cut + 1; axis-- > 0;) {
+      const Index step = rest % box.extent[axis];
+      const Index position = modulo(box.begin[axis] + step, spec.shape[axis]);
+      rest /= box.extent[axis];
+      start += position * strides[axis] * size;
+      if (axis == cut)
+        run = std::min(box.extent[axis] - step, spec.shape[axis] - position) * strides[axis] * size - within;
+    }
+    const auto length = static_cast<size_t>(std::min(run, std::ssize(bytes)));
+    access(start, bytes.first(length));
+    bytes = bytes.subspan(length);
+    offset += static_cast<Index>(length);
+  }
+}
+
+// Each thread takes a slot through move(slot, offset, count), which returns the seconds that it spent on the host's
+// side. While one thread waits for its copy, others read or write. The wall time is shared out in proportion.
+template <class Move>
+void through_ring(Card& card, Index bytes, const Workers& workers, int threads, double& host_phase, double& link_phase,
+                  const Move& move) {
+  const Stopwatch wall;
+  std::atomic<double> on_host = 0;
+  std::atomic<double> in_all = 0;
+  workers.with_threads(std::min(threads, workers.threads()))
+      .for_ranges(bytes, Slot::kBytes, [&](Index begin, Index end) {
+        const Stopwatch watch;
+        on_host += move(*card.lease_slot(), begin, end - begin);
+        in_all += watch.seconds();
+      });
+  const double share = in_all > 0 ? on_host / in_all : 0;
+  host_phase += share * wall.seconds();
+  link_phase += (1 - share) * wall.seconds();
+}
+
+void send(const ByteReader& reader, std::byte* device, Index bytes, const Workspace& workspace, double& read,
+          double& upload) {
+  through_ring(*workspace.card, bytes, workspace.workers, kReaders, read, upload,
+               [&](Slot& slot, Index offset, Index count) {
+                 const Stopwatch watch;
+                 reader(offset, {slot.pinned.get(), static_cast<size_t>(count)});
+                 const double seconds = watch.seconds();
+                 slot.stream->upload(device + offset, slot.pinned.get(), count);
+                 slot.stream->synchronize();
+                 return seconds;
+               });
+}
+
+void receive(Card& card, const std::byte* device, Index bytes, const ByteWriter& writer, const Workers& workers,
+             int threads, double& write, double& download) {
+  through_ring(card, bytes, workers, threads, write, download, [&](Slot& slot, Index offset, Index count) {
+    slot.stream->download(slot.pinned.get(), device + offset, count);
+    slot.stream->synchronize();
+    const Stopwatch watch;
+    writer(offset, {slot.pinned.get(), static_cast<size_t>(count)});
+    return watch.seconds();
+  });
+}
+
+// Calls copy(to, from, bytes) for the values and, if there are any, the indices.
+template <class Copy>
+void for_buffers(Array& to, const Array& from, const Copy& copy) {
+  copy(to.data(), from.data(), from.spec.value_bytes());
+  if (!from.csr) return;
+  copy(to.csr->offset_buffer.get(), from.csr->offset_buffer.get(), (from.shape()[0] + 1) * Index{sizeof(Index)});
+  copy(to.csr->column_buffer.get(), from.csr->column_buffer.get(), from.spec.stored() * Index{sizeof(std::int32_t)});
+}
+
+}  // namespace
+
+ByteReader reader_of(const Array& host_array) { return memory_reader(host_array.data()); }
+ByteWriter writer_of(Array& host_array) { return memory_writer(host_array.data()); }
+
+ByteReader box_reader(ByteReader whole, const Spec& spec, const Box& box) {
+  return [whole = std::move(whole), spec, box](Index offset, std::span<std::byte> bytes) {
+    for_runs(spec, box, offset, bytes, whole);
+  };
+}
+
+ByteWriter box_writer(ByteWriter whole, const Spec& spec, const Box& box) {
+  return [whole = std::move(whole), spec, box](Index offset, std::span<const std::byte> bytes) {
+    for_runs(spec, box, offset, bytes, whole);
+  };
+}
+
+Array upload(const ByteReader& reader, const Spec& spec, const Workspace& workspace, Tally& tally) {
+  Array array = workspace.allocate(spec);
+  send(reader, array.data(), spec.bytes(), workspace, tally.read, tally.upload);
+  ++tally.uploads;
+  return array;
+}
+
+Array upload(const Array& host_array, const Workspace& workspace, Tally& tally) {
+  Array array = workspace.allocate(host_array.spec);
+  for_buffers(array, host_array, [&](std::byte* to, const std::byte* from, Index bytes) {
+    send(memory_reader(from), to, bytes, workspace, tally.upload, tally.upload);
+  });
+  ++tally.uploads;
+  return array;
+}
+
+void download(const Array& array, const Sink::Opened& target, const Workers& workers, Tally& tally) {
+  receive(*array.card, array.data(), array.spec.bytes(), target.writer, workers, target.in_order ? 1 : kWriters,
+          tally.write, tally.download);
+  ++tally.downloads;
+}
+
+Array download(const Array& array, const Workspace& host, Tally& tally) {
+  Array copy = host.allocate(array.spec);
+  for_buffers(copy, array, [&](std::byte* to, const std::byte* from, Index bytes) {
+    receive(*array.card, from, bytes, memory_writer(to), host.workers, kReaders, tally.download, tally.download);
+  });
+  ++tally.downloads;
+  return copy;
+}
+
+}  // namespace gpukit

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/common/portable.hpp"
+#include "lib/io/descriptor.hpp"
+
+namespace gpukit::io {
+
+// A file that appears at its path whole or not at all. It is written without a name, or under a hidden one where the
+// file system cannot do that, and then moved into place. A pipe or a device is written directly.
+class OutputFile {
+ public:
+  // "-" is the job's standard output. Fails at once if the path cannot be written.
+  OutputFile(const std::string& path, Job& job, bool gzipped = false);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] bool seekable() const { return !target_.empty() && !gzipped_; }
+
+  void append(std::string_view bytes);
+
+  // For a seekable file. Both are callable from many threads.
+  void reserve(Index bytes) const;
+  void write_at(Index offset, std::string_view bytes) const;
+
+  void commit();
+
+ private:
+  void create_beside_target();
+  template <class Make>
+  void make_temporary(const Make& make);
+  [[noreturn]] void fail_system() const;
+
+  Job* job_;
+  std::string name_;
+  bool gzipped_;
+  std::string target_;     // empty when written directly
+  std::string temporary_;  // empty while the file has no name
+  Descriptor descriptor_;
+  Index end_ = 0;
+};
+
+inline std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+}  // namespace gpukit::io

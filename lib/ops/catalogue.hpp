@@ -1,0 +1,27 @@
+#pragma once
+
+#include "lib/core/operation.hpp"
+
+namespace gpukit {
+
+Declaration declare_matmul();
+Declaration declare_transpose();
+Declaration declare_fft();
+Declaration declare_convolve();
+Declaration declare_sobel();
+Declaration declare_rotate();
+Declaration declare_mandelbrot();
+Declaration declare_sparse_solve();
+Declaration declare_gen();
+Declaration declare_convert();
+Declaration declare_info();
+Declaration declare_compare();
+
+// In the order of --help.
+inline Catalogue make_catalogue() {
+  return {declare_matmul(), declare_transpose(), declare_fft(),        declare_convolve(),
+          declare_sobel(),  declare_rotate(),    declare_mandelbrot(), declare_sparse_solve(),
+          declare_gen(),    declare_convert(),   declare_info(),       declare_compare()};
+}
+
+}  // namespace gpukit

@@ -1,0 +1,138 @@
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+
+#include "lib/core/comparison.hpp"
+#include "lib/ops/catalogue.hpp"
+
+namespace gpukit {
+namespace {
+
+struct Tolerances {
+  double absolute = 0;
+  double relative = 0;
+  bool elementwise = false;
+};
+
+struct Differences {
+  double largest = 0;    // of |A - B|
+  double reference = 0;  // the largest |B|
+  Index non_finite = 0;  // places where NaN or infinity do not coincide
+  Index outside = 0;     // of their own tolerance
+};
+
+double default_tolerance(DType dtype) {
+  if (!is_floating(dtype)) return 0;
+  return dtype == DType::kFloat16 ? 1e-3 : is_double(dtype) ? 1e-10 : 1e-4;
+}
+
+// Wide enough for every 64-bit integer.
+long double wide_at(const Array& array, Index i) {
+  if (array.dtype() == DType::kInt64) return static_cast<long double>(array.data<std::int64_t>()[i]);
+  if (array.dtype() == DType::kUint64) return static_cast<long double>(array.data<std::uint64_t>()[i]);
+  return array.at(i).re;
+}
+
+Differences differences_of(const Array& a, const Array& b, const Tolerances& tolerances, const Workers& workers) {
+  const bool complex = is_complex(a.dtype()) || is_complex(b.dtype());
+  const auto is_nan = [](Exact z) { return std::isnan(z.real()) || std::isnan(z.imag()); };
+  Differences total;
+  std::mutex mutex;
+  workers.for_ranges(a.spec.stored(), kGrain, [&](Index begin, Index end) {
+    Differences d;
+    for (Index i = begin; i < end; ++i) {
+      const Exact x = exact_at(a, i);
+      const Exact y = exact_at(b, i);
+      if (!is_finite(a.at(i)) || !is_finite(b.at(i))) {
+        d.non_finite += x == y || (is_nan(x) && is_nan(y)) ? 0 : 1;
+        continue;
+      }
+      const double gap = complex ? std::abs(x - y) : static_cast<double>(std::abs(wide_at(a, i) - wide_at(b, i)));
+      const double size = complex ? std::abs(y) : std::abs(y.real());
+      d.largest = std::max(d.largest, gap);
+      d.reference = std::max(d.reference, size);
+      d.outside += gap > tolerances.absolute + tolerances.relative * size ? 1 : 0;
+    }
+    const std::scoped_lock lock(mutex);
+    total = {std::max(total.largest, d.largest), std::max(total.reference, d.reference),
+             total.non_finite + d.non_finite, total.outside + d.outside};
+  });
+  return total;
+}
+
+class CompareProblem final : public Problem {
+ public:
+  CompareProblem(const Request& request, Tolerances tolerances) : tolerances_(tolerances) {
+    for (const Spec& input : request.inputs) inputs.push_back({input.dtype, input.shape});
+  }
+
+  [[nodiscard]] Step prepare(const Variant& /*variant*/, const Workspace& /*workspace*/) const override {
+    return [this](const Run& run) { judge(run); };
+  }
+
+ private:
+  void judge(const Run& run) const {
+    const Array& a = run.input(0);
+    const Array& b = run.input(1);
+    const std::string names = run.names[0] + " and " + run.names[1];
+    if (a.shape() != b.shape() && !(vector_length(a.shape()) && vector_length(a.shape()) == vector_length(b.shape()))) {
+      run.result = {{"match", false}};
+      fail(ErrorKind::kAnswer, "{} differ in shape: {} against {}.", names, describe(a.shape()), describe(b.shape()));
+    }
+    const Differences d = differences_of(a, b, tolerances_, run.workspace.workers);
+    const double allowed = tolerances_.absolute + tolerances_.relative * d.reference;
+    const bool close = tolerances_.elementwise ? d.outside == 0 : d.largest <= allowed;
+    run.result = {{"match", close && d.non_finite == 0},
+                  {"max_difference", d.largest},
+                  {"allowed", allowed},
+                  {"non_finite_mismatches", d.non_finite}};
+    if (d.non_finite > 0)
+      fail(ErrorKind::kAnswer, "{} differ: NaN or infinity does not coincide in {} place(s).", names, d.non_finite);
+    if (close) return;
+    if (tolerances_.elementwise)
+      fail(ErrorKind::kAnswer, "{} differ in {} element(s), by up to {:.6g}.", names, d.outside, d.largest);
+    fail(ErrorKind::kAnswer, "{} differ by up to {:.6g}, where {:.6g} is allowed. --atol and --rtol set that.", names,
+         d.largest, allowed);
+  }
+
+  Tolerances tolerances_;
+};
+
+class Compare final : public Operation {
+ public:
+  void declare(Options& options) override {
+    options.value("--atol", "V", absolute_, parse_non_negative, "The absolute tolerance. Default: 0.");
+    options.value(
+        "--rtol", "V", relative_, parse_non_negative,
+        "The tolerance relative to the largest |B|. Default: 0 for integers, 1e-4 for float32, 1e-10 for float64.");
+    options.flag("--elementwise", elementwise_, "Take --rtol relative to each element of B, as numpy.allclose does.");
+  }
+
+  [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    const double coarser =
+        std::max(default_tolerance(request.inputs[0].dtype), default_tolerance(request.inputs[1].dtype));
+    return std::make_unique<CompareProblem>(request, Tolerances{absolute_, relative_.value_or(coarser), elementwise_});
+  }
+
+ private:
+  double absolute_ = 0;
+  std::optional<double> relative_;
+  bool elementwise_ = false;
+};
+
+}  // namespace
+
+Declaration declare_compare() {
+  return {
+      .name = "compare",
+      .summary = "Exit 0 if two arrays agree within a tolerance, and 3 if not.",
+      .inputs = {"A", "B"},
+      .variants = {{"host", Backend::kCpu, "on the CPU"}},
+      .examples = {"fft data/a.npy then fft --inverse then compare data/a.npy --rtol 1e-5"},
+      .plain = true,
+      .reports_only = true,
+      .make = make_operation<Compare>,
+  };
+}
+
+}  // namespace gpukit

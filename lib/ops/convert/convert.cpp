@@ -1,0 +1,48 @@
+// The engine converts types and the sinks convert formats, so there is nothing left to do here.
+#include "lib/ops/catalogue.hpp"
+
+namespace gpukit {
+namespace {
+
+class Forward final : public Problem {
+ public:
+  explicit Forward(const Spec& spec) {
+    inputs = {spec};
+    output = spec;
+    forwards = true;
+  }
+
+  [[nodiscard]] Step prepare(const Variant& /*variant*/, const Workspace& /*workspace*/) const override { return {}; }
+};
+
+class Convert final : public Operation {
+ public:
+  void declare(Options& options) override {
+    options.flag("--dense", dense_, "Expand a sparse matrix. Every format but .mtx implies it.");
+  }
+
+  [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    Spec spec = request.inputs[0];
+    if (dense_) spec.nonzeros.reset();
+    return std::make_unique<Forward>(spec);
+  }
+
+ private:
+  bool dense_ = false;
+};
+
+}  // namespace
+
+Declaration declare_convert() {
+  return {
+      .name = "convert",
+      .summary = "Change a file's format or element type.",
+      .inputs = {"A"},
+      .variants = {{"host", Backend::kCpu, "on the CPU"}},
+      .examples = {"convert data/a.npy -o a.csv", "convert data/a.npy --colormap viridis --range 1%,99% -o a.png"},
+      .plain = true,
+      .make = make_operation<Convert>,
+  };
+}
+
+}  // namespace gpukit

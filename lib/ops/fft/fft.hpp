@@ -1,0 +1,59 @@
+#pragma once
+
+#include "kernels/fft/stages.hpp"
+#include "lib/core/operation.hpp"
+
+namespace gpukit {
+
+enum class FftNorm : std::uint8_t { kBackward, kOrtho, kForward };
+enum class FftWindow : std::uint8_t { kNone, kHann, kHamming, kBlackman, kBartlett };
+
+// The options, with every default filled in.
+struct FftSettings {
+  std::vector<size_t> axes;  // a real transform halves the last of these
+  Shape lengths;             // one for each of the axes
+  bool inverse = false;
+  bool real = false;
+  bool shift = false;
+  bool double_precision = false;
+  FftNorm norm = FftNorm::kBackward;
+  FftWindow window = FftWindow::kNone;
+  FftPart part = FftPart::kComplex;
+};
+
+class FftProblem final : public Problem {
+ public:
+  FftProblem(const Spec& input, FftSettings settings);
+
+  [[nodiscard]] Cost cost(const Variant& variant) const override;
+  [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
+  [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
+  [[nodiscard]] std::vector<size_t> cuttable_axes() const override;
+  [[nodiscard]] Piece piece(const Box& box) const override;
+
+ private:
+  template <class T>
+  [[nodiscard]] Step prepare_as(const Workspace& workspace) const;
+
+  FftSettings settings_;
+  Shape padded_;  // the input's shape with the transform's lengths
+};
+
+// An unscaled transform of a whole array. A complex one may work in place.
+using Transform = std::function<void(const void* in, void* out, const Workspace& workspace)>;
+
+// The layout of the array that a Transform reads. `axes` ascend.
+struct TransformShape {
+  Shape shape;
+  std::vector<size_t> axes;
+  bool double_precision;
+  bool inverse;
+};
+
+Transform plan_cpu_transform(const TransformShape& layout, const Workspace& workspace);
+Transform plan_gpu_transform(const TransformShape& layout, const Workspace& workspace);
+
+// From real input, with the last axis halved. Empty where cuFFT cannot do that in one plan.
+Transform plan_gpu_real_transform(const TransformShape& layout, const Workspace& workspace);
+
+}  // namespace gpukit

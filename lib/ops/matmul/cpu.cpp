@@ -1,0 +1,107 @@
+#include <cblas.h>
+
+#include <algorithm>
+
+#include "lib/core/shared_library.hpp"
+#include "lib/ops/matmul/matmul.hpp"
+
+namespace gpukit {
+namespace {
+
+// Sums in 128 bits, so that only the result has to fit in 64.
+void multiply_integer_row(const Product& p, Index batch, Index row) {
+  std::vector<__int128> sums(static_cast<size_t>(p.n));
+  bool overflow = false;
+  for (Index inner = 0; inner < p.k; ++inner) {
+    const __int128 a = p.a_at<std::int64_t>(batch, row, inner);
+    for (Index column = 0; column < p.n; ++column) {
+      overflow |= __builtin_add_overflow(sums[column], a * p.b_at<std::int64_t>(batch, inner, column), &sums[column]);
+    }
+  }
+  for (Index column = 0; column < p.n; ++column) {
+    if (overflow || sums[column] > INT64_MAX || sums[column] < INT64_MIN) {
+      fail(ErrorKind::kAnswer, "row {} of the product overflows 64-bit integers. Convert an input to float64 first.",
+           row);
+    }
+    p.c_at<std::int64_t>(batch, row, column) = static_cast<std::int64_t>(sums[column]);
+  }
+}
+
+template <class T>
+void multiply_row(const Product& p, Index batch, Index row) {
+  using Sum = std::conditional_t<kIsComplex<T>, Complex<double>, double>;
+  for (Index column = 0; column < p.n; ++column) {
+    Sum sum{};
+    for (Index inner = 0; inner < p.k; ++inner) {
+      sum += convert<Sum>(p.a_at<T>(batch, row, inner)) * convert<Sum>(p.b_at<T>(batch, inner, column));
+    }
+    p.c_at<T>(batch, row, column) = convert<T>(sum);
+  }
+}
+
+const SharedLibrary& openblas() {
+  static const SharedLibrary kLibrary = [] {
+    const SharedLibrary library("libopenblas.so.0", {}, "Install OpenBLAS (the package libopenblas0).");
+    GPUKIT_FUNCTION(library, openblas_set_num_threads)(1);
+    return library;
+  }();
+  return kLibrary;
+}
+
+template <class T>
+void multiply_tile(const Product& p, Index batch, Index row, Index rows, Index column, Index columns) {
+  const T* const a = static_cast<const T*>(p.a.data) + batch * p.a.batch_stride + row * (p.a.transposed ? 1 : p.k);
+  const T* const b = static_cast<const T*>(p.b.data) + batch * p.b.batch_stride + column * (p.b.transposed ? p.k : 1);
+  const auto call = [&](auto gemm, auto one, auto zero) {
+    gemm(CblasRowMajor, p.a.transposed ? CblasTrans : CblasNoTrans, p.b.transposed ? CblasTrans : CblasNoTrans,
+         static_cast<int>(rows), static_cast<int>(columns), static_cast<int>(p.k), one, a,
+         static_cast<int>(p.a_pitch()), b, static_cast<int>(p.b_pitch()), zero, &p.c_at<T>(batch, row, column),
+         static_cast<int>(p.n));
+  };
+  const T one = make_number<T>(1);
+  const T zero{};
+  if constexpr (kIsComplex<T>) {
+    static const auto kGemm =
+        sizeof(T) == 8 ? GPUKIT_FUNCTION(openblas(), cblas_cgemm) : GPUKIT_FUNCTION(openblas(), cblas_zgemm);
+    call(kGemm, &one, &zero);
+  } else if constexpr (std::is_same_v<T, float>) {
+    static const auto kGemm = GPUKIT_FUNCTION(openblas(), cblas_sgemm);
+    call(kGemm, one, zero);
+  } else {
+    static const auto kGemm = GPUKIT_FUNCTION(openblas(), cblas_dgemm);
+    call(kGemm, one, zero);
+  }
+}
+
+}  // namespace
+
+void multiply_directly(const Product& product, const Workers& workers) {
+  const auto multiply = product.dtype == DType::kInt64
+                            ? multiply_integer_row
+                            : visit_floating(product.dtype, []<class T>(T) { return &multiply_row<T>; });
+  workers.for_ranges(product.batches * product.m, grain_for(product.n * product.k), [&](Index begin, Index end) {
+    for (Index line = begin; line < end; ++line) multiply(product, line / product.m, line % product.m);
+  });
+}
+
+// The tiles are ours and each runs on one thread. So --threads and Ctrl-C work, concurrent jobs share the cores, and
+// the bits do not depend on the number of threads.
+void multiply_with_openblas(const Product& product, const Workers& workers) {
+  const Index side = product.m * product.n >= Index{4096} * 4096   ? 1024
+                     : product.m * product.n >= Index{2048} * 2048 ? 512
+                                                                   : 256;
+  const Index down = divide_up(product.m, side);
+  const Index across = divide_up(product.n, side);
+  const Index grain = grain_for(std::min(side, product.m) * std::min(side, product.n) * divide_up(product.k, 64));
+  const auto multiply = visit_floating(product.dtype, []<class T>(T) { return &multiply_tile<T>; });
+  workers.for_ranges(product.batches * down * across, grain, [&](Index begin, Index end) {
+    for (Index tile = begin; tile < end; ++tile) {
+      const Index row = tile / across % down * side;
+      const Index column = tile % across * side;
+      multiply(product, tile / (down * across), row, std::min(side, product.m - row), column,
+               std::min(side, product.n - column));
+    }
+  });
+}
+
+}  // namespace gpukit

@@ -1,0 +1,73 @@
+// Square tiles keep the slanted reads in the cache. Along a run of pixels that lies inside the input, positions and
+// weights are computed in vector registers, and no sample needs a bounds check.
+#include <algorithm>
+
+#include "lib/core/vectorised.hpp"
+#include "lib/ops/rotate/rotate.hpp"
+
+namespace gpukit {
+namespace {
+
+constexpr int kSide = 64;
+
+template <int kTaps, class Sample>
+void rotate_inner_run(const Rotation& r, const Sample* __restrict in, Filtered<Sample>* __restrict out, int y,
+                      int left) {
+  using T = Filtered<Sample>;
+  const Index channels = r.channels;
+  const Index pitch = r.width * channels;
+  Index corners[kSide];
+  T row_weights[kTaps][kSide];
+  T column_weights[kTaps][kSide];
+  for (int x = 0; x < kSide; ++x) {
+    const Taps<T, kTaps> rows(r.source_y(y, left + x));
+    const Taps<T, kTaps> columns(r.source_x(y, left + x));
+    corners[x] = rows.first * pitch + columns.first * channels;
+    for (int i = 0; i < kTaps; ++i) {
+      row_weights[i][x] = rows.weights[i];
+      column_weights[i][x] = columns.weights[i];
+    }
+  }
+  out += (Index{y} * r.out_width + left) * channels;
+  for (Index c = 0; c < channels; ++c) {
+    for (int x = 0; x < kSide; ++x) {
+      out[x * channels + c] =
+          interpolate<kTaps>([&](int i) { return row_weights[i][x]; }, [&](int j) { return column_weights[j][x]; },
+                             [&](int i, int j) -> T { return in[corners[x] + i * pitch + j * channels + c]; });
+    }
+  }
+}
+
+template <int kTaps, class Sample>
+void rotate_tile(const Rotation& r, const Sample* in, Filtered<Sample>* out, int top, int left) {
+  const auto well_inside = [&](int y, int x) {
+    return r.source_y(y, x) > kTaps && r.source_y(y, x) < r.height - kTaps && r.source_x(y, x) > kTaps &&
+           r.source_x(y, x) < r.width - kTaps;
+  };
+  for (int y = top; y < std::min(top + kSide, r.out_height); ++y) {
+    if (left + kSide <= r.out_width && well_inside(y, left) && well_inside(y, left + kSide - 1)) {
+      rotate_inner_run<kTaps>(r, in, out, y, left);
+    } else {
+      for (int x = left; x < std::min(left + kSide, r.out_width); ++x) rotate_pixel<kTaps>(r, in, out, y, x);
+    }
+  }
+}
+
+}  // namespace
+
+void rotate_on_cpu(const Rotation& rotation, const void* in, void* out, const Workers& workers) {
+  const Index across = divide_up(rotation.out_width, kSide);
+  visit_rotation(rotation, [&]<class Sample, class Count>(Sample, Count) {
+    workers.for_ranges(divide_up(rotation.out_height, kSide) * across, 32, [&](Index begin, Index end) {
+      vectorised([&] {
+        const Rotation local = rotation;  // a copy that no store can alias
+        for (Index tile = begin; tile < end; ++tile) {
+          rotate_tile<Count::value>(local, static_cast<const Sample*>(in), static_cast<Filtered<Sample>*>(out),
+                                    static_cast<int>(tile / across * kSide), static_cast<int>(tile % across * kSide));
+        }
+      });
+    });
+  });
+}
+
+}  // namespace gpukit

@@ -1,0 +1,126 @@
+#include "lib/ops/rotate/rotate.hpp"
+
+#include <algorithm>
+#include <numbers>
+
+#include "lib/core/config.hpp"
+#include "lib/core/picture.hpp"
+#include "lib/ops/catalogue.hpp"
+
+namespace gpukit {
+namespace {
+
+class Rotate final : public Operation {
+ public:
+  void declare(Options& options) override {
+    options.value("--angle", "DEG", settings_.degrees, parse_real, "Degrees anticlockwise.").required = true;
+    options.flag("--keep-size", settings_.keep_size, "Cut off the corners instead of growing the canvas.");
+    options.choice("--interp", settings_.interpolation,
+                   {{"nearest", Interpolation::kNearest},
+                    {"bilinear", Interpolation::kBilinear},
+                    {"bicubic", Interpolation::kBicubic},
+                    {"lanczos", Interpolation::kLanczos}},
+                   "bicubic is Catmull-Rom; lanczos has three lobes.");
+    options.value("--fill", "V[,V...]", settings_.fill, parse_reals,
+                  "The value outside the input, or one for each channel. Default: 0.");
+  }
+
+  [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    return std::make_unique<RotateProblem>(request, settings_);
+  }
+
+ private:
+  RotateSettings settings_;
+};
+
+// cos + i sin, exact at multiples of 90 degrees.
+Complex<double> turn_of(double degrees) {
+  int quarters = 0;
+  const double radians = std::remquo(degrees, 90, &quarters) * std::numbers::pi / 180;
+  Complex<double> turn{std::cos(radians), std::sin(radians)};
+  for (Index i = 0; i < modulo(quarters, 4); ++i) turn = {-turn.im, turn.re};
+  return turn;
+}
+
+}  // namespace
+
+RotateProblem::RotateProblem(const Request& request, RotateSettings settings) : settings_(std::move(settings)) {
+  constexpr Index kLongestSide = Index{1} << 29;
+  require_picture(request);
+  const Spec& input = request.inputs[0];
+  if (std::ranges::max(input.shape) > kLongestSide)
+    refuse("{}, but no axis may be longer than {}.", request.describe_input(0), kLongestSide);
+  const Index channels = input.rank() == 3 ? input.shape[2] : 1;
+  const std::vector<double>& fill = settings_.fill;
+  if (fill.size() > 1 && (std::ssize(fill) != channels || channels > Rotation::kFills)) {
+    refuse("--fill has {} values, but {} has {} channel(s). Give one value, or one for each of up to 4 channels.",
+           fill.size(), request.names[0], channels);
+  }
+  const Spec samples =
+      sample_spec(input, is_double(promote_to_floating(input.dtype, input.dtype)) || request.wants_double());
+
+  const Complex<double> turn = turn_of(settings_.degrees);
+  const auto height = static_cast<double>(input.shape[0]);
+  const auto width = static_cast<double>(input.shape[1]);
+  const double out_height =
+      settings_.keep_size ? height : std::round(std::abs(turn.re) * height + std::abs(turn.im) * width);
+  const double out_width =
+      settings_.keep_size ? width : std::round(std::abs(turn.im) * height + std::abs(turn.re) * width);
+  Rotation& r = rotation_;
+  r = {samples.dtype,
+       settings_.interpolation,
+       static_cast<int>(height),
+       static_cast<int>(width),
+       static_cast<int>(channels),
+       static_cast<int>(out_height),
+       static_cast<int>(out_width),
+       turn.re,
+       turn.im};
+  const double origin_y = (height - 1) / 2 - r.source_y((out_height - 1) / 2, (out_width - 1) / 2);
+  r.origin_x = (width - 1) / 2 - r.source_x((out_height - 1) / 2, (out_width - 1) / 2);
+  r.origin_y = origin_y;
+  for (size_t c = 0; c < Rotation::kFills; ++c) r.fill[c] = fill[std::min(c, fill.size() - 1)];
+  // When pixels land on pixels they are copied, so that not even a NaN next door can change them.
+  if (turn.re * turn.im == 0 && r.origin_y == std::floor(r.origin_y) && r.origin_x == std::floor(r.origin_x)) {
+    settings_.interpolation = r.interpolation = Interpolation::kNearest;
+  }
+
+  inputs = {samples};
+  output = {filtered_type(samples.dtype), input.shape, std::nullopt, input.metadata};
+  output->shape[0] = r.out_height;
+  output->shape[1] = r.out_width;
+  output->metadata.rounds_to = input.metadata.rounds_to.value_or(input.dtype);
+}
+
+Cost RotateProblem::cost(const Variant& /*variant*/) const {
+  const auto taps = static_cast<double>(rotation_.interpolation);
+  return {footprint(), (20 + 4 * taps * taps) * static_cast<double>(output->stored())};
+}
+
+Step RotateProblem::prepare(const Variant& variant, const Workspace& /*workspace*/) const {
+  if constexpr (kWithCuda) {
+    if (variant.on_gpu()) {
+      return
+          [this](const Run& run) { launch_rotation(rotation_, run.input().data(), run.output.data(), run.stream()); };
+    }
+  }
+  return [this](const Run& run) {
+    rotate_on_cpu(rotation_, run.input().data(), run.output.data(), run.workspace.workers);
+  };
+}
+
+Declaration declare_rotate() {
+  return {
+      .name = "rotate",
+      .summary = "Turn a picture about its centre, as scipy.ndimage.rotate does.",
+      .inputs = {"A"},
+      .variants = {{"fused", Backend::kKernel, "position, interpolation and fill in one pass", 0.6},
+                   {"vectorised", Backend::kCpu, "cache-sized tiles on all threads", 0.25}},
+      .examples = {"rotate data/scene.png --angle 30 -o turned.png",
+                   "rotate data/scene.png --angle -5 --keep-size --interp bicubic --fill 255 -o level.png"},
+      .sample = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}, "--angle 30"},
+      .make = make_operation<Rotate>,
+  };
+}
+
+}  // namespace gpukit

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "kernels/rotate/rotation.hpp"
+#include "lib/core/operation.hpp"
+
+namespace gpukit {
+
+struct RotateSettings {
+  double degrees = 0;
+  bool keep_size = false;
+  Interpolation interpolation = Interpolation::kBilinear;
+  std::vector<double> fill{0};
+};
+
+class RotateProblem final : public Problem {
+ public:
+  RotateProblem(const Request& request, RotateSettings settings);
+
+  [[nodiscard]] Cost cost(const Variant& variant) const override;
+  [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
+  [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
+
+ private:
+  RotateSettings settings_;
+  Rotation rotation_;
+};
+
+void rotate_on_cpu(const Rotation& rotation, const void* in, void* out, const Workers& workers);
+
+}  // namespace gpukit

@@ -1,0 +1,116 @@
+#include "lib/ops/sobel/sobel.hpp"
+
+#include <numbers>
+#include <utility>
+
+#include "lib/core/config.hpp"
+#include "lib/core/picture.hpp"
+#include "lib/ops/catalogue.hpp"
+
+namespace gpukit {
+namespace {
+
+using Smoothing = std::pair<double, double>;  // side and middle
+
+class Sobel final : public Operation {
+ public:
+  void declare(Options& options) override {
+    options.choice("--part", part_,
+                   {{"magnitude", GradientPart::kMagnitude},
+                    {"x", GradientPart::kX},
+                    {"y", GradientPart::kY},
+                    {"direction", GradientPart::kDirection}},
+                   "x runs along the rows; direction is atan2(y, x) in radians.");
+    options.choice("--operator", smoothing_, {{"sobel", {1, 2}}, {"scharr", {3, 10}}, {"prewitt", {1, 1}}},
+                   "The smoothing across the derivative.");
+    options.choice("--border", border_, border_choices(), "What lies past the edges, by SciPy's names.");
+    options.flag("--per-channel", per_channel_, "Keep the channels apart, instead of reducing colour to luma.");
+    options.value("--threshold", "V", threshold_, parse_real, "Give a boolean mask of where the part exceeds V.");
+  }
+
+  [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    require_picture(request);
+    const Spec& input = request.inputs[0];
+    const Spec samples = sample_spec(input, input.dtype == DType::kFloat64 || request.wants_double());
+    Gradient gradient{.stencil = stencil_over(samples),
+                      .side = smoothing_.first,
+                      .middle = smoothing_.second,
+                      .part = part_,
+                      .mask = threshold_.has_value(),
+                      .threshold = threshold_.value_or(0)};
+    Stencil& s = gradient.stencil;
+    s.rows = s.columns = 3;
+    s.top = s.left = -1;
+    s.border = border_;
+    if (input.rank() == 3 && !per_channel_) {
+      if (s.channels > 4)
+        refuse("{}, which has too many channels to be a colour picture. Use --per-channel.", request.describe_input(0));
+      gradient.luma_channels = std::exchange(s.channels, 1);
+    }
+
+    auto problem = std::make_unique<SobelProblem>(samples, gradient);
+    Metadata& metadata = problem->output->metadata;
+    metadata.picture = input.metadata.picture;
+    if (!gradient.mask) {
+      metadata.depth = input.metadata.depth;
+      metadata.centred = part_ != GradientPart::kMagnitude;
+      metadata.amplitude = part_ == GradientPart::kDirection ? std::numbers::pi : 0;
+    }
+    return problem;
+  }
+
+ private:
+  GradientPart part_ = GradientPart::kMagnitude;
+  Smoothing smoothing_{1, 2};
+  Border border_ = Border::kReflect;
+  bool per_channel_ = false;
+  std::optional<double> threshold_;
+};
+
+}  // namespace
+
+SobelProblem::SobelProblem(const Spec& samples, const Gradient& gradient) : gradient_(gradient) {
+  inputs = {samples};
+  output = {gradient.mask ? DType::kBool : filtered_type(samples.dtype), samples.shape};
+  output->shape[0] = gradient.stencil.out_height;
+  if (gradient.luma_channels > 0) output->shape.pop_back();
+}
+
+Cost SobelProblem::cost(const Variant& /*variant*/) const {
+  return {footprint(), (gradient_.part == GradientPart::kDirection ? 300 : 30) * static_cast<double>(output->stored())};
+}
+
+Step SobelProblem::prepare(const Variant& variant, const Workspace& /*workspace*/) const {
+  if constexpr (kWithCuda) {
+    if (variant.on_gpu()) {
+      return
+          [this](const Run& run) { launch_gradient(gradient_, run.input().data(), run.output.data(), run.stream()); };
+    }
+  }
+  return [this](const Run& run) {
+    gradient_on_cpu(gradient_, run.input().data(), run.output.data(), run.workspace.workers);
+  };
+}
+
+Piece SobelProblem::piece(const Box& box) const {
+  const Band band = band_of(gradient_.stencil, inputs[0].shape, box);
+  Gradient part = gradient_;
+  part.stencil = band.stencil;
+  return {std::make_unique<SobelProblem>(Spec{inputs[0].dtype, band.input.extent}, part), {band.input}};
+}
+
+Declaration declare_sobel() {
+  return {
+      .name = "sobel",
+      .summary = "Find edges: the gradient of a picture, unscaled as in scipy.ndimage.sobel.",
+      .inputs = {"A"},
+      .variants = {{"fused", Backend::kKernel, "luma, derivatives and magnitude in one pass", 0.8},
+                   {"vectorised", Backend::kCpu, "the same, row by row, on all threads", 0.6}},
+      .examples = {"sobel data/scene.png -o edges.png",
+                   "convolve data/scene.png --kernel gaussian:1 then sobel --threshold 60 -o mask.png"},
+      .sample = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}},
+      .make = make_operation<Sobel>,
+  };
+}
+
+}  // namespace gpukit

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "lib/core/operation.hpp"
+
+namespace gpukit {
+
+enum class Method : std::uint8_t { kAuto, kCg, kBicgstab, kGmres };
+enum class Preconditioner : std::uint8_t { kAuto, kNone, kJacobi };
+
+const Choices<Method>& method_choices();
+
+struct SolveSettings {
+  Method method = Method::kAuto;
+  Preconditioner preconditioner = Preconditioner::kAuto;
+  double tolerance = 1e-8;
+  std::optional<Index> max_iterations;
+  std::shared_ptr<const Array> start;  // on the host
+};
+
+// Every system is solved in double precision; a single-precision one is rounded at the end.
+class SolveProblem final : public Problem {
+ public:
+  SolveProblem(const Request& request, SolveSettings settings);
+
+  [[nodiscard]] std::string refusal(const Variant& variant) const override;
+  [[nodiscard]] Cost cost(const Variant& variant) const override;
+  [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
+  [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
+
+  [[nodiscard]] const SolveSettings& settings() const { return settings_; }
+  [[nodiscard]] bool single_precision() const { return output->metadata.rounds_to.has_value(); }
+
+ private:
+  SolveSettings settings_;
+};
+
+// A residual above --tol still counts as solved when the backward error is this small, since no arithmetic does better;
+// but only up to kLargestExcusedResidual, because a huge x makes the backward error of a singular system small too.
+constexpr double kRoundingLevel = 8 * 0x1p-52;
+constexpr double kLargestExcusedResidual = 1e-6;
+
+}  // namespace gpukit

@@ -1,0 +1,104 @@
+#include "lib/ops/transpose/transpose.hpp"
+
+#include <numeric>
+
+#include "lib/core/config.hpp"
+#include "lib/core/permute.hpp"
+#include "lib/cuda/blas.hpp"
+#include "lib/ops/catalogue.hpp"
+
+namespace gpukit {
+namespace {
+
+class Transpose final : public Operation {
+ public:
+  void declare(Options& options) override {
+    options.value(
+        "--axes", "LIST", axes_, [](const std::string& text) { return parse_indices(text, ",", INT32_MIN); },
+        "The input's axes in their new order, such as 2,0,1. Default: swap the first two.");
+    options.flag("--conjugate", conjugate_, "Conjugate complex values.");
+  }
+
+  [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    const size_t rank = request.inputs[0].rank();
+    std::vector<size_t> axes(rank);
+    std::iota(axes.begin(), axes.end(), 0);
+    if (rank > 1) std::swap(axes[0], axes[1]);
+    if (!axes_.empty()) axes = request.resolve_axes(axes_);
+    if (axes.size() != rank) refuse("{}, so --axes must list all {} axes.", request.describe_input(0), rank);
+    return std::make_unique<TransposeProblem>(request.inputs[0], axes, conjugate_);
+  }
+
+ private:
+  std::vector<Index> axes_;
+  bool conjugate_ = false;
+};
+
+}  // namespace
+
+TransposeProblem::TransposeProblem(const Spec& input, std::vector<size_t> axes, bool conjugate)
+    : axes_(std::move(axes)), conjugate_(conjugate), permutation_(plan_permutation(input, axes_, conjugate)) {
+  inputs = {{input.dtype, input.shape}};
+  output = {input.dtype, {}, std::nullopt, input.metadata};
+  for (const size_t axis : axes_) output->shape.push_back(input.shape[axis]);
+  output->metadata.picture &= axes_.size() < 3 || axes_[2] == 2;
+  output->metadata.real_length = 0;
+}
+
+std::string TransposeProblem::refusal(const Variant& variant) const {
+  if (variant.name == "tiled" && !permutation_.moves_last_axis())
+    return "the last axis stays last, so there is nothing to tile";
+  if (variant.name != "geam") return {};
+  const DType dtype = output->dtype;
+  if (!is_floating(dtype) || dtype == DType::kFloat16)
+    return fmt::format("cuBLAS does not transpose {}", name_of(dtype));
+  const bool matrix = permutation_.rank == 1 || (permutation_.rank == 2 && permutation_.moves_last_axis());
+  if (!matrix || permutation_.element_bytes != size_of(dtype)) return "cuBLAS transposes single matrices only";
+  return std::max(permutation_.extent[0], permutation_.extent[1]) > INT32_MAX ? "an extent is past 2^31" : "";
+}
+
+Step TransposeProblem::prepare(const Variant& variant, const Workspace& workspace) const {
+  if constexpr (kWithCuda) {
+    if (variant.backend == Backend::kLibrary) {
+      cuda::start_blas(*workspace.stream);
+      return [this](const Run& run) {
+        const Index rows = permutation_.rank == 1 ? 1 : permutation_.extent[1];
+        cuda::geam_transpose(output->dtype, rows, permutation_.extent[0], conjugate_, run.input().data(),
+                             run.output.data(), *run.workspace.stream);
+      };
+    }
+    if (variant.backend == Backend::kKernel) {
+      const auto launch = variant.name == "tiled" ? launch_tiled_transpose : launch_naive_transpose;
+      return
+          [this, launch](const Run& run) { launch(permutation_, run.input().data(), run.output.data(), run.stream()); };
+    }
+  }
+  return
+      [this](const Run& run) { permute(permutation_, run.input().data(), run.output.data(), run.workspace.workers); };
+}
+
+Piece TransposeProblem::piece(const Box& box) const {
+  Box source = box;
+  for (size_t axis = 0; axis < axes_.size(); ++axis) {
+    source.begin[axes_[axis]] = box.begin[axis];
+    source.extent[axes_[axis]] = box.extent[axis];
+  }
+  return {std::make_unique<TransposeProblem>(Spec{output->dtype, source.extent}, axes_, conjugate_), {source}};
+}
+
+Declaration declare_transpose() {
+  return {
+      .name = "transpose",
+      .summary = "Swap the first two axes, or put all axes in a new order.",
+      .inputs = {"A"},
+      .variants = {{"naive", Backend::kKernel, "one element a thread", 0.2},
+                   {"tiled", Backend::kKernel, "tiles in shared memory", 0.9},
+                   {"geam", Backend::kLibrary, "cuBLAS, for one floating matrix", 0.85, Library::kCublas},
+                   {"blocked", Backend::kCpu, "cache-sized tiles on all threads", 0.8}},
+      .examples = {"transpose data/a.npy -o t.npy", "transpose data/scene.png --axes 2,0,1 -o planes.npy"},
+      .sample = {{128, 512, 2048, 8192}, {"uniform --shape {n}x{n}"}},
+      .make = make_operation<Transpose>,
+  };
+}
+
+}  // namespace gpukit

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "kernels/transpose/permutation.hpp"
+#include "lib/core/operation.hpp"
+
+namespace gpukit {
+
+// Output axis i is input axis axes[i].
+class TransposeProblem final : public Problem {
+ public:
+  TransposeProblem(const Spec& input, std::vector<size_t> axes, bool conjugate);
+
+  [[nodiscard]] std::string refusal(const Variant& variant) const override;
+  [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
+  [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
+  [[nodiscard]] std::vector<size_t> cuttable_axes() const override { return axes_; }
+  [[nodiscard]] Piece piece(const Box& box) const override;
+
+ private:
+  std::vector<size_t> axes_;
+  bool conjugate_;
+  Permutation permutation_;
+};
+
+}  // namespace gpukit

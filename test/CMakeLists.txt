@@ -1,0 +1,14 @@
+find_package(GTest REQUIRED)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(gpukit-unit ${unit_sources})
+target_link_libraries(gpukit-unit PRIVATE gpukit_engine gpukit_ops gpukit_inspect GTest::gtest_main)
+
+file(GLOB rig_sources CONFIGURE_DEPENDS rig/*.cpp)
+add_executable(gpukit-rig ${rig_sources})
+target_link_libraries(gpukit-rig PRIVATE gpukit_cmd)
+
+foreach(program gpukit-unit gpukit-rig)
+  target_compile_options(${program} PRIVATE -O1)
+  target_link_options(${program} PRIVATE ${bundle_link_options})
+endforeach()

@@ -1,0 +1,208 @@
+"""Whole processes, from files to files, with no CUDA context alive elsewhere."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+from measure import (
+    Row,
+    command,
+    duration,
+    generate,
+    peak_memory,
+    python,
+    ran,
+    remove,
+    report,
+    require_same,
+    speed_row,
+    wall_time,
+)
+
+
+def script(module, expression, imports=""):
+    return python(f"import {module} as xp{imports}; xp.save('peer.npy', {expression})")
+
+
+PRODUCT = "xp.load('a.npy') @ xp.load('b.npy')"
+SPECTRUM = "xp.fft.fft2(xp.load('a.npy'))"
+TRANSPOSED = "xp.ascontiguousarray(xp.load('a.npy').T)"
+
+
+def fastest(scripts, ours, tolerance):
+    """Each script runs once and is checked against gpukit's result; the fastest is then timed."""
+    first = {}
+    for name, words in scripts.items():
+        first[name] = wall_time(words, "peer.npy", runs=1)
+        require_same(ours, "peer.npy", tolerance)
+    # A first run may fill caches, so a near second is timed too.
+    times = {name: wall_time(scripts[name], "peer.npy") for name in scripts if first[name] < 3 * min(first.values())}
+    best = min(times, key=times.get)
+    return f"{best} script", times[best]
+
+
+def against_scripts(work, text, scripts, target, tolerance=1e-4, runs=5):
+    done = report(f"{text} -o out.npy")
+    peer = fastest(scripts, "out.npy", tolerance)
+    return speed_row(work, wall_time(command(f"{text} -o out.npy"), runs=runs), *peer, target, ran(done)), peer
+
+
+@contextlib.contextmanager
+def warm():
+    """The environment of a program beneath `gpukit warm`."""
+    with subprocess.Popen(
+        [*command("warm -- sh -c"), "echo $GPUKIT_WARM; cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
+        environment = {**os.environ, "GPUKIT_WARM": process.stdout.readline().strip()}
+        assert report("gen ones --shape 1 --backend gpu", environment)["warm"]
+        yield environment
+
+
+def small_jobs():
+    generate("a.npy", "20x20"), generate("b.npy", "20x20", seed=1)
+    row, peer = against_scripts(
+        "matmul 20 x 20", "matmul a.npy b.npy", {"NumPy": script("numpy", PRODUCT)}, 15, runs=31
+    )
+    yield row
+    yield speed_row("`--help`", wall_time(command("--help"), runs=31), *peer, 15)
+
+    job = command(f"sobel {generate('a.npy', '512x512')} --backend gpu -o out.npy")
+    cold = wall_time(job, runs=5)
+    os.replace("out.npy", "peer.npy")
+    with warm() as environment:
+        yield speed_row(
+            "sobel 512 x 512 on the GPU, under `warm`",
+            wall_time(job, runs=31, env=environment),
+            "the same, cold,",
+            cold,
+            20,
+        )
+    require_same("out.npy", "peer.npy", 0)
+
+
+def large_jobs():
+    generate("a.npy", "8192x8192"), generate("b.npy", "8192x8192", seed=1)
+    scripts = {"NumPy": script("numpy", PRODUCT), "CuPy": script("cupy", PRODUCT)}
+    row, peer = against_scripts("matmul float32 8192", "matmul a.npy b.npy", scripts, 2.2)
+    yield row
+    with warm() as environment:
+        done = report("matmul a.npy b.npy -o out.npy", environment)
+        require_same("out.npy", "peer.npy")
+        yield speed_row(
+            "the same, under `warm`",
+            wall_time(command("matmul a.npy b.npy -o out.npy"), runs=5, env=environment),
+            *peer,
+            10,
+            ran(done),
+        )
+        report("matmul a.npy b.npy -o out2.npy", environment)
+
+    scripts = {
+        "SciPy": script("numpy", "scipy.fft.fft2(xp.load('a.npy'), workers=-1)", ", scipy.fft"),
+        "CuPy": script("cupy", SPECTRUM),
+    }
+    yield against_scripts("fft float32 8192 x 8192", "fft a.npy", scripts, 2)[0]
+    scripts = {"NumPy": script("numpy", TRANSPOSED), "CuPy": script("cupy", TRANSPOSED)}
+    yield against_scripts("transpose float32 8192 x 8192", "transpose a.npy", scripts, 4, tolerance=0)[0]
+
+
+def larger_than_the_limit():
+    generate("a.npy", "16384x16384"), generate("b.npy", "16384x16384", seed=1), generate("tiny.npy", "8x8")
+    job = "matmul a.npy b.npy --backend gpu -o"
+    done = report(f"{job} out.npy --memory-limit 1G")
+    unlimited = wall_time(command(f"{job} peer.npy"), "peer.npy")
+    require_same("out.npy", "peer.npy")
+    limited = wall_time(command(f"{job} out.npy --memory-limit 1G"))
+    yield Row(
+        "matmul float32 16384, `--memory-limit 1G`",
+        f"{duration(limited)} ({done['pieces']} pieces)",
+        f"no limit {duration(unlimited)}",
+        f"{limited / unlimited:.2f}x the time",
+        "at most 1.5x",
+        limited <= 1.5 * unlimited,
+    )
+
+    remove("out.npy")
+    large, tiny = (
+        peak_memory(command(f"matmul {inputs} --variant register-tiled -o out.npy"))
+        for inputs in ("a.npy b.npy", "tiny.npy tiny.npy")
+    )
+    yield Row(
+        "host memory, matmul float32 16384 on the GPU",
+        f"{large:.0f} MiB",
+        f"8 x 8 input {tiny:.0f} MiB",
+        f"{large - tiny:+.0f} MiB",
+        "at most +256 MiB",
+        large - tiny <= 256,
+    )
+
+
+CUPY_LOOP = """
+import os, cupy as cp
+from cupyx.scipy import ndimage
+os.mkdir('peer')
+weights = cp.asarray([[1, 2, 3], [4, 5, 6], [7, 8, 10]], 'float32')
+for name in sorted(os.listdir('in')):
+    a = ndimage.convolve(cp.load('in/' + name), weights)
+    cp.save('peer/' + name, cp.hypot(ndimage.sobel(a, 0), ndimage.sobel(a, 1)))
+"""
+COPY = "mkdir peer; ls in | sed s,^,in/, | xargs -P $(nproc) -n 4 cp --reflink=never -t peer"
+CHAIN = "-q -o out/{name} -- convolve --kernel 1,2,3;4,5,6;7,8,10 then sobel"
+
+
+def fill(folder, count, side):
+    remove(folder)
+    Path(folder).mkdir()
+    a = np.random.default_rng(0).random((side, side), "float32")
+    for i in range(count):
+        np.save(f"{folder}/{i:05}.npy", a + np.float32(i % 100) * a[i % side])
+
+
+def batches():
+    fill("in", 200, 2048)
+    copying = wall_time(["sh", "-c", COPY], "peer")
+    loop = wall_time(python(CUPY_LOOP), "peer", runs=2)
+    for backend in ("gpu", "auto"):
+        seconds = wall_time(command(f"batch in --backend {backend} {CHAIN}"), "out")
+        for name in ("00000.npy", "00123.npy", "00199.npy"):
+            require_same(f"out/{name}", f"peer/{name}")
+        work = f"batch of 200 x 2048 x 2048, `convolve then sobel`, `{backend}`"
+        yield speed_row(work, seconds, "CuPy loop", loop, 3)
+        yield speed_row("the same", seconds, "copying the files", copying)
+    shutil.rmtree("peer")
+
+
+def long_batches():
+    per_file, memory = {}, {}
+    for count in (2000, 20000):
+        fill("in", count, 64)
+        job = command(f"batch in --backend gpu {CHAIN}")
+        remove("out")
+        memory[count] = peak_memory(job)
+        with warm() as environment:  # or the start of the GPU would flatter the longer batch
+            per_file[count] = wall_time(job, "out", env=environment) / count
+        assert len(os.listdir("out")) == count
+    ratio = per_file[20000] / per_file[2000]
+    yield Row(
+        "batch of 20,000 small inputs on the GPU, a file",
+        f"{per_file[20000] * 1e6:.0f} us",
+        f"2,000 inputs {per_file[2000] * 1e6:.0f} us",
+        f"{ratio:.2f}x the time",
+        "at most 1.1x",
+        ratio <= 1.1,
+    )
+    growth = (memory[20000] - memory[2000]) * 2**20 / 18000
+    yield Row(
+        "the same, host memory",
+        f"{memory[20000]:.0f} MiB",
+        f"2,000 inputs {memory[2000]:.0f} MiB",
+        f"{growth:+.0f} bytes an input",
+        "the names only",
+        growth <= 512,
+    )
+
+
+PARTS = [small_jobs, large_jobs, larger_than_the_limit, batches, long_batches]

@@ -1,0 +1,155 @@
+"""Kernel times on resident data. It runs as a process of its own, so that CuPy's context ends with it."""
+
+import json
+import statistics
+import sys
+
+import cupy as cp
+import numpy as np
+from cupyx.scipy import fft, ndimage, sparse
+from cupyx.scipy.sparse import linalg
+from measure import Row, duration, generate, ran, remove, report, speed_row
+
+
+def device_time(work, calls=10):
+    """Calls follow each other closely, so that Python's overhead does not count against the peer."""
+    work()
+    times = []
+    for _ in range(5):
+        start, stop = cp.cuda.Event(), cp.cuda.Event()
+        start.record()
+        for _ in range(calls):
+            work()
+        stop.record()
+        stop.synchronize()
+        times.append(cp.cuda.get_elapsed_time(start, stop) / 1e3 / calls)
+    return statistics.median(times)
+
+
+def copy_time(array):
+    target = cp.empty_like(array)
+    return device_time(lambda: target.data.copy_from_device_async(array.data, array.nbytes))
+
+
+def ours(text, expected, repeat=15, tolerance=1e-4):
+    """gpukit's time, once its result has been found equal to the peer's."""
+    remove("out.npy")
+    done = report(f"{text} --repeat {repeat} -o out.npy")
+    got = cp.asarray(np.load("out.npy", mmap_mode="r"))
+    assert got.shape == expected.shape and cp.abs(got - expected).max() <= tolerance * cp.abs(expected).max(), text
+    return done["timing_ms"]["compute"] / 1e3, done
+
+
+def row(work, text, expected, peer_name, peer, target=None, **options):
+    seconds, done = ours(text, expected, **options)
+    return speed_row(work, seconds, peer_name, peer, target, ran(done))
+
+
+def products():
+    for dtype in ("float32", "float64", "complex64"):
+        a, b = cp.load(generate("a.npy", "8192x8192", dtype)), cp.load(generate("b.npy", "8192x8192", dtype, 1))
+        c = cp.empty_like(a)
+        peer = device_time(lambda a=a, b=b, c=c: cp.dot(a, b, out=c), calls=2)
+        yield row(f"matmul {dtype} 8192", "matmul a.npy b.npy --backend library", c, "cuBLAS", peer, 0.95, repeat=7)
+        if dtype == "float32":
+            yield row(
+                "matmul float32 8192", "matmul a.npy b.npy --variant register-tiled", c, "cuBLAS", peer, 0.7, repeat=7
+            )
+
+
+def transforms():
+    for shape, axes in [("65536x1024", (1,)), ("65536x1009", (1,)), ("8192x8192", (0, 1))]:
+        a = cp.load(generate("a.npy", shape, "complex64"))
+        plan, out = fft.get_fft_plan(a, axes=axes), cp.empty_like(a)
+        peer = device_time(lambda a=a, plan=plan, out=out: plan.fft(a, out, cp.cuda.cufft.CUFFT_FORWARD))
+        work = f"fft complex64 {shape.replace('x', ' x ')}" + (", rows" if len(axes) == 1 else "")
+        yield row(work, f"fft a.npy --axes {','.join(map(str, axes))} --backend library", out, "cuFFT", peer, 0.95)
+
+
+def transposes():
+    a = cp.load(generate("a.npy", "16384x16384"))
+    yield row(
+        "transpose float32 16384 x 16384",
+        "transpose a.npy --backend kernel",
+        a.T,
+        "copy",
+        copy_time(a),
+        0.85,
+        tolerance=0,
+    )
+
+
+def pictures():
+    a = cp.load(generate("a.npy", "8192x8192"))
+    copy = copy_time(a)
+    weights = cp.asarray([[1, 2, 3], [4, 5, 6], [7, 8, 10]], "float32")
+    yield row(
+        "convolve 3x3 float32 8192 x 8192",
+        "convolve a.npy --kernel 1,2,3;4,5,6;7,8,10 --backend gpu",
+        ndimage.convolve(a, weights),
+        "copy",
+        copy,
+        0.7,
+    )
+    yield row(
+        "sobel magnitude float32 8192 x 8192",
+        "sobel a.npy --backend gpu",
+        cp.hypot(ndimage.sobel(a, 0), ndimage.sobel(a, 1)),
+        "copy",
+        copy,
+        0.7,
+    )
+    for option in (" --keep-size", ""):
+
+        def turn(a=a, grow=not option):
+            return ndimage.rotate(a, 30, reshape=grow, order=1, mode="grid-constant")
+
+        # CuPy computes a float32 picture's positions in float32, so its float64 result is the one to compare with.
+        yield row(
+            f"rotate 30 bilinear float32 8192 x 8192{option}",
+            f"rotate a.npy --angle 30{option} --backend gpu",
+            turn(a.astype("float64")),
+            "CuPy",
+            device_time(turn),
+            2.5,
+        )
+
+
+def conjugate_gradients():
+    side, steps = 256, 200
+    n = side**3
+    index = cp.arange(n)
+    diagonals, offsets = [cp.full(n, 6.0)], [0]
+    for stride in (1, side, side * side):
+        diagonals += [-(index // stride % side < side - 1)[: n - stride].astype("float64")] * 2
+        offsets += [stride, -stride]
+    a = sparse.diags(diagonals, offsets, format="csr")
+    a.eliminate_zeros()
+    b = a @ cp.ones(n)
+    peer = device_time(lambda: linalg.cg(a, b, maxiter=steps), calls=1) / steps
+    text = f"gen poisson --shape {side}x{side}x{side} then sparse-solve --method cg --backend"
+    for backend, target in (("kernel", 1.5), ("library", None)):
+        _, done = ours(
+            f"{text} {backend}" if backend == "kernel" else f"{text} gpu --variant cusparse",
+            cp.ones(n),
+            repeat=1,
+            tolerance=1e-5,
+        )
+        step = done["stages"][1]["timing_ms"]["compute"] / 1e3 / done["result"]["iterations"]
+        yield speed_row("one CG step, Poisson 256^3", step, "CuPy", peer, target, ran(done))
+
+
+def ceiling():
+    a = cp.random.random(2**28, "float32")
+    seconds = copy_time(a)
+    yield Row(
+        "device copy of 1 GiB", "", f"copy {duration(seconds)}", f"{2 * a.nbytes / seconds / 1e9:,.0f} GB/s", "", None
+    )
+
+
+if __name__ == "__main__":
+    for part in (ceiling, products, transforms, transposes, pictures, conjugate_gradients):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            for each in part():
+                print(json.dumps(each), flush=True)
+            cp.get_default_memory_pool().free_all_blocks()

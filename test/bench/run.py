@@ -1,0 +1,91 @@
+"""Measures gpukit beside its peers, and writes the page of figures. Needs a GPU, CuPy and 12 GB of temporary space.
+
+Usage: run.py PAGE [PART...], where a part is a function of resident.py or processes.py.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from importlib import metadata
+from pathlib import Path
+
+import processes
+from measure import ROOT, Row, report
+
+HERE = Path(__file__).resolve().parent
+
+PAGE = """# Performance
+
+Measured on one {card} (CUDA {cuda}) with {cores} CPU cores, at commit `{commit}`, by `make bench`,
+which runs `test/bench/run.py` and writes this page. The peers are {peers}.
+They ran in the same run on the same data, and each result was compared with theirs before its time was taken.
+"Result" is the peer's time over gpukit's, unless it says otherwise.
+
+## On the card
+
+Times are on resident data, by the GPU's clock. gpukit's is the median of single runs (`--repeat`). A peer's is the
+median for calls made back to back, which hides its launch costs. "copy" is a device-to-device copy of the input, the
+ceiling for work that is bound by memory. A CG step is a whole solve, set-up included, over its iterations; CuPy's is
+timed on 200 steps and has no preconditioner.
+
+{resident}
+
+## From file to file
+
+Median wall times of whole processes, under `--backend auto` unless the row says otherwise. Files are in the page cache,
+outputs are deleted before each run, and no other process holds the GPU. Where several scripts do the job, the peer is
+the fastest of them.
+
+{processes}
+"""
+
+
+def table(rows):
+    lines = ["| Work | gpukit | Peer | Result | Target |", "|---|---|---|---|---|"]
+    for row in rows:
+        lines.append("| " + " | ".join([*row[:4], row.target + (" (missed)" if row.met is False else "")]) + " |")
+    return "\n".join(lines)
+
+
+def commit():
+    if (ROOT / "COMMIT").exists():
+        return (ROOT / "COMMIT").read_text().strip()
+    return subprocess.run(
+        ["git", "-C", ROOT, "describe", "--always", "--dirty"], capture_output=True, text=True, check=True
+    ).stdout.strip()
+
+
+def shown(rows):
+    for row in rows:
+        print(" | ".join(map(str, row)), flush=True)
+        yield row
+
+
+def main(page, parts):
+    device = report("devinfo")["devices"][0]
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        with subprocess.Popen([sys.executable, HERE / "resident.py", *parts], stdout=subprocess.PIPE) as child:
+            resident = list(shown(Row(*json.loads(line)) for line in child.stdout))
+        whole = [row for part in processes.PARTS if not parts or part.__name__ in parts for row in shown(part())]
+    cupy = next(d.version for d in metadata.distributions() if d.name.startswith("cupy"))
+    peers = f"NumPy {metadata.version('numpy')}, SciPy {metadata.version('scipy')} and CuPy {cupy}"
+    if child.returncode == 0:
+        page.write_text(
+            PAGE.format(
+                card=device["name"],
+                cuda=device["cuda_runtime_version"],
+                cores=len(os.sched_getaffinity(0)),
+                commit=commit(),
+                peers=peers,
+                resident=table(resident),
+                processes=table(whole),
+            )
+        )
+    return child.returncode
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1]).resolve(), sys.argv[2:]))

@@ -1,0 +1,31 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import RIG, Tool, gpu_problem  # noqa: E402
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and gpu_problem():
+        if os.environ.get("GPUKIT_REQUIRE_GPU") == "1":
+            pytest.fail(gpu_problem())
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture
+def gpukit(tmp_path):
+    return Tool(tmp_path)
+
+
+@pytest.fixture
+def rig(tmp_path):
+    """The engine on two fake cards."""
+    return Tool(tmp_path, RIG, RIG_DEVICES="2", RIG_JOURNAL=str(tmp_path / ".journal"), GPUKIT_WARM="")
+
+
+@pytest.fixture(params=["fake", pytest.param("real", marks=pytest.mark.gpu)])
+def card(request, rig, tmp_path):
+    """The rig on a fake card, and on the real one."""
+    return rig if request.param == "fake" else Tool(tmp_path, RIG, GPUKIT_WARM="")

@@ -1,0 +1,260 @@
+import io
+import json
+import os
+import pty
+import resource
+import shlex
+import shutil
+import stat
+import subprocess
+
+import numpy as np
+import pytest
+from harness import ROOT, SPOIL, assert_close, assert_equal, backends, help_of, random, wide
+from scipy import ndimage
+
+OPERATIONS = [
+    "matmul",
+    "transpose",
+    "fft",
+    "convolve",
+    "sobel",
+    "rotate",
+    "mandelbrot",
+    "sparse-solve",
+    "gen",
+    "convert",
+    "info",
+    "compare",
+]
+A = random((6, 5))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *OPERATIONS,
+        "batch",
+        "warm",
+        "bench",
+        *(pytest.param(name, marks=pytest.mark.gpu) for name in ("devinfo", "bandwidth")),
+    ],
+)
+def test_the_examples_in_the_help_run(gpukit, command):
+    shutil.copytree(ROOT / "data", gpukit.folder / "data")
+    assert f"  {command} " in help_of("--help")
+    examples = help_of(command).split("Examples:\n")[1].splitlines()
+    assert examples
+    for example in examples:
+        gpukit.run(*shlex.split(example)[1:])
+
+
+def test_the_report(gpukit):
+    report = gpukit.json("matmul", A, A, "--ta", "--verify", "--repeat", 3, "-o", "c.npy")
+    assert {key: report[key] for key in ("schema", "command", "backend", "device", "result")} == {
+        "schema": 1,
+        "command": "matmul",
+        "backend": "cpu",
+        "device": None,
+        "result": {},
+    }
+    assert report["outputs"] == [{"path": "c.npy", "shape": [5, 5], "dtype": "float32", "clipped": 0}]
+    assert list(report["timing_ms"]) == ["startup", "read", "upload", "compute", "download", "write", "total"]
+    assert 0 < report["timing_ms"]["compute"] < report["timing_ms"]["total"]
+    assert report["verify"]["passed"]
+    assert "CPU" in report["reason"]
+
+
+@pytest.mark.parametrize(
+    "arguments, code, kind, saying",
+    [
+        (["nonsense"], 2, "usage", "no command 'nonsense'"),
+        (["transpose", "missing.npy"], 1, "file", "missing.npy: No such file"),
+        (["transpose", "."], 1, "file", "folder"),
+        (["transpose"], 2, "usage", "takes 1 input"),
+        (["transpose", A, "--wrong"], 2, "usage", "--wrong"),
+        (["transpose", A, "--dtype", "float"], 2, "usage", "float32"),
+        (["transpose", A, "--variant", "best"], 2, "usage", "tiled"),
+        (["transpose", A, "--variant", "tiled", "--backend", "cpu"], 2, "usage", "kernel back end"),
+        (["sobel", A, "--backend", "library"], 2, "usage", "--backend auto"),
+        (["fft", A, "--dtype", "float32"], 2, "usage", "imaginary"),
+        (["transpose", A, "-o", "no/where.npy"], 1, "file", "folder does not exist"),
+        (["transpose", A, "--threads", "0"], 2, "usage", "--threads"),
+        (["info", A, "then", "transpose"], 2, "usage", "must come last"),
+        (["info", A, "-o", "x.npy"], 2, "usage", "no array"),
+        (["transpose", A, "then", "mandelbrot"], 2, "usage", "takes no input"),
+        (["gen", "ones", "--shape", "4000000x4000000"], 1, "memory", "TiB"),
+    ],
+)
+def test_a_failure_is_one_message_and_one_report(gpukit, arguments, code, kind, saying):
+    gpukit.fails(code, *arguments, saying=saying)
+    assert gpukit.json(*arguments, code=code)["error"]["kind"] == kind
+
+
+def test_the_result_is_printed_in_full_unless_on_a_terminal(gpukit):
+    a = random((40, 30))
+    assert_equal(np.loadtxt(io.BytesIO(gpukit.run("transpose", a).stdout), "float32"), a.T)
+    master, terminal = pty.openpty()
+    assert gpukit.start("transpose", a, stdout=terminal).wait() == 0
+    assert b"..." in os.read(master, 1 << 16)
+
+
+@backends
+def test_pipes(gpukit, backend):
+    a, stream = random((900, 800)), io.BytesIO()
+    np.save(stream, a)
+    done = gpukit.run("transpose", "-", "-o", "-", "--json", "--timing", "--backend", backend, stdin=stream.getvalue())
+    assert_equal(np.load(io.BytesIO(done.stdout)), a.T)
+    assert json.loads(done.stderr)["outputs"][0]["path"] == "-"
+    assert (
+        gpukit.run("transpose", "-", "-o", "-", "--format", "csv", "--backend", backend, stdin=b"1,2\n3,4\n").stdout
+        == b"1,3\n2,4\n"
+    )
+
+
+def test_timing_quiet_and_verbose(gpukit):
+    assert "compute" in gpukit.run("transpose", A, "--timing", "-o", "t.npy").stderr
+    assert gpukit.run("convert", A, "-o", "t.png", "-q").stderr == ""
+    assert "clipped" in gpukit.run("convert", A * 1000, "--dtype", "uint8", "-o", "t.npy", "-v").stderr
+
+
+def test_the_environment_sets_the_backend_and_the_option_wins(rig):
+    tool = rig.alone(GPUKIT_BACKEND="gpu")
+    assert tool.json("transpose", A)["backend"] == "kernel"
+    assert tool.json("transpose", A, "--backend", "cpu")["backend"] == "cpu"
+    assert tool.json("info", A)["backend"] == "cpu"
+
+
+@backends
+def test_a_chain_rounds_nothing_on_the_way(gpukit, backend):
+    a = random((50, 61), "uint8")
+    got = gpukit.array(
+        "rotate",
+        a,
+        "--angle",
+        10,
+        "then",
+        "convolve",
+        "--kernel",
+        "sharpen",
+        "then",
+        "sobel",
+        "--part",
+        "y",
+        "--backend",
+        backend,
+        "--verify",
+    )
+    turned = ndimage.rotate(wide(a), 10, order=1, mode="grid-constant")
+    assert_close(got, ndimage.sobel(turned - ndimage.laplace(turned), 0), "float32")
+    assert [(s["command"], s["backend"] == "cpu") for s in gpukit.report["stages"]] == [
+        (name, backend == "cpu") for name in ("rotate", "convolve", "sobel")
+    ]
+    assert gpukit.array("rotate", a, "--angle", 10, "then", "transpose", "--backend", backend).dtype == "uint8"
+
+
+@backends
+def test_the_previous_result_goes_where_the_underscore_is(gpukit, backend):
+    b = random((4, 5))
+    assert_close(
+        gpukit.array("transpose", A, "--dtype", "float64", "then", "matmul", b, "_", "--backend", backend),
+        wide(b) @ wide(A).T,
+        "float64",
+    )
+
+
+def test_a_chain_of_three_uploads_once_and_downloads_once(card):
+    report = card.json(
+        "convolve", A, "--kernel", "box:3", "then", "sobel", "then", "transpose", "--backend", "gpu", "-o", "t.npy"
+    )
+    assert report["transfers"] == {"uploads": 1, "downloads": 1}
+    if "RIG_DEVICES" in card.environment:
+        assert (card.folder / ".journal").read_text().splitlines() == ["0 start 0", "0 upload 120", "0 download 120"]
+
+
+def test_a_small_job_does_not_touch_cuda(gpukit, rig):
+    assert rig.json("matmul", A, A, "--ta")["backend"] == "cpu"
+    assert not (rig.folder / ".journal").exists()
+    loaded = gpukit.alone(LD_DEBUG="libs").run("matmul", A, A, "--ta").stderr
+    assert "libc.so" in loaded
+    assert not any(name in loaded for name in ("libcuda", "libcublas", "libopenblas"))
+
+
+def test_only_auto_falls_back(rig):
+    job = ["matmul", random((512, 512)), "in1.npy", "--repeat", 300, "--threads", 1, "--json", "-o", "c.npy"]
+    broken = rig.alone(RIG_DEVICES="0")
+    report = broken.json(*job)
+    assert (report["backend"], report["reason"]) == ("cpu", "no usable GPU: the rig has none.")
+    assert broken.json("matmul", "in1.npy", "in1.npy", "--backend", "gpu", code=4)["error"]["kind"] == "no_gpu"
+
+
+def test_verify_refuses_a_wrong_result(rig):
+    report = rig.json("probe", np.array([SPOIL, 1.0]), "--verify", "-o", "x.npy", code=3)
+    assert report["verify"] == {"passed": False, "error": 1, "tolerance": 0}
+    assert "x.npy" not in rig.files()
+
+
+def test_an_output_replaces_its_target_whole_or_not_at_all(gpukit):
+    target = gpukit.folder / "old.npy"
+    big = random((300, 300))
+    np.save(target, big)
+    target.chmod(0o640)
+    (gpukit.folder / "link.npy").symlink_to("old.npy")
+    for name in ("old.npy", "new.csv"):
+        gpukit.fails(
+            1,
+            "transpose",
+            "old.npy",
+            "-o",
+            name,
+            saying=f"cannot write {name}",
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)),
+        )
+    assert_equal(np.load(target), big)
+    gpukit.run("transpose", "old.npy", "-o", "link.npy")
+    assert_equal(np.load(target), big.T)
+    assert stat.S_IMODE(target.stat().st_mode) == 0o640
+    assert gpukit.files() == {"old.npy", "link.npy"}
+    assert (gpukit.folder / "link.npy").is_symlink()
+
+
+def test_devices_and_closed_pipes(gpukit):
+    gpukit.run("transpose", A, "-o", "/dev/null")
+    gpukit.fails(1, "transpose", A, "-o", "/dev/full", saying="No space left")
+    process = gpukit.start("gen", "ones", "--shape", "1000x1000", stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    process.stdout.close()
+    assert b"Broken pipe" in process.stderr.read()
+    assert process.wait() == 1
+
+
+def test_info(gpukit):
+    a = random((400, 300), "float64")
+    a[0, :3] = [np.nan, np.inf, -np.inf]
+    finite = a[np.isfinite(a)]
+    result = gpukit.json("info", a)["result"]
+    assert (result["shape"], result["dtype"], result["nan"], result["inf"]) == ([400, 300], "float64", 1, 2)
+    assert [result[key] for key in ("min", "max", "mean", "std")] == pytest.approx(
+        [finite.min(), finite.max(), finite.mean(), finite.std()]
+    )
+    assert gpukit.json("gen", "poisson", "--shape", 4, "then", "info")["result"]["mean"] == pytest.approx(2 / 16)
+
+
+@pytest.mark.parametrize(
+    "a, b, options, code",
+    [
+        ([1.0, 100], [1.0, 100 + 1e-9], [], 0),
+        ([1.0, 100], [1.0, 100 + 1e-7], [], 3),
+        (np.float32([1, 100]), [1.005, 100], [], 0),
+        (np.float32([1, 100]), [1.005, 100], ["--elementwise"], 3),
+        ([1.0, np.nan], [1.0, np.nan], [], 0),
+        ([1.0, np.nan], [1.0, 2], ["--atol", "9"], 3),
+        ([np.inf, 1], [np.inf, 2], [], 3),
+        ([2**60], [2**60 + 1], [], 3),
+        ([1, 2], [1, 3], ["--atol", "1"], 0),
+        ([1, 2], [[1], [2]], [], 0),
+        ([1, 2], [1, 2, 3], [], 3),
+        ([1j], [-1j], [], 3),
+    ],
+)
+def test_compare(gpukit, a, b, options, code):
+    assert gpukit.json("compare", np.array(a), np.array(b), *options, code=code)["result"]["match"] == (code == 0)

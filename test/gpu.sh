@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# All that needs a GPU, from a checkout or an unpacked bundle. A test that would be skipped for want of one fails.
+# Usage: gpu.sh [conformance] [sanitizers]. PYTHON needs pytest, pytest-xdist, NumPy, SciPy and Pillow.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+python=${PYTHON:-python3}
+export GPUKIT_BINARY=${GPUKIT_BINARY:-$PWD/build/gpukit} GPUKIT_REQUIRE_GPU=1
+parts=${*:-conformance sanitizers}
+
+"$GPUKIT_BINARY" devinfo --query name,compute_capability,cuda_driver_version
+if [[ $parts == *conformance* ]]; then
+  "$GPUKIT_BINARY-unit" --gtest_brief=1
+  # Under warm, thousands of commands share one start of the GPU.
+  OPENBLAS_NUM_THREADS=1 "$GPUKIT_BINARY" warm -- "$python" -m pytest -n auto
+fi
+if [[ $parts == *sanitizers* ]]; then
+  "$python" test/sanitize.py
+fi

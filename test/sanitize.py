@@ -1,0 +1,102 @@
+"""Runs every GPU variant, on sizes that leave ragged tiles, under compute-sanitizer's memcheck and racecheck."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+RIG = os.environ.get("GPUKIT_BINARY", str(Path(__file__).resolve().parents[1] / "build/gpukit")) + "-rig"
+FLOATING = ["float32", "float64", "complex64", "complex128"]
+SAMPLES = ["uint8", "uint16", "float32", "float64"]
+
+
+def array(shape, dtype):
+    name = f"{shape}-{dtype}.npy"
+    values = np.random.default_rng(0).random([int(extent) for extent in shape.split("x")]) * 200
+    np.save(name, values.astype(dtype))
+    return name
+
+
+def dense_jobs():
+    for variant, dtype, (m, k, n) in product(
+        ["single-block", "naive", "tiled", "register-tiled"], FLOATING, [(131, 19, 35), (36, 20, 132)]
+    ):
+        yield f"matmul {array(f'2x{m}x{k}', dtype)} {array(f'{k}x{n}', dtype)} --variant {variant}"
+        yield f"matmul {array(f'{k}x{m}', dtype)} {array(f'{n}x{k}', dtype)} --ta --tb --variant {variant}"
+    for variant, dtype, shape in product(["naive", "tiled"], [*SAMPLES, "complex128"], ["65x131", "33x67x3"]):
+        yield f"transpose {array(shape, dtype)} --variant {variant}" + (
+            " --axes 2,0,1" if dtype in ("float64", "complex128") and shape.count("x") == 2 else ""
+        )
+    for kind, dtype in product(["normal", "range", "poisson"], ["float32", "complex128", "int16"]):
+        yield f"gen {kind} --shape 13x7x3 --dtype {dtype}"
+    yield "mandelbrot --size 37x19 --iterations 50"
+    yield "mandelbrot --size 37x19 --iterations 50 -o set.png"
+    yield f"matmul {array('201x60', 'float32')} {array('60x190', 'float32')} --memory-limit 150K --variant register-tiled"
+
+
+def picture_jobs():
+    for dtype, shape in product(SAMPLES, ["1x1", "75x141", "37x53x3"]):
+        picture = array(shape, dtype)
+        for options in ["laplacian", "box:5 --mode full", "box:4 --border wrap"]:
+            yield f"convolve {picture} --kernel {options} --variant tiled"
+        yield f"convolve {picture} --kernel gaussian:3 --variant separable"
+        for options in ["", "--per-channel --threshold 9 --border constant"]:
+            yield f"sobel {picture} {options}"
+        for interp in ["nearest", "bilinear", "bicubic", "lanczos"]:
+            yield f"rotate {picture} --angle 33 --interp {interp}"
+    yield f"convolve {array('40x70x3', 'float32')} --kernel {array('11x30', 'float32')} --variant tiled"
+    yield f"rotate {array('200x210', 'float32')} --angle 33"
+
+
+def sparse_jobs():
+    for method, dtype in product(["auto", "bicgstab", "gmres"], ["float64", "complex128"]):
+        yield f"gen poisson --shape 7x9x5 --dtype {dtype} then sparse-solve --method {method} --tol 1e-2 --variant fused"
+    np.save("full.npy", np.load(array("300x300", "float64")) + 1e5 * np.eye(300))
+    yield "sparse-solve full.npy --variant fused"
+
+
+def library_jobs():
+    for dtype in FLOATING:
+        yield f"matmul {array('2x33x19', dtype)} {array('19x35', dtype)} --variant cublas"
+        yield f"transpose {array('33x19', dtype)} --variant geam"
+        for options in [
+            "--axes 0,1 --shift --window hann --part db",
+            "--axes 1 --n 20 --inverse",
+            "--axes 0,2 --inverse --real",
+        ]:
+            yield f"fft {array('6x10x3', dtype)} {options}"
+    for dtype in SAMPLES:
+        yield f"fft {array('16x18', dtype)} --real"
+        yield f"convolve {array('21x33x3', dtype)} --kernel box:4 --variant cufft"
+    yield "gen poisson --shape 7x9x5 then sparse-solve --tol 1e-2 --variant cusparse"
+
+
+def sanitize(tool, group):
+    command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9", RIG, "--script", f"{group}.txt"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    reports = done.stdout.count('"passed":true')
+    findings = [line for line in done.stdout.splitlines() if not line.startswith("{")]
+    print(f"{tool}, {group}: {reports} results verified; {findings[-1] if findings else 'no summary'}", flush=True)
+    if done.returncode != 0:
+        print("\n".join(findings[:40]), done.stderr[-2000:], flush=True)
+    return done.returncode == 0 and reports > 0
+
+
+def main():
+    groups = {"dense": dense_jobs, "pictures": picture_jobs, "sparse": sparse_jobs, "libraries": library_jobs}
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        for group, jobs in groups.items():
+            lines = ["\t".join(f"{job} --backend gpu --verify --json -q".split()) for job in jobs()]
+            Path(f"{group}.txt").write_text("\n".join(lines) + "\n")
+        with ThreadPoolExecutor(8) as pool:
+            return all(list(pool.map(lambda run: sanitize(*run), product(["memcheck", "racecheck"], groups))))
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main() else 1)

@@ -1,0 +1,53 @@
+#include "lib/engine/choice.hpp"
+
+#include <gtest/gtest.h>
+
+#include "test/unit/staged.hpp"
+
+namespace gpukit {
+namespace {
+
+Choice choice_for(std::string_view name, Index side, Settings settings = {}, const Circumstances& circumstances = {}) {
+  Chain chain;
+  chain.push_back(staged(name));
+  const size_t inputs = chain[0].declaration->inputs.size();
+  const auto problem = chain[0].operation->infer(
+      {std::vector(inputs, Spec{DType::kFloat32, {side, side}}), std::vector<std::string>(inputs, "x")});
+  const Problem* const pointer = problem.get();
+  settings.threads = 16;
+  return choose(chain, {&pointer, 1}, settings, circumstances)[0];
+}
+
+std::string_view first(const Choice& choice) { return choice.order.front()->name; }
+
+TEST(Choice, ASmallJobOpensNothing) {
+  EXPECT_EQ(first(choice_for("matmul", 20)), "direct");
+  EXPECT_EQ(first(choice_for("matmul", 1000)), "openblas");
+}
+
+TEST(Choice, ALoneTransposeDoesNotEarnTheGpu) { EXPECT_EQ(first(choice_for("transpose", 8192)), "blocked"); }
+
+TEST(Choice, ALibraryMustEarnItsOpening) {
+  EXPECT_EQ(first(choice_for("matmul", 8192)), "register-tiled");
+  EXPECT_EQ(first(choice_for("matmul", 32768)), "cublas");
+  EXPECT_EQ(first(choice_for("matmul", 8192, {}, {.gpu_started = true, .loaded_libraries = ~0U})), "cublas");
+}
+
+TEST(Choice, AStartedOrSharedGpuTakesSmallerJobs) {
+  EXPECT_FALSE(choice_for("matmul", 2048).order.front()->on_gpu());
+  EXPECT_TRUE(choice_for("matmul", 2048, {}, {.gpu_started = true}).order.front()->on_gpu());
+  EXPECT_TRUE(choice_for("matmul", 2048, {.jobs = 1000}).order.front()->on_gpu());
+  EXPECT_TRUE(choice_for("matmul", 2048, {.repeat = 1000}).order.front()->on_gpu());
+}
+
+TEST(Choice, OnlyAutoMayMoveToTheCpu) {
+  const Circumstances broken{.gpu_failure = "no driver"};
+  const Choice automatic = choice_for("matmul", 8192, {}, broken);
+  EXPECT_EQ(first(automatic), "openblas");
+  EXPECT_EQ(automatic.reason, "no driver");
+  EXPECT_TRUE(std::ranges::all_of(choice_for("matmul", 20, {.backend = Wish::kGpu}, broken).order, &Variant::on_gpu));
+  EXPECT_THROW(choice_for("sobel", 20, {.backend = Wish::kLibrary}), Error);
+}
+
+}  // namespace
+}  // namespace gpukit

@@ -1,0 +1,23 @@
+#!/usr/bin/env bash
+# Packs the binaries, the libraries that a GPU host may lack, the tests and the benchmarks. Usage: bundle.sh BUILD_FOLDER
+set -euo pipefail
+build=$1
+top=$build/bundle/gpukit
+rm -rf "$build/bundle"
+mkdir -p "$top/build/lib" "$top/test"
+
+for program in gpukit gpukit-rig gpukit-unit; do
+  strip --strip-debug -o "$top/build/$program" "$build/$program"
+done
+# OpenBLAS is opened at run time, so ldd does not list it. The C and C++ run-time libraries are the host's.
+openblas=$("${CXX:-g++}" -print-file-name=libopenblas.so.0)
+{
+  echo "$openblas"
+  ldd "$build/gpukit" "$openblas" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so/ { print $3 }'
+} | sort -u | xargs -d '\n' cp -L -t "$top/build/lib"
+
+cp -r data pyproject.toml LICENSE "$top"
+cp -r test/conformance test/bench test/gpu.sh test/sanitize.py "$top/test"
+git describe --always --dirty >"$top/COMMIT" 2>/dev/null || echo unknown >"$top/COMMIT"
+tar -C "$build/bundle" --exclude __pycache__ -czf "$build/gpukit-bundle.tar.gz" gpukit
+echo "$build/gpukit-bundle.tar.gz: unpack it on a GPU host, and run gpukit/test/gpu.sh"

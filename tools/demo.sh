@@ -1,0 +1,35 @@
+#!/usr/bin/env bash
+# Runs each command on the samples. Usage, from the checkout's top folder: demo.sh BINARY OUTPUT_FOLDER
+set -euo pipefail
+binary=$1
+out=$2
+mkdir -p "$out"
+
+show() {
+  printf '\n$ gpukit %s\n' "$*"
+  "$binary" "$@"
+}
+
+# The samples are so small that `auto` would keep them all on the CPU.
+if reason=$("$binary" devinfo 2>&1 >/dev/null); then
+  export GPUKIT_BACKEND=gpu
+  show devinfo --query name,compute_capability,total_memory_bytes,peak_fp32_gflops
+  show bandwidth
+else
+  printf '%s\nEverything below runs on the CPU.\n' "$reason"
+fi
+
+show info data/scene.png
+show matmul data/a.npy data/b.npy --verify --timing -o "$out/product.csv"
+show transpose data/scene.png --verify -o "$out/transposed.png"
+show convolve data/scene.png --kernel gaussian:3 --verify -o "$out/blurred.png"
+show sobel data/scene.png --verify -o "$out/edges.png"
+show rotate data/scene.png --angle 20 --fill 255 --verify -o "$out/rotated.png"
+show sobel data/scene.png "then" fft --window hann --range 5%,99.9% --colormap magma --verify -o "$out/spectrum.png"
+show mandelbrot --size 1280x720 --center=-0.7453,0.1127 --zoom 600 --verify -o "$out/mandelbrot.png"
+show sparse-solve data/plate.mtx data/load.csv --verify -o "$out/solution.csv"
+show gen poisson --shape 48x48x48 "then" sparse-solve --timing -o "$out/poisson.npy"
+show fft data/a.npy "then" fft --inverse "then" compare data/a.npy
+
+printf '\nPictures to look at:\n'
+printf '  %s\n' "$out"/*.png
