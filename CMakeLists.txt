@@ -86,11 +86,11 @@ target_compile_options(gpukit_cmd PRIVATE -O1)  # nothing here is hot, and CLI11
 set_source_files_properties(lib/ops/mandelbrot/cpu.cpp lib/ops/mandelbrot/check.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 set_source_files_properties(kernels/mandelbrot/mandelbrot.cu PROPERTIES COMPILE_OPTIONS --fmad=false)
 
+# A bundle carries its shared libraries beside the binary. An RPATH, unlike a RUNPATH, also serves their dependencies.
+set(CMAKE_BUILD_RPATH "$ORIGIN/lib")
+add_link_options(LINKER:--disable-new-dtags)
 add_executable(gpukit cmd/main.cpp)
 target_link_libraries(gpukit PRIVATE gpukit_cmd)
-# A bundle carries its shared libraries beside the binary. An RPATH, unlike a RUNPATH, also serves their dependencies.
-set(bundle_link_options "LINKER:--disable-new-dtags,-rpath,$ORIGIN/lib")
-target_link_options(gpukit PRIVATE ${bundle_link_options})
 
 if(GPUKIT_TESTS)
   add_subdirectory(test)

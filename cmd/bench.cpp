@@ -1,5 +1,6 @@
 // Runs each operation's sample jobs through the engine, variant by variant.
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "cmd/command_line.hpp"
@@ -25,7 +26,7 @@ class Bench {
   Bench(Session& session, const Settings& settings, bool gpu, bool json)
       : session_(session), settings_(settings), gpu_(gpu), json_(json), allowance_(INT64_MAX, 1) {}
 
-  Json run(const Declaration& declaration) {
+  Json run(const Declaration& declaration, Index steps) {
     Json entry{{"command", declaration.name},
                {"runs", Json::array()},
                {"gpu_wins_from", nullptr},
@@ -33,7 +34,7 @@ class Bench {
     say(fmt::format("\n{}\n{:>8}  {:<9}{:<16}{:>11}{:>10}{:>10}{:>10}\n", declaration.name, "n", "backend", "variant",
                     "ms", "GB/s", "GFLOP/s", "error"));
     std::set<const Variant*> slow;
-    for (const Index size : declaration.sample.sizes) {
+    for (const Index size : declaration.sample.sizes | std::views::take(steps)) {
       std::vector<SharedArray> inputs;
       for (const std::string& input : declaration.sample.inputs) inputs.push_back(generate(input, size));
       double on_cpu = HUGE_VAL;
@@ -136,10 +137,10 @@ void bench(Session& session, const Words& words) {
   options.flag("--json", json, "Give one JSON report.");
   const Words names = parse_words(usage, words);
 
-  Catalogue chosen = session.catalogue;
-  std::erase_if(chosen, [&](const Declaration& d) {
-    return d.sample.sizes.empty() || (!names.empty() && std::ranges::count(names, d.name) == 0);
-  });
+  std::vector<const Declaration*> chosen;
+  for (const Declaration& d : session.catalogue) {
+    if (!d.sample.sizes.empty() && (names.empty() || std::ranges::count(names, d.name) > 0)) chosen.push_back(&d);
+  }
   for (const std::string& name : names) {
     if (std::ranges::count(chosen, name, &Declaration::name) == 0)
       refuse("'{}' is not a command that computes. gpukit --help lists them.", name);
@@ -160,10 +161,7 @@ void bench(Session& session, const Words& words) {
         fmt::format("{}{} CPU thread(s). Median times on resident data; GB/s counts inputs and output once.\n",
                     gpu ? report["device"].get<std::string>() + "; " : "", settings.threads));
   Bench runner(session, settings, gpu, json);
-  for (Declaration& declaration : chosen) {
-    declaration.sample.sizes.resize(static_cast<size_t>(std::min(steps, std::ssize(declaration.sample.sizes))));
-    report["commands"].push_back(runner.run(declaration));
-  }
+  for (const Declaration* declaration : chosen) report["commands"].push_back(runner.run(*declaration, steps));
   if (json) print_report(session, report);
 }
 

@@ -10,5 +10,4 @@ target_link_libraries(gpukit-rig PRIVATE gpukit_cmd)
 
 foreach(program gpukit-unit gpukit-rig)
   target_compile_options(${program} PRIVATE -O1)
-  target_link_options(${program} PRIVATE ${bundle_link_options})
 endforeach()

@@ -15,6 +15,10 @@ openblas=$("${CXX:-g++}" -print-file-name=libopenblas.so.0)
   echo "$openblas"
   ldd "$build/gpukit" "$openblas" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so/ { print $3 }'
 } | sort -u | xargs -d '\n' cp -L -t "$top/build/lib"
+if ! grep -q 'libpng.* => .*/bundle/gpukit/' <<<"$(ldd "$top/build/gpukit")"; then
+  echo "The bundled binary does not find the libraries beside it." >&2
+  exit 1
+fi
 
 cp -r data pyproject.toml LICENSE "$top"
 cp -r test/conformance test/bench test/gpu.sh test/sanitize.py "$top/test"

@@ -61,7 +61,10 @@ struct Rescale : MeasuringPass<1, false> {
   GPUKIT_PORTABLE void operator()(Index i, double* sums) const {
     T value = (from == nullptr ? make_number<T>(1) : from[i]) * factor;
     if (round_to_single) {
-      value = make_number<T>(static_cast<float>(real_part(value)), static_cast<float>(imaginary_part(value)));
+      // Volatile, because GCC 12's vectoriser drops a pair of conversions to float and back.
+      const volatile auto re = static_cast<float>(real_part(value));
+      const volatile auto im = static_cast<float>(imaginary_part(value));
+      value = make_number<T>(re, im);
     }
     to[i] = value;
     sums[0] += squared_magnitude(value);

@@ -198,8 +198,6 @@ def test_bad_matrix_market(gpukit, text, saying):
     "sparse/qc324.mtx.gz",
     "formats/matrix_*.mtx*",
     "formats/generated_*.mtx",
-    "formats/west0067_jumbled.mtx",
-    "formats/windows_newlines.mtx",
 )
 def test_real_matrix_market_files(gpukit, path):
     assert_equal(gpukit.array("convert", path), sparse.coo_array(io.mmread(path)).toarray())

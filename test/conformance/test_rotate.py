@@ -47,7 +47,7 @@ def test_quarter_turns_are_exact(gpukit, route, interp, quarters):
 
 @rotate_routes
 def test_nearest(gpukit, route):
-    a = random((140, 151), "uint8")
+    a = random((141, 151), "uint8")  # odd, or the centre would be a tie
     assert_equal(
         gpukit.compute(route, "rotate", a, "--angle", 21, "--interp", "nearest"), oracle(a, 21, 0).astype("uint8")
     )
