@@ -7,7 +7,7 @@
 #include "lib/core/job.hpp"
 
 namespace spdlog {
-class logger;
+class logger;  // NOLINT(readability-identifier-naming)
 }
 
 namespace gpukit {

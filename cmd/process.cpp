@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "cmd/warm/warm.hpp"
+#include "lib/core/vectorised.hpp"
 
 namespace gpukit {
 namespace {
@@ -71,6 +72,10 @@ void prepare_to_compute() {
   // A closed pipe and a file-size limit become errors of the write that meets them.
   for (const int ignored : {SIGPIPE, SIGXFSZ}) std::signal(ignored, SIG_IGN);
   setenv("OPENBLAS_NUM_THREADS", "1", 1);  // or it starts idle threads when it loads
+#ifdef __x86_64__
+  // OpenBLAS goes by the CPU's model number, and runs its slowest code on models newer than itself.
+  if (has_avx2()) setenv("OPENBLAS_CORETYPE", has_avx512() ? "SkylakeX" : "Haswell", 0);
+#endif
   // These would lower or change cuBLAS's precision behind the user's back.
   for (const char* name :
        {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION"})

@@ -77,7 +77,9 @@ def library_jobs():
 
 
 def sanitize(tool, group):
-    command = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "9", RIG, "--script", f"{group}.txt"]
+    # racecheck warns of writes within cuSPARSE's own product kernel, which gpukit can do nothing about.
+    exclude = ["--kernel-name-exclude", "kns=csrmv"] if tool == "racecheck" else []
+    command = ["compute-sanitizer", "--tool", tool, *exclude, "--error-exitcode", "9", RIG, "--script", f"{group}.txt"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     reports = done.stdout.count('"passed":true')
     findings = [line for line in done.stdout.splitlines() if not line.startswith("{")]

@@ -29,7 +29,7 @@ def flags_of(source: Path, command: str) -> list[str]:
     paths = [word for word in words if word.startswith(("-I", "-D"))]
     paths += [f"-isystem{words[i + 1]}" for i, word in enumerate(words) if word == "-isystem"]
     if source.suffix != ".cu":
-        return ["-std=gnu++20", *paths]
+        return ["-std=gnu++20", "-Wno-deprecated-declarations", *paths]  # libstdc++ 12 uses its own deprecated parts
     toolkit = Path(words[0]).resolve().parents[1]
     cuda = ["-x", "cuda", "--cuda-host-only", "-nocudalib", f"--cuda-path={toolkit}", "-Wno-unknown-cuda-version"]
     return ["-std=gnu++20", *cuda, f"-isystem{toolkit}/include/cccl", *paths]

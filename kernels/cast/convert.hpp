@@ -40,7 +40,8 @@ GPUKIT_PORTABLE To to_integer(From value, unsigned& clipped) {
   bool above = false;
   if constexpr (std::is_floating_point_v<From>) {
     value = std::rint(value);
-    constexpr From kFirstTooHigh = From{2} * static_cast<From>(kHighest<To> / 2 + 1);  // a power of two, so exact
+    constexpr To kHalfRange = kHighest<To> / 2 + 1;
+    constexpr From kFirstTooHigh = From{2} * static_cast<From>(kHalfRange);  // a power of two, so exact
     below = value < static_cast<From>(kLowest<To>);
     above = value >= kFirstTooHigh;
     const bool missing = std::isnan(value);

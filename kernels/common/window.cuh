@@ -10,7 +10,7 @@
 namespace gpukit {
 
 constexpr int kWindowColumns = 128;  // threads across a block
-constexpr int kWindowStrip = 8;      // outputs a thread
+constexpr int kWindowStrip = 12;     // outputs a thread
 constexpr int kWindowRows = kWindowStrip * kBlockThreads / kWindowColumns;
 
 // `load(i)` gives input sample i as a T; `emit(i, window)` writes output sample i.

@@ -54,14 +54,11 @@ struct Crop {
   Index columns;
   const T* planes;
   T* out;
-  int* saw_non_finite;
 
   GPUKIT_PORTABLE void operator()(Index index) const {
     const Index pixel = index / stencil.channels;
     const Index channel = index - pixel * stencil.channels;
-    const T value = planes[(channel * rows + pixel / stencil.out_width) * columns + pixel % stencil.out_width];
-    if (!is_finite(value)) *saw_non_finite = 1;
-    out[index] = value;
+    out[index] = planes[(channel * rows + pixel / stencil.out_width) * columns + pixel % stencil.out_width];
   }
 };
 

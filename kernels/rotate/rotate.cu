@@ -1,25 +1,16 @@
-// Each block computes a 32 x 32 tile of the output, four pixels a thread. A warp takes a compact patch of 8 x 4, since
-// at any angle that reads far fewer input rows than a line of 32 does.
-// Bound by memory and by the first-level cache, which serves the overlap between neighbouring pixels.
+// Each block computes a tile of the output, several pixels a thread. A warp takes a compact patch of 8 x 4, since at
+// any angle that reads far fewer input rows than a line of 32 does. Bound by memory and by the first-level cache, which
+// serves the overlap between neighbouring pixels.
 #include "kernels/common/grid.hpp"
 #include "kernels/rotate/rotation.hpp"
 
 namespace gpukit {
 namespace {
 
-constexpr int kSide = 32;
-constexpr int kRowsAtOnce = kBlockThreads / kSide;
-constexpr int kPixels = kSide / kRowsAtOnce;
-
-// Whether every tap of the tile lies inside the input. The map is linear, so the corners decide.
-template <int kTaps>
-__device__ bool is_interior(const Rotation& r, int top, int left) {
-  const double reach = (fabs(r.cosine) + fabs(r.sine)) * (kSide / 2) + kTaps;
-  const double y = r.source_y(top + kSide / 2, left + kSide / 2);
-  const double x = r.source_x(top + kSide / 2, left + kSide / 2);
-  return y > reach && y + reach < r.height && x > reach && x + reach < r.width && top + kSide <= r.out_height &&
-         left + kSide <= r.out_width;
-}
+constexpr int kColumns = 32;
+constexpr int kRowsAtOnce = kBlockThreads / kColumns;
+constexpr int kPixels = 4;  // a thread
+constexpr int kRows = kPixels * kRowsAtOnce;
 
 template <class Sample, int kTaps>
 __global__ void __launch_bounds__(kBlockThreads)
@@ -29,18 +20,32 @@ __global__ void __launch_bounds__(kBlockThreads)
   const Tile tile = grid.tile(blockIdx.x);
   const int top = static_cast<int>(tile.row);
   const int left = static_cast<int>(tile.column);
+  const int bottom = smaller(top + kRows, r.out_height);
+  const Cover cover = r.cover(top, left, kRows, kColumns);
+  if (cover == Cover::kNone) {
+    const Index length = Index{smaller(kColumns, r.out_width - left)} * r.channels;
+    for (Index i = threadIdx.x % kColumns; i < length; i += kColumns) {
+      const T fill = static_cast<T>(r.fill_of(static_cast<int>(r.channels == 1 ? 0 : i % r.channels)));
+      for (Index row = top + threadIdx.x / kColumns; row < bottom; row += kRowsAtOnce)
+        out[(row * r.out_width + left) * r.channels + i] = fill;
+    }
+    return;
+  }
+
   const int warp = static_cast<int>(threadIdx.x / 32);
   const int lane = static_cast<int>(threadIdx.x % 32);
   const int y = top + warp / 4 * 4 + lane / 8;
   const int x = left + warp % 4 * 8 + lane % 8;
 
-  // Without branches, the loads of all four pixels are in flight together.
-  if (kTaps <= 2 && r.channels == 1 && is_interior<kTaps>(r, top, left)) {
+  // Without branches, the loads of all of a thread's pixels are in flight together.
+  if (kTaps <= 2 && r.channels == 1 && cover == Cover::kFull) {
+    const double first_y = r.source_y(y, x);
+    const double first_x = r.source_x(y, x);
     T values[kPixels];
 #pragma unroll
     for (int p = 0; p < kPixels; ++p) {
-      const Taps<T, kTaps> rows(r.source_y(y + p * kRowsAtOnce, x));
-      const Taps<T, kTaps> columns(r.source_x(y + p * kRowsAtOnce, x));
+      const Taps<T, kTaps> rows(first_y + r.cosine * (p * kRowsAtOnce));
+      const Taps<T, kTaps> columns(first_x - r.sine * (p * kRowsAtOnce));
       const Sample* const corner = in + Index{rows.first} * r.width + columns.first;
       values[p] = interpolate<kTaps>(rows, columns, [&](int i, int j) -> T { return corner[Index{i} * r.width + j]; });
     }
@@ -51,14 +56,13 @@ __global__ void __launch_bounds__(kBlockThreads)
 
   if (x >= r.out_width) return;
 #pragma unroll 1
-  for (int row = y; row < smaller(top + kSide, r.out_height); row += kRowsAtOnce)
-    rotate_pixel<kTaps>(r, in, out, row, x);
+  for (int row = y; row < bottom; row += kRowsAtOnce) rotate_pixel<kTaps>(r, in, out, row, x);
 }
 
 }  // namespace
 
 void launch_rotation(const Rotation& rotation, const void* in, void* out, StreamHandle stream) {
-  const TileGrid grid(rotation.out_height, rotation.out_width, kSide, kSide);
+  const TileGrid grid(rotation.out_height, rotation.out_width, kRows, kColumns);
   visit_rotation(rotation, [&]<class Sample, class Count>(Sample, Count) {
     rotate_kernel<Sample, Count::value><<<grid.blocks(), kBlockThreads, 0, stream>>>(
         rotation, grid, static_cast<const Sample*>(in), static_cast<Filtered<Sample>*>(out));

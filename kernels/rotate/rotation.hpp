@@ -9,6 +9,9 @@ namespace gpukit {
 // The value is the number of taps along each axis.
 enum class Interpolation : std::uint8_t { kNearest = 1, kBilinear = 2, kBicubic = 4, kLanczos = 6 };
 
+// How much of a tile of the output shows the input.
+enum class Cover : std::uint8_t { kNone, kSome, kFull };
+
 struct Rotation {
   static constexpr int kFills = 4;
 
@@ -29,6 +32,21 @@ struct Rotation {
 
   [[nodiscard]] GPUKIT_PORTABLE double source_y(double y, double x) const { return origin_y + cosine * y + sine * x; }
   [[nodiscard]] GPUKIT_PORTABLE double source_x(double y, double x) const { return origin_x - sine * y + cosine * x; }
+  [[nodiscard]] GPUKIT_PORTABLE double fill_of(int channel) const { return fill[smaller(channel, kFills - 1)]; }
+
+  // kFull if the tile is whole and all its taps lie inside the input; kNone if none does. The map is linear, so the
+  // rectangle round the tile's source decides.
+  [[nodiscard]] GPUKIT_PORTABLE Cover cover(int top, int left, int rows, int columns) const {
+    const double down = 0.5 * rows;
+    const double across = 0.5 * columns;
+    const double y = source_y(top + down, left + across);
+    const double x = source_x(top + down, left + across);
+    const double reach_y = std::fabs(cosine) * down + std::fabs(sine) * across + static_cast<int>(interpolation);
+    const double reach_x = std::fabs(sine) * down + std::fabs(cosine) * across + static_cast<int>(interpolation);
+    if (y < -reach_y || y > height + reach_y || x < -reach_x || x > width + reach_x) return Cover::kNone;
+    const bool inside = y > reach_y && y < height - reach_y && x > reach_x && x < width - reach_x;
+    return inside && top + rows <= out_height && left + columns <= out_width ? Cover::kFull : Cover::kSome;
+  }
 };
 
 // The taps along one axis.
@@ -98,7 +116,7 @@ GPUKIT_PORTABLE void rotate_pixel(const Rotation& r, const Sample* __restrict__ 
       out[c] = interpolate<kTaps>(rows, columns, sample);
       continue;
     }
-    const T fill = static_cast<T>(r.fill[smaller(c, Rotation::kFills - 1)]);
+    const T fill = static_cast<T>(r.fill_of(c));
     out[c] = outside ? fill : interpolate<kTaps>(rows, columns, [&](int i, int j) {
       const bool exists =
           rows.first + i >= 0 && rows.first + i < r.height && columns.first + j >= 0 && columns.first + j < r.width;

@@ -35,6 +35,11 @@ struct LoadLuma {
 template <class T>
 GPUKIT_PORTABLE T vector_norm(T x, T y) {
   constexpr T kLarge = static_cast<T>(sizeof(T) == 4 ? 0x1p50 : 0x1p500);
+#ifdef __CUDA_ARCH__
+  // A GPU's threads can branch past the scaling, which the CPU's vector lanes cannot.
+  const T squares = x * x + y * y;
+  if (squares > 1 / (kLarge * kLarge) && squares < kLarge * kLarge) return std::sqrt(squares);
+#endif
   constexpr T kFactor = static_cast<T>(sizeof(T) == 4 ? 0x1p90 : 0x1p600);
   const T size = std::fabs(x) + std::fabs(y);
   const T scale = size > kLarge ? 1 / kFactor : size < 1 / kLarge ? kFactor : 1;

@@ -24,15 +24,18 @@ __global__ void naive_kernel(const __grid_constant__ Permutation permutation, co
   }
 }
 
+// With few elements a thread, few registers are needed, and a multiprocessor holds enough loads to keep memory busy.
+constexpr int kTileThreads = 512;
+
 template <class Element>
 constexpr int kSide = sizeof(Element) <= 4 ? 64 : 32;
 
 template <class Element>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kTileThreads)
     tiled_kernel(const __grid_constant__ Planes planes, const TileGrid grid, bool conjugated,
                  const Element* __restrict__ in, Element* __restrict__ out) {
   constexpr int kTile = kSide<Element>;
-  constexpr int kRowsAtOnce = kBlockThreads / kTile;
+  constexpr int kRowsAtOnce = kTileThreads / kTile;
   __shared__ Element buffer[kTile][kTile + 1];  // the extra column puts a tile's column in 32 different banks
 
   // The grid covers the output, so that blocks that run together write next to each other.
@@ -74,7 +77,7 @@ void launch_tiled_transpose(const Permutation& permutation, const void* in, void
   const Planes planes(permutation);
   visit_element(permutation.element_bytes, [&]<class Element>(Element) {
     const TileGrid grid(planes.columns, planes.rows, kSide<Element>, kSide<Element>, planes.count);
-    tiled_kernel<<<grid.blocks(), kBlockThreads, 0, stream>>>(
+    tiled_kernel<<<grid.blocks(), kTileThreads, 0, stream>>>(
         planes, grid, permutation.conjugate, static_cast<const Element*>(in), static_cast<Element*>(out));
   });
 }

@@ -56,9 +56,9 @@ class Options {
   }
 
   template <class Member, class Parse>
-  Option& value(std::string name, std::string placeholder, Member& member, Parse parse, std::string help) {
+  Option& value(std::string name, std::string placeholder, Member& member, const Parse& parse, std::string help) {
     return add(std::move(name), std::move(placeholder), std::move(help),
-               [&member, parse](const std::string& text) { member = parse(text); });
+               [&member, parse = std::decay_t<Parse>(parse)](const std::string& text) { member = parse(text); });
   }
 
   Option& text(std::string name, std::string placeholder, std::string& member, std::string help) {

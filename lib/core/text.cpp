@@ -66,8 +66,8 @@ std::optional<double> to_real(std::string_view text) {
 std::optional<Index> to_index(std::string_view text) {
   text = without_plus(text);
   Index value = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, status] = std::from_chars(text.data(), end, value);
+  const char* const end = text.end();
+  const auto [stop, status] = std::from_chars(text.begin(), end, value);
   return status == std::errc() && stop == end ? std::optional(value) : std::nullopt;
 }
 

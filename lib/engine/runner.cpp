@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <thread>
 #include <utility>
 
 #include "lib/core/stopwatch.hpp"
@@ -84,7 +85,7 @@ Card* Runner::start_gpu(const Operands& operands, const Workspace& host, Tally& 
     if (runtime_.started(settings_.device)) return &runtime_.card(settings_.device);
     // The card starts on one thread and its libraries open on another, while this one decodes and prefetches.
     auto card = std::async(std::launch::async, [this] { return &runtime_.card(settings_.device); });
-    const auto libraries = std::async(std::launch::async, [this] {
+    const std::jthread libraries([this] {
       for (const PlannedStage& stage : plan_->stages) {
         if (const Variant& variant = *stage.choice.order.front(); variant.on_gpu() && variant.library != Library::kNone)
           runtime_.platform().preload(variant.library);

@@ -10,7 +10,8 @@ namespace {
 
 constexpr int kLanes = 2;
 
-// The boxes of one size that cover a shape, in row-major order.
+// The boxes of one size that cover a shape, numbered down the first axis. So in a product, a panel of B stays on the
+// card while the rows of A, which are contiguous in their file, pass by.
 struct Cut {
   Shape shape;
   Shape tile;
@@ -23,7 +24,7 @@ struct Cut {
 
   [[nodiscard]] Box box(Index number) const {
     Box result = Box::whole(shape);
-    for (size_t axis = shape.size(); axis-- > 0;) {
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
       const Index along = divide_up(shape[axis], tile[axis]);
       result.begin[axis] = number % along * tile[axis];
       result.extent[axis] = std::min(tile[axis], shape[axis] - result.begin[axis]);
@@ -46,9 +47,11 @@ Index bytes_of_a_piece(const Streaming& s, const Cut& cut) {
   return most;
 }
 
-// Halves whichever axis frees the most, and among equals the longest, until a piece fits.
+// Halves whichever axis frees the most until a piece fits. Among equals it keeps boxes wide, because writing a file in
+// runs of 8 KiB takes three times as long as writing it whole, while scattered reads run in parallel.
 Cut cut_to_fit(const Streaming& s, Index room) {
   constexpr Index kSlack = 16;  // a sixteenth of the room is left for constants and counters
+  constexpr Index kWidthOverHeight = 8;
   Cut cut{s.problem.output->shape, s.problem.output->shape};
   for (Index bytes = bytes_of_a_piece(s, cut); kLanes * bytes > room - room / kSlack;
        bytes = bytes_of_a_piece(s, cut)) {
@@ -57,7 +60,8 @@ Cut cut_to_fit(const Streaming& s, Index room) {
       if (cut.tile[axis] == 1) continue;
       Cut halved = cut;
       halved.tile[axis] = divide_up(cut.tile[axis], 2);
-      const std::tuple candidate(bytes_of_a_piece(s, halved), -cut.tile[axis], axis);
+      const std::tuple candidate(bytes_of_a_piece(s, halved),
+                                 -cut.tile[axis] * (axis + 1 < cut.tile.size() ? kWidthOverHeight : 1), axis);
       if (!best || candidate < *best) best = candidate;
     }
     if (!best) {
@@ -72,14 +76,19 @@ Cut cut_to_fit(const Streaming& s, Index room) {
   return cut;
 }
 
+struct Lanes {
+  std::atomic<bool> failed = false;
+  std::mutex writing;  // a file takes one write at a time; queueing once a slot is cheaper than once a run
+};
+
 // Takes boxes `first` to `end`. An input stays on the card for as long as one box after another needs the same part.
-void run_lane(const Streaming& s, const Cut& cut, Index first, Index end, Workspace workspace,
-              const std::atomic<bool>& failed, Tally& tally) {
+void run_lane(const Streaming& s, const Cut& cut, Index first, Index end, Workspace workspace, Lanes& lanes,
+              Tally& tally) {
   const auto stream = workspace.card->lease_stream();
   workspace.stream = stream.get();
   std::vector<Box> held(s.inputs.size());
   std::vector<SharedArray> inputs(s.inputs.size());
-  for (Index number = first; number < end && !failed; ++number) {
+  for (Index number = first; number < end && !lanes.failed; ++number) {
     const Box box = cut.box(number);
     const Piece piece = s.problem.piece(box);
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -95,7 +104,12 @@ void run_lane(const Streaming& s, const Cut& cut, Index first, Index end, Worksp
     Facts facts;
     const auto outcome =
         Execution{*piece.problem, step, s.names, s.result_type, s.repeat}.run(inputs, workspace, facts, tally);
-    download(*outcome.result, {box_writer(s.writer, {s.result_type, cut.shape}, box)}, workspace.workers, tally);
+    const ByteWriter scatter = box_writer(s.writer, {s.result_type, cut.shape}, box);
+    const auto write_in_turn = [&](Index offset, std::span<const std::byte> bytes) {
+      const std::scoped_lock lock(lanes.writing);
+      scatter(offset, bytes);
+    };
+    download(*outcome.result, {write_in_turn}, workspace.workers, tally);
   }
 }
 
@@ -104,14 +118,14 @@ void run_lane(const Streaming& s, const Cut& cut, Index first, Index end, Worksp
 Index Streaming::run(Index room, const Workspace& workspace, Tally& tally) const {
   const Cut cut = cut_to_fit(*this, room);
   std::vector<Tally> tallies(kLanes);
-  std::atomic<bool> failed = false;
+  Lanes lanes;
   // The lanes mostly wait, so they get a thread each whatever --threads says.
   workspace.workers.with_threads(kLanes).for_ranges(kLanes, 1, [&](Index lane, Index /*end*/) {
     try {
-      run_lane(*this, cut, cut.count() * lane / kLanes, cut.count() * (lane + 1) / kLanes, workspace, failed,
+      run_lane(*this, cut, cut.count() * lane / kLanes, cut.count() * (lane + 1) / kLanes, workspace, lanes,
                tallies[lane]);
     } catch (...) {
-      failed = true;
+      lanes.failed = true;
       throw;
     }
   });

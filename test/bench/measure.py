@@ -56,7 +56,7 @@ def python(code):
 
 
 def report(text, env=None):
-    done = subprocess.run([*command(text), "--json", "-q"], stdout=subprocess.PIPE, env=env, check=True)
+    done = subprocess.run([*command(text), "--json"], stdout=subprocess.PIPE, env=env, check=True)
     print(text, done.stdout.decode(), file=sys.stderr, end="")
     return json.loads(done.stdout)
 

@@ -115,26 +115,32 @@ def pictures():
         )
 
 
+def poisson(side):
+    index = cp.arange(side**3, dtype="int32")[:, None]
+    steps = cp.asarray([-side * side, -side, -1, 0, 1, side, side * side], "int32")
+    position = index // cp.maximum(cp.abs(steps), 1) % side + cp.sign(steps)
+    present = (position >= 0) & (position < side)
+    values = cp.broadcast_to(cp.where(steps == 0, 6.0, -1.0), present.shape)[present]
+    offsets = cp.concatenate([cp.zeros(1, "int32"), cp.cumsum(present.sum(axis=1)).astype("int32")])
+    return sparse.csr_matrix((values, (index + steps)[present], offsets), shape=(side**3, side**3))
+
+
 def conjugate_gradients():
-    side, steps = 256, 200
-    n = side**3
-    index = cp.arange(n)
-    diagonals, offsets = [cp.full(n, 6.0)], [0]
-    for stride in (1, side, side * side):
-        diagonals += [-(index // stride % side < side - 1)[: n - stride].astype("float64")] * 2
-        offsets += [stride, -stride]
-    a = sparse.diags(diagonals, offsets, format="csr")
-    a.eliminate_zeros()
+    side, steps = 256, []
+    a, n = poisson(side), side**3
     b = a @ cp.ones(n)
-    peer = device_time(lambda: linalg.cg(a, b, maxiter=steps), calls=1) / steps
+    x, _ = linalg.cg(a, b, rtol=1e-8, callback=lambda _: steps.append(1))
+    assert cp.abs(x - 1).max() < 1e-5
+    peer = device_time(lambda: linalg.cg(a, b, rtol=1e-8), calls=1) / len(steps)
     text = f"gen poisson --shape {side}x{side}x{side} then sparse-solve --method cg --backend"
     for backend, target in (("kernel", 1.5), ("library", None)):
         _, done = ours(
             f"{text} {backend}" if backend == "kernel" else f"{text} gpu --variant cusparse",
-            cp.ones(n),
+            x,
             repeat=1,
             tolerance=1e-5,
         )
+        assert abs(done["result"]["iterations"] - len(steps)) < 5
         step = done["stages"][1]["timing_ms"]["compute"] / 1e3 / done["result"]["iterations"]
         yield speed_row("one CG step, Poisson 256^3", step, "CuPy", peer, target, ran(done))
 

@@ -27,8 +27,8 @@ They ran in the same run on the same data, and each result was compared with the
 
 Times are on resident data, by the GPU's clock. gpukit's is the median of single runs (`--repeat`). A peer's is the
 median for calls made back to back, which hides its launch costs. "copy" is a device-to-device copy of the input, the
-ceiling for work that is bound by memory. A CG step is a whole solve, set-up included, over its iterations; CuPy's is
-timed on 200 steps and has no preconditioner.
+ceiling for work that is bound by memory. A CG step is a whole solve, set-up included, over its iterations, on both
+sides; CuPy's has no preconditioner to apply.
 
 {resident}
 

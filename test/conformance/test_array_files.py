@@ -161,7 +161,7 @@ def test_matrix_market_both_ways(gpukit, symmetry, form):
     io.mmwrite(gpukit.folder / "a.mtx", form(a), symmetry=symmetry)
     assert_equal(gpukit.array("convert", "a.mtx"), a)
     gpukit.run("convert", "a.mtx", "-o", "b.mtx.gz")
-    back = io.mmread(gpukit.folder / "b.mtx.gz")
+    back = io.mmread(gpukit.folder / "b.mtx.gz", spmatrix=False)
     assert sparse.issparse(back) == (form is not np.asarray)
     assert_equal(sparse.coo_array(back).toarray(), a)
 
@@ -200,7 +200,7 @@ def test_bad_matrix_market(gpukit, text, saying):
     "formats/generated_*.mtx",
 )
 def test_real_matrix_market_files(gpukit, path):
-    assert_equal(gpukit.array("convert", path), sparse.coo_array(io.mmread(path)).toarray())
+    assert_equal(gpukit.array("convert", path), sparse.coo_array(io.mmread(path, spmatrix=False)).toarray())
 
 
 @corpus_files("formats/*.npy")

@@ -117,4 +117,6 @@ def test_poisson(gpukit, route, grid):
         "gen", "poisson", "--shape", "x".join(map(str, grid)), "--variant", route.variant, "--verify", "-o", "p.mtx"
     )
     lines = [sparse.diags([-1.0, 2.0, -1.0], [-1, 0, 1], (n, n)) for n in reversed(grid)]
-    assert_equal(io.mmread(gpukit.folder / "p.mtx").toarray(), functools.reduce(sparse.kronsum, lines).toarray())
+    assert_equal(
+        io.mmread(gpukit.folder / "p.mtx", spmatrix=False).toarray(), functools.reduce(sparse.kronsum, lines).toarray()
+    )

@@ -46,7 +46,7 @@ def test_methods(gpukit, route, method, precond, dtype, n):
 @solve_routes
 def test_cg_takes_as_many_steps_as_scipy_and_gives_the_same_bits_twice(gpukit, route):
     gpukit.run("gen", "poisson", "--shape", "40x30x20", "-o", "a.mtx")
-    a, b, steps = io.mmread(gpukit.folder / "a.mtx").tocsr(), random(24000, "float64"), []
+    a, b, steps = io.mmread(gpukit.folder / "a.mtx", spmatrix=False).tocsr(), random(24000, "float64"), []
     linalg.cg(a, b, rtol=1e-8, callback=steps.append)
     x = gpukit.compute(route, "sparse-solve", "a.mtx", b)
     assert gpukit.report["result"]["method"] == "cg"
@@ -137,14 +137,14 @@ def test_shapes_that_do_not_fit(gpukit):
     )
 )
 def test_real_matrices_are_solved(gpukit, route, path):
-    a = io.mmread(path).tocsr()
+    a = io.mmread(path, spmatrix=False).tocsr()
     assert residual(a, gpukit.compute(route, "sparse-solve", path), a @ np.ones(a.shape[0])) <= 1.01e-8
 
 
 @solve_routes
 @corpus_files("sparse/*.mtx*")
 def test_no_real_matrix_gives_a_false_success(gpukit, route, path):
-    a = io.mmread(path).tocsr()
+    a = io.mmread(path, spmatrix=False).tocsr()
     b = random(a.shape[0], "float64")
     process = gpukit.start(
         "sparse-solve",

@@ -51,6 +51,9 @@ def test_conjugate(gpukit, route, dtype):
 def test_special_values_arrive_unchanged(gpukit, route, dtype):
     a = random((6, 5), dtype)
     a[0, :4] = [np.inf, np.nan, -np.inf, 1e-42]
+    if (route.variant, dtype) == ("geam", "complex64"):
+        gpukit.fails(2, "transpose", a, "--variant", "geam", saying="would spread")
+        return
     got = gpukit.compute(route, "transpose", a)
     assert_equal(got.view("float32"), a.T.copy().view("float32"))
 

@@ -73,7 +73,7 @@ class FakeDevice final : public Device {
   // Filled with a pattern that reads as NaN, so that what is never written shows.
   Buffer obtain_memory(Index bytes) override {
     state_.require_health();
-    if ((state_.used += bytes) > state_.capacity) {
+    if (state_.used.fetch_add(bytes) + bytes > state_.capacity) {
       state_.used -= bytes;
       return {};
     }

@@ -6,6 +6,7 @@
 #include "lib/core/picture.hpp"
 #include "lib/core/smooth_length.hpp"
 #include "lib/cuda/fft.hpp"
+#include "lib/cuda/finite.hpp"
 #include "lib/ops/convolve/convolve.hpp"
 
 namespace gpukit {
@@ -62,23 +63,16 @@ Step prepare_spectral(const Stencil& s, const Filter& filter, const Workspace& w
 
   return [=, weights = upload<T>(filter.weights, workspace),
           planes = workspace.scratch<T>((s.channels + 1) * rows * columns),
-          spectra = workspace.scratch<Complex<T>>((s.channels + 1) * spectrum_size),
-          flag = workspace.scratch<int>(1)](const Run& run) {
+          spectra = workspace.scratch<Complex<T>>((s.channels + 1) * spectrum_size)](const Run& run) {
     const Workspace& place = run.workspace;
-    place.zero(flag.get(), sizeof(int));
     for_each(place, (s.channels + 1) * rows * columns,
              Pad<Sample>{s, rows, columns, run.input().data<Sample>(), weights.get(), planes.get()});
     forward->execute(planes.get(), spectra.get(), false, *place.stream);
     for_each(place, spectrum_size,
              MultiplySpectra<T>{spectra.get(), spectrum_size, s.channels, 1 / static_cast<T>(rows * columns)});
     back->execute(spectra.get(), planes.get(), true, *place.stream);
-    for_each(place, run.output.spec.stored(),
-             Crop<T>{s, rows, columns, planes.get(), run.output.data<T>(), flag.get()});
-    int spoiled = 0;
-    place.get(&spoiled, flag.get(), sizeof spoiled);
-    if (spoiled != 0)
-      throw Declined(
-          "a transform would spread the input's NaN, infinity or overflow everywhere. Use --backend kernel or cpu.");
+    for_each(place, run.output.spec.stored(), Crop<T>{s, rows, columns, planes.get(), run.output.data<T>()});
+    cuda::decline_unless_finite(run.output, place, "a transform would spread NaN, infinity or overflow everywhere.");
   };
 }
 

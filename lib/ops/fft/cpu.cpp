@@ -46,7 +46,7 @@ void transform_lines(const Stockham<T>& fft, Index count, const Complex<T>* in, 
                      const Workspace& workspace) {
   constexpr int kLanes = Simd<T>::kLanes;
   const Index length = fft.length();
-  workspace.workers.for_ranges(divide_up(count, kLanes), grain_for(length), [&](Index begin, Index end) {
+  workspace.workers.for_ranges(divide_up(count, kLanes), grain_for(length * kLanes), [&](Index begin, Index end) {
     const auto buffers = workspace.scratch<typename Stockham<T>::Lanes>(2 * length);
     auto* const x = buffers.get();
     for (Index group = begin; group < end; ++group) {

@@ -20,7 +20,8 @@ double poisson_error(const Array& matrix, const Shape& grid, Index row) {
       k + std::ssize(expected) > matrix.spec.stored())
     return 1;
   for (const auto& [column, value] : expected) {
-    if (matrix.csr->columns()[k] != column || matrix.at(k++).re != value) return 1;
+    if (matrix.csr->columns()[k] != column || matrix.at(k).re != value) return 1;
+    ++k;
   }
   return 0;
 }

@@ -40,15 +40,18 @@ void rotate_inner_run(const Rotation& r, const Sample* __restrict in, Filtered<S
 
 template <int kTaps, class Sample>
 void rotate_tile(const Rotation& r, const Sample* in, Filtered<Sample>* out, int top, int left) {
-  const auto well_inside = [&](int y, int x) {
-    return r.source_y(y, x) > kTaps && r.source_y(y, x) < r.height - kTaps && r.source_x(y, x) > kTaps &&
-           r.source_x(y, x) < r.width - kTaps;
-  };
+  const int right = std::min(left + kSide, r.out_width);
   for (int y = top; y < std::min(top + kSide, r.out_height); ++y) {
-    if (left + kSide <= r.out_width && well_inside(y, left) && well_inside(y, left + kSide - 1)) {
+    const Cover cover = r.cover(y, left, 1, kSide);
+    if (cover == Cover::kFull) {
       rotate_inner_run<kTaps>(r, in, out, y, left);
+    } else if (cover == Cover::kSome) {
+      for (int x = left; x < right; ++x) rotate_pixel<kTaps>(r, in, out, y, x);
     } else {
-      for (int x = left; x < std::min(left + kSide, r.out_width); ++x) rotate_pixel<kTaps>(r, in, out, y, x);
+      for (int c = 0; c < r.channels; ++c) {
+        for (Index x = left; x < right; ++x)
+          out[(Index{y} * r.out_width + x) * r.channels + c] = static_cast<Filtered<Sample>>(r.fill_of(c));
+      }
     }
   }
 }

@@ -72,7 +72,7 @@ class Machine {
  private:
   template <class Pass, class Before>
   void run_on_cpu(const Pass& pass, Index count, const Before& before) const {
-    constexpr Index kRowsPerTask = 16384;
+    constexpr Index kRowsPerTask = 8192;
     using Sums = std::array<double, kMostSums>;
     if (pass.skipped()) return;
     std::vector<Sums> parts(static_cast<size_t>(divide_up(count, kRowsPerTask)));

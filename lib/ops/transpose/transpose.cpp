@@ -5,6 +5,7 @@
 #include "lib/core/config.hpp"
 #include "lib/core/permute.hpp"
 #include "lib/cuda/blas.hpp"
+#include "lib/cuda/finite.hpp"
 #include "lib/ops/catalogue.hpp"
 
 namespace gpukit {
@@ -62,6 +63,11 @@ Step TransposeProblem::prepare(const Variant& variant, const Workspace& workspac
     if (variant.backend == Backend::kLibrary) {
       cuda::start_blas(*workspace.stream);
       return [this](const Run& run) {
+        // geam multiplies by 1 + 0i, and 0 times infinity would put NaN in the other part.
+        if (is_complex(output->dtype))
+          cuda::decline_unless_finite(
+              run.input(), run.workspace,
+              "cuBLAS would spread NaN or infinity from one part of a complex value to the other.");
         const Index rows = permutation_.rank == 1 ? 1 : permutation_.extent[1];
         cuda::geam_transpose(output->dtype, rows, permutation_.extent[0], conjugate_, run.input().data(),
                              run.output.data(), *run.workspace.stream);
