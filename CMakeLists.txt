@@ -48,7 +48,8 @@ if(GPUKIT_WERROR)
 endif()
 if(GPUKIT_SANITIZE)
   list(APPEND host_flags -O1 -g1 -fsanitize=${GPUKIT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=${GPUKIT_SANITIZE})
+  # The tests start thousands of processes, which these options spare most of their relocations.
+  add_link_options(-fsanitize=${GPUKIT_SANITIZE} -no-pie -static-libasan -static-libubsan)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "lib/core/conversion.hpp"
 
@@ -82,8 +83,12 @@ CommonOptions::CommonOptions(const Session& session) {
 }
 
 void CommonOptions::declare_output(Options& options) {
-  options.value("-o,--output", "FILE", output, std::identity(),
-                "Where to write the result; - is standard output. Without it, the result is printed.");
+  options.add("-o,--output", "FILE",
+              "Where to write the result; - is standard output. Without it, the result is printed.",
+              [this](const std::string& path) {
+                if (output) refuse("a chain has one output, but both {} and {} are given", *output, path);
+                output = path;
+              });
   options.choice("--format", output_settings.format, io::format_choices(), "The format, if not that of the extension.");
   options.value("--range", "LO,HI|auto|1%,99%", output_settings.tone.range, io::parse_tone_range,
                 "The values that become black and white in a picture.");
@@ -95,7 +100,12 @@ void CommonOptions::declare_output(Options& options) {
 void CommonOptions::declare(Options& options) {
   options.value(
       "--backend", names_of(wish_choices(), "|"), settings.backend,
-      [](const std::string& text) { return parse_choice(wish_choices(), text); },
+      [this](const std::string& text) {
+        const Wish wish = parse_choice(wish_choices(), text);
+        if (std::exchange(backend_given, true) && wish != settings.backend)
+          refuse("it holds for the whole chain, but is given two values. --variant is a stage's own");
+        return wish;
+      },
       "kernel is gpukit's own GPU code, library is NVIDIA's, and gpu the better of them. Default: GPUKIT_BACKEND, or "
       "auto.");
   options.text("--device", "D", settings.device, "The GPU, by CUDA index, UUID or PCI bus id.");
@@ -115,7 +125,7 @@ void CommonOptions::declare(Options& options) {
 }
 
 void CommonOptions::apply(Session& session) const {
-  session.report_aside = json && output == "-";
+  session.report_aside = json && output && session.job.stream_named(*output) == session.job.output;
   // A report on standard error has to be all that is there; it holds the notes and the error itself.
   session.console.set_verbosity(session.report_aside ? Verbosity::kSilent
                                 : quiet              ? Verbosity::kQuiet
@@ -141,6 +151,9 @@ Chain parse_chain(Session& session, const Words& words, CommonOptions& common, b
     begin = end;
   }
   common.apply(session);
+  Words names;
+  for (const Stage& stage : chain) names.emplace_back(stage.declaration->name);
+  if (!fed && chain.size() > 1) session.console.set_command(join(names, " then "));
 
   const Workspace host{session.workers(common.settings.threads), &session.console, &session.runtime.host_memory()};
   for (const Stage& stage : chain) {

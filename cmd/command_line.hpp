@@ -22,6 +22,7 @@ struct CommonOptions {
   std::optional<std::string> output;
   io::OutputSettings output_settings;
   std::optional<io::RawLayout> raw;
+  bool backend_given = false;
   bool json = false;
   bool timing = false;
   bool quiet = false;

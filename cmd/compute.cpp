@@ -31,7 +31,8 @@ void tell(Session& session, const CommonOptions& common, const Report& report) {
     console.detail(fmt::format("{} ran on the {} back end, as {}: {}", name, name_of(stage.variant->backend),
                                stage.variant->name, stage.reason));
     if (stage.check)
-      console.note(fmt::format("{} verified: the error is {:.2g}, where {:.2g} is allowed.", name, stage.check->error,
+      console.note(fmt::format("verified{}: the error is {:.2g}, where {:.2g} is allowed.",
+                               report.stages.size() > 1 ? fmt::format(" {}", name) : "", stage.check->error,
                                stage.check->tolerance));
     if (common.json || stage.result.empty() || stage.result[0].first == "value") continue;
     if (stage.declaration->reports_only) {

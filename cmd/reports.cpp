@@ -30,16 +30,11 @@ void describe_choice(Json& json, const StageReport& stage) {
   json["pieces"] = stage.pieces;
 }
 
-// The check that came closest to its tolerance, or failed.
-std::optional<Check> worst_check(const Report& report) {
-  std::optional<Check> worst;
-  for (const StageReport& stage : report.stages) {
-    const auto& check = stage.check;
-    if (check && (!worst || !check->passed() || check->error * worst->tolerance > worst->error * check->tolerance ||
-                  worst->error == 0))
-      worst = check;
-  }
-  return worst;
+// A failed check ends its chain, so the last one speaks for all.
+std::optional<Check> last_check(const Report& report) {
+  std::optional<Check> last;
+  for (const StageReport& stage : report.stages) last = stage.check ? stage.check : last;
+  return last;
 }
 
 }  // namespace
@@ -94,7 +89,7 @@ Json to_json(const Report& report, const std::optional<std::string>& output, con
   json["transfers"] = {{"uploads", report.tally.uploads}, {"downloads", report.tally.downloads}};
   json["result"] = Json::object();
   for (const StageReport& stage : report.stages) json["result"].update(to_json(stage.result));
-  if (const auto check = worst_check(report)) json["verify"] = to_json(*check);
+  if (const auto check = last_check(report)) json["verify"] = to_json(*check);
   if (!notes.empty()) json["notes"] = notes;
   if (report.stages.size() == 1) return json;
   for (const StageReport& stage : report.stages) {

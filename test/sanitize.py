@@ -36,7 +36,7 @@ def dense_jobs():
         yield f"gen {kind} --shape 13x7x3 --dtype {dtype}"
     yield "mandelbrot --size 37x19 --iterations 50"
     yield "mandelbrot --size 37x19 --iterations 50 -o set.png"
-    yield f"matmul {array('201x60', 'float32')} {array('60x190', 'float32')} --memory-limit 150K --variant register-tiled"
+    yield f"matmul {array('201x60', 'float32')} {array('60x190', 'float32')} --memory-limit 150K --variant tiled"
 
 
 def picture_jobs():
@@ -55,7 +55,8 @@ def picture_jobs():
 
 def sparse_jobs():
     for method, dtype in product(["auto", "bicgstab", "gmres"], ["float64", "complex128"]):
-        yield f"gen poisson --shape 7x9x5 --dtype {dtype} then sparse-solve --method {method} --tol 1e-2 --variant fused"
+        matrix = f"gen poisson --shape 7x9x5 --dtype {dtype}"
+        yield f"{matrix} then sparse-solve --method {method} --tol 1e-2 --variant fused"
     np.save("full.npy", np.load(array("300x300", "float64")) + 1e5 * np.eye(300))
     yield "sparse-solve full.npy --variant fused"
 

@@ -25,6 +25,7 @@ struct BatchOptions {
   std::string log;
   std::string table;
   bool skip_existing = false;
+  Words command;
   Chain chain;
 
   BatchOptions(Session& session, const Words& words) : common(session) {
@@ -34,13 +35,29 @@ struct BatchOptions {
       refuse("a command must follow --, as in: gpukit batch photos/ -o 'edges/{{stem}}.png' -- sobel");
     if (listing.arguments.empty() && listing.list.empty())
       refuse("name the inputs: files, folders, patterns, or --from LIST.");
-    chain = parse_chain(session, {mark + 1, words.end()}, common, true);
+    command.assign(mark + 1, words.end());
+    chain = parse_chain(session, command, common, true);
     require_output_fits(chain, common);
     if (!common.output && table.empty() && log.empty())
       refuse("the results need somewhere to go: give -o TEMPLATE, --table or --log.");
     if (!common.output && skip_existing) refuse("--skip-existing needs -o.");
+    if (!log.empty() && session.job.follow(log) == session.job.follow(table))
+      refuse("--log and --table need a file each.");
     if (!devices.empty() && !common.settings.device.empty()) refuse("give either --device or --devices.");
     if (common.output && !common.output->ends_with('}')) io::choose_format(*common.output, common.output_settings);
+  }
+
+  [[nodiscard]] OtherFiles other_files(const Job& job) const {
+    OtherFiles others;
+    for (Shard each = shard; const std::string& path : {log, table}) {
+      if (path.empty() || job.stream_named(path)) continue;
+      for (each.index = 0; each.index < std::min(each.count, kMostShardFiles); ++each.index)
+        others.written.push_back(each.own_file(path));
+    }
+    if (!listing.list.empty()) others.read.push_back(listing.list);
+    for (const std::string& word : command)
+      others.read.push_back(word.starts_with("--") ? word.substr(word.find('=') + 1) : word);
+    return others;
   }
 
   Usage usage(const Job& job) {
@@ -108,17 +125,17 @@ class Batch {
  public:
   Batch(Session& session, const BatchOptions& options)
       : session_(session), options_(options), inputs_(list_inputs(options.listing, session.job)) {
-    Words accounts;
-    for (Shard shard = options.shard; const std::string& path : {options.log, options.table}) {
-      for (shard.index = 0; !path.empty() && shard.index < std::min(shard.count, kMostShardFiles); ++shard.index)
-        accounts.push_back(shard.own_file(path));
-    }
-    leave_out(inputs_, accounts, session.job);
+    const OtherFiles others = options.other_files(session.job);
+    settle_accounts(inputs_, others, session.job);
     if (options.common.output) {
       names_ = std::make_unique<NameTemplate>(*options.common.output);
-      settle_outputs(inputs_, *names_, options.skip_existing || options.shard.count > 1, options.listing.recursive,
-                     session.job);
+      const Resumption resumption{options.skip_existing, options.shard, options.listing.recursive};
+      if (const Index dropped = settle_outputs(inputs_, *names_, others, resumption, session.job); dropped > 0) {
+        session.console.note(
+            fmt::format("{} file(s) among the inputs have the names of outputs, and are taken for those.", dropped));
+      }
     }
+    fixed_ = open_operands(options.chain, options.common, session.job, session.console);
     // Shares are dealt before anything is skipped, so that they do not depend on what other shards have written.
     share_ = divide_up(std::max<Index>(0, std::ssize(inputs_) - options.shard.index), options.shard.count);
   }
@@ -132,7 +149,7 @@ class Batch {
     const auto lanes = static_cast<int>(
         std::clamp<Index>(std::max(settings.threads, std::ssize(devices)), 1, std::max<Index>(share_, 1)));
     Allowance allowance(settings.memory_limit, lanes);
-    const Operands fixed = open_operands(options_.chain, options_.common, session_.job, session_.console);
+    const Operands fixed = std::move(fixed_);  // its copies on the cards must go before the allowance does
     {
       std::vector<std::jthread> threads;
       for (int lane = 0; lane < lanes; ++lane) {
@@ -197,6 +214,7 @@ class Batch {
   const BatchOptions& options_;
   std::vector<Listed> inputs_;
   std::unique_ptr<NameTemplate> names_;
+  Operands fixed_;  // the inputs that every file shares
   Index share_ = 0;
   std::atomic<Index> taken_ = 0;
   std::atomic<bool> stopping_ = false;
@@ -208,7 +226,8 @@ void run_batch(Session& session, const Words& words) {
   Batch batch(session, options);
   if (options.shard.automatic)
     session.console.detail(fmt::format("this is shard {} of {}.", options.shard.index, options.shard.count));
-  Ledger ledger(session, batch.share(), options.shard.own_file(options.log), options.shard.own_file(options.table));
+  Ledger ledger(session, batch.share(), options.shard.own_file(options.log), options.shard.own_file(options.table),
+                options.skip_existing);
   std::optional<Error> failure;
   try {
     batch.run(ledger);

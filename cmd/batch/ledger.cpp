@@ -71,7 +71,7 @@ void Table::commit() {
   file_.commit();
 }
 
-Ledger::Ledger(Session& session, Index total, const std::string& log_path, const std::string& table_path)
+Ledger::Ledger(Session& session, Index total, const std::string& log_path, const std::string& table_path, bool resumed)
     : session_(session), total_(total), log_path_(log_path) {
   Job& job = session.job;
   make_folder_for(table_path, job);
@@ -79,10 +79,7 @@ Ledger::Ledger(Session& session, Index total, const std::string& log_path, const
   if (log_path.empty()) return;
   // Unlike an output, the log is written in place, so that it tells how far a killed batch came.
   make_folder_for(log_path, job);
-  const int mode = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (log_path.starts_with("/dev/") ? 0 : O_TRUNC);
-  log_ = io::Descriptor(log_path == "-" ? dup(job.output)
-                                        : open(job.locate(log_path).c_str(), mode, DEFFILEMODE & ~job.umask));
-  if (!log_) fail(ErrorKind::kFile, "cannot write {}: {}.", log_path, system_message());
+  log_ = io::open_for_appending(log_path, O_CREAT | (resumed ? 0 : O_TRUNC), job);
 }
 
 void Ledger::record(Index position, const Outcome& outcome) {
@@ -124,7 +121,11 @@ void Ledger::show_progress() {
 
 void Ledger::close() {
   session_.console.show_status("");
-  if (table_ && recorded() == total_) table_->commit();
+  if (!table_ || recorded() < total_) return;
+  if (skipped_ > 0)
+    session_.console.note(
+        "the table has no figures for the inputs that were skipped; the log keeps those of earlier runs.");
+  table_->commit();
 }
 
 std::string Ledger::summary() const {

@@ -49,8 +49,8 @@ class Table {
 
 class Ledger {
  public:
-  // Either path may be empty.
-  Ledger(Session& session, Index total, const std::string& log_path, const std::string& table_path);
+  // Either path may be empty. A resumed batch adds to its log.
+  Ledger(Session& session, Index total, const std::string& log_path, const std::string& table_path, bool resumed);
 
   void record(Index position, const Outcome& outcome);
   void close();

@@ -42,7 +42,10 @@ class Places {
     return known->second;
   }
 
-  std::string file(const fs::path& path) { return folder(path.parent_path()) + path.filename().native(); }
+  std::string file(const std::string& name) {
+    const fs::path path = job_.follow(name);
+    return folder(path.parent_path()) + path.filename().native();
+  }
 
  private:
   const Job& job_;
@@ -89,51 +92,67 @@ std::string NameTemplate::expand(const Listed& input, Index index) const {
   return result == "-" && text_ != "-" ? "./-" : result;
 }
 
-void leave_out(std::vector<Listed>& inputs, const Words& accounts, const Job& job) {
-  if (accounts.empty()) return;
+void settle_accounts(std::vector<Listed>& inputs, const OtherFiles& others, const Job& job) {
+  if (others.written.empty()) return;
   Places places(job);
   std::set<std::string> written;
-  for (const std::string& path : accounts) written.insert(places.file(path));
-  std::erase_if(inputs, [&](const Listed& input) {
-    const bool account = written.contains(places.file(input.path));
-    if (account && !input.found) refuse("{} is an input, so it cannot be the log or the table too.", input.path);
+  for (const std::string& path : others.written) written.insert(places.file(path));
+  const auto is_account = [&](const std::string& path, bool named) {
+    const bool account = written.contains(places.file(path));
+    if (account && named) refuse("{} is an input, so it cannot be the log or the table too.", path);
     return account;
-  });
+  };
+  for (const std::string& path : others.read) is_account(path, true);
+  std::erase_if(inputs, [&](const Listed& input) { return is_account(input.path, !input.found); });
 }
 
-void settle_outputs(std::vector<Listed>& inputs, const NameTemplate& names, bool resumed, bool recursive,
-                    const Job& job) {
+Index settle_outputs(std::vector<Listed>& inputs, const NameTemplate& names, const OtherFiles& others,
+                     const Resumption& resumption, const Job& job) {
+  const bool resumed = resumption.skip_existing || resumption.shard.count > 1;
   Places places(job);
-  if (resumed && names.uses_index()) require_stable_indices(inputs, names, recursive, places);
+  if (resumed && names.uses_index()) require_stable_indices(inputs, names, resumption.recursive, places);
   using Claim = std::pair<std::string, Index>;  // a place, and the input that writes it
   std::vector<Claim> claims;
   for (Index i = 0; i < std::ssize(inputs); ++i) claims.emplace_back(places.file(names.expand(inputs[i], i)), i);
   std::ranges::sort(claims);
-
-  std::vector<bool> dropped(inputs.size());
-  const Claim* replacing = nullptr;
-  for (Index i = 0; i < std::ssize(inputs); ++i) {
-    for (const Claim& claim : std::ranges::equal_range(claims, places.file(inputs[i].path), {}, &Claim::first)) {
-      if (claim.second == i || inputs[claim.second].path == inputs[i].path) continue;
-      dropped[i] = resumed && inputs[i].found;
-      if (!dropped[i]) replacing = &claim;
-      break;
-    }
+  const auto claims_on = [&](const std::string& path) {
+    return std::ranges::equal_range(claims, places.file(path), {}, &Claim::first);
+  };
+  for (const std::string& path : others.written) {
+    if (!claims_on(path).empty()) refuse("{} is an output, so it cannot be the log or the table too.", path);
   }
-  if (replacing != nullptr) {
-    const Listed& writer = inputs[replacing->second];
+
+  const auto refuse_replacing = [&](Index writer) {
     refuse(
         "the output of {} would replace {}, which is an input too. Write to another folder; to go on with an earlier "
         "run, add --skip-existing.",
-        writer.path, names.expand(writer, replacing->second));
+        inputs[writer].path, names.expand(inputs[writer], writer));
+  };
+  std::vector<bool> dropped(inputs.size());
+  std::vector<bool> replaces(inputs.size());
+  for (Index i = 0; i < std::ssize(inputs); ++i) {
+    for (const auto& [place, writer] : claims_on(inputs[i].path)) {
+      if (places.file(inputs[writer].path) == place) continue;  // an input may be its own output
+      if (!resumed || !inputs[i].found) refuse_replacing(writer);
+      dropped[i] = true;
+      replaces[writer] = true;
+    }
   }
+  // No other shard writes this one's outputs, so one that is there already was there before the run.
+  for (Index i = 0, kept = 0; i < std::ssize(inputs) && !resumption.skip_existing; ++i) {
+    if (dropped[i]) continue;
+    if (replaces[i] && kept % resumption.shard.count == resumption.shard.index) refuse_replacing(i);
+    ++kept;
+  }
+
   std::erase_if(claims, [&](const Claim& claim) { return dropped[claim.second]; });
   if (const auto clash = std::ranges::adjacent_find(claims, {}, &Claim::first); clash != claims.end()) {
     const Listed& first = inputs[clash->second];
     refuse("{} and {} would both be written to {}. Put {{name}}, {{dir}} or {{index}} in -o.", first.path,
            inputs[(clash + 1)->second].path, names.expand(first, clash->second));
   }
-  std::erase_if(inputs, [&](const Listed& input) { return dropped[&input - inputs.data()]; });
+  return static_cast<Index>(
+      std::erase_if(inputs, [&](const Listed& input) { return dropped[&input - inputs.data()]; }));
 }
 
 }  // namespace gpukit::batch

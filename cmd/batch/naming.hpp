@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cmd/batch/listing.hpp"
+#include "cmd/batch/shard.hpp"
 
 namespace gpukit::batch {
 
@@ -19,12 +20,25 @@ class NameTemplate {
   std::string text_;
 };
 
-// Drops the logs and tables that the batch itself writes, should they lie in a folder that it reads.
-void leave_out(std::vector<Listed>& inputs, const Words& accounts, const Job& job);
+// The files that a batch reads or writes besides its inputs and their outputs.
+struct OtherFiles {
+  Words written;  // every shard's log and table
+  Words read;     // the list, and each word of the command, since any may name a file
+};
 
-// Refuses two inputs with one output, and an output that would replace another input. With `resumed`, a file that was
-// found and is another's output is an earlier or a concurrent run's, and is dropped, so that all runs list alike.
-void settle_outputs(std::vector<Listed>& inputs, const NameTemplate& names, bool resumed, bool recursive,
-                    const Job& job);
+// Drops the batch's own logs and tables from the inputs found in folders. Refuses one that would replace another file.
+void settle_accounts(std::vector<Listed>& inputs, const OtherFiles& others, const Job& job);
+
+struct Resumption {
+  bool skip_existing;
+  Shard shard;
+  bool recursive;
+};
+
+// Refuses two files with one name, and an output that would replace another input. But a file that was found, and is
+// another's output, may be an earlier run's or another shard's: it is then dropped, so that all runs list alike.
+// Returns how many were.
+Index settle_outputs(std::vector<Listed>& inputs, const NameTemplate& names, const OtherFiles& others,
+                     const Resumption& resumption, const Job& job);
 
 }  // namespace gpukit::batch

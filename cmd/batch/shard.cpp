@@ -59,8 +59,11 @@ Shard array_shard(const Job& job) {
 
 std::string Shard::own_file(std::string path) const {
   constexpr std::string_view kMark = "{shard}";
-  if (const size_t at = path.find(kMark); at != std::string::npos)
-    return path.replace(at, kMark.size(), std::to_string(index));
+  if (path.find(kMark) != std::string::npos) {
+    for (size_t at = path.find(kMark); at != std::string::npos; at = path.find(kMark))
+      path.replace(at, kMark.size(), std::to_string(index));
+    return path;
+  }
   if (!automatic || count == 1 || path.empty() || path == "-" || path.starts_with("/dev/")) return path;
   return path.insert(path.size() - std::filesystem::path(path).extension().native().size(), fmt::format(".{}", index));
 }

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -54,6 +55,16 @@ struct Job {
 
   // The path by which this process reaches what the job calls `path`.
   [[nodiscard]] std::string locate(const std::string& path) const;
+
+  // Where the chain of symbolic links from `path` ends, existing or not. It stops at a name for a descriptor.
+  [[nodiscard]] std::string follow(const std::string& path) const;
+
+  // The job's descriptor that `path` means, as /dev/stdout and /dev/fd/63 do.
+  [[nodiscard]] std::optional<int> descriptor_named(const std::string& path) const;
+
+  // This process's descriptor for the job's standard output or error, if `path` means one; "-" is the output.
+  // Opening such a name anew would give it a file position of its own.
+  [[nodiscard]] std::optional<int> stream_named(const std::string& path) const;
 
   // Empty if unset.
   [[nodiscard]] std::string setting(const std::string& name) const;

@@ -40,7 +40,7 @@ T parse_choice(const Choices<T>& choices, std::string_view text) {
   for (const auto& [name, value] : choices) {
     if (name == text) return value;
   }
-  refuse("'{}' is not one of {}", text, names_of(choices, ", "));
+  refuse("'{}' is not one of {}", excerpt(text), names_of(choices, ", "));
 }
 
 // Each call binds an option to a member, which must outlive the parse. A plain member's value is its default.

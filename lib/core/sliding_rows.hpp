@@ -59,6 +59,7 @@ void slide_rows(const Stencil& s, const Workers& workers, const Load& load, cons
     std::vector<T*> rows;
     for (Index r = 0; r < s.rows; ++r) rows.push_back(ring.data() + r * span);
     for (Index y = top - (s.rows - 1); y < std::min(top + tile_height, s.out_height); ++y) {
+      workers.check_cancelled();
       std::ranges::rotate(rows, rows.begin() + 1);
       load_padded_row(s, load, y + s.top + s.rows - 1, left + s.left * s.channels, span, rows.back());
       if (y >= top) emit(RowWindow<T>{y * s.out_pitch() + left, count, rows.data(), span, ring.data() + s.rows * span});

@@ -131,7 +131,7 @@ std::string describe_bytes(double bytes) {
 std::string excerpt(std::string_view text) {
   constexpr size_t kLongest = 40;
   std::string result(text.substr(0, kLongest));
-  std::ranges::replace_if(result, [](char c) { return c < ' ' || c > '~'; }, '?');
+  std::ranges::replace_if(result, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
   return text.size() > kLongest ? result + "..." : result;
 }
 

@@ -34,10 +34,11 @@ SharedArray StageRun::run() {
       return result && planned.result ? relabelled(result, planned.result->metadata) : nullptr;
     } catch (const Error& error) {
       // A place that lacks memory for one variant is given up, since its other variants are slower by far.
-      const bool no_memory = error.kind() == ErrorKind::kMemory;
+      const bool declined = dynamic_cast<const Declined*>(&error) != nullptr;
+      const bool no_memory = !declined && error.kind() == ErrorKind::kMemory;
       const Variant& failed = **variant++;
       while (no_memory && variant != order.end() && (*variant)->on_gpu() == failed.on_gpu()) ++variant;
-      if (variant == order.end() || (!no_memory && dynamic_cast<const Declined*>(&error) == nullptr)) throw;
+      if (variant == order.end() || (!no_memory && !declined)) throw;
       const std::string_view message = error.what();
       report.reason = fmt::format("{} could not run: {}", failed.name, message.substr(0, message.find(". ")));
       tally.clipped = before.clipped;

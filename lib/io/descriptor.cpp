@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -12,10 +13,10 @@
 namespace gpukit::io {
 namespace {
 
+constexpr int kLookEveryMilliseconds = 50;
 constexpr size_t kPipeBytes = size_t{64} << 10;
 
 void wait_for(int descriptor, short event, const Job& job) {
-  constexpr int kLookEveryMilliseconds = 50;
   pollfd request{descriptor, event, 0};
   while (poll(&request, 1, kLookEveryMilliseconds) <= 0) {
     if (job.cancelled) fail(ErrorKind::kInterrupted, "interrupted.");
@@ -31,6 +32,22 @@ Descriptor open_for_reading(const std::string& path, const Job& job) {
   Descriptor file(open(job.locate(path).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (!file) fail(ErrorKind::kFile, "cannot open {}: {}.", path, system_message());
   return file;
+}
+
+Descriptor open_for_appending(const std::string& path, int flags, const Job& job) {
+  const std::optional<int> stream = job.stream_named(path);
+  const std::string located = job.locate(path);
+  flags = (job.descriptor_named(path) ? 0 : flags) | O_WRONLY | O_APPEND | O_CLOEXEC | O_NONBLOCK;
+  while (true) {
+    Descriptor file(stream ? fcntl(*stream, F_DUPFD_CLOEXEC, 0)
+                           : open(located.c_str(), flags, DEFFILEMODE & ~job.umask));
+    if (file) return file;
+    struct stat facts{};
+    const bool awaits_reader = errno == ENXIO && stat(located.c_str(), &facts) == 0 && S_ISFIFO(facts.st_mode);
+    if (!awaits_reader) fail(ErrorKind::kFile, "cannot write {}: {}.", path, system_message());
+    if (job.cancelled) fail(ErrorKind::kInterrupted, "interrupted.");
+    poll(nullptr, 0, kLookEveryMilliseconds);
+  }
 }
 
 std::string read_to_end(int descriptor, const std::string& name, const Job& job) {

@@ -32,6 +32,9 @@ class Descriptor {
 
 Descriptor open_for_reading(const std::string& path, const Job& job);
 
+// "-" is standard output. `flags` are open()'s further ones; a name for a descriptor is never truncated.
+Descriptor open_for_appending(const std::string& path, int flags, const Job& job);
+
 // `name` is for messages.
 std::string read_to_end(int descriptor, const std::string& name, const Job& job);
 void write_all(int descriptor, std::string_view bytes, const std::string& name, const Job& job);

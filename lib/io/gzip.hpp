@@ -7,6 +7,8 @@ namespace gpukit::io {
 
 inline bool is_gzip(std::string_view head) { return head.starts_with("\x1f\x8b"); }
 
+inline bool asks_for_gzip(std::string_view name) { return name.ends_with(".gz") || name.ends_with(".GZ"); }
+
 // All members of the file. `name` is for messages.
 std::string gunzip(std::string_view bytes, const std::string& name);
 

@@ -17,38 +17,25 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Where a chain of symbolic links ends, existing or not. Empty if it leads to a descriptor, as /dev/stdout does.
-fs::path final_target(fs::path path) {
-  constexpr int kMostLinks = 40;
-  for (int links = 0; links < kMostLinks; ++links) {
-    if (path.native().starts_with("/dev/fd/") ||
-        (path.native().starts_with("/proc/") && path.parent_path().filename() == "fd"))
-      return {};
-    std::error_code not_a_link;
-    const fs::path next = fs::read_symlink(path, not_a_link);
-    if (not_a_link) break;
-    path = path.parent_path() / next;
-  }
-  return path;
-}
-
 fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
 }  // namespace
 
-OutputFile::OutputFile(const std::string& path, Job& job, bool gzipped)
-    : job_(&job), name_(path == "-" ? "standard output" : path), gzipped_(gzipped) {
-  if (path == "-") return;
+OutputFile::OutputFile(const std::string& path, Job& job)
+    : job_(&job), name_(path == "-" ? "standard output" : path), gzipped_(asks_for_gzip(path)) {
+  if (path == "-" || job.descriptor_named(path)) {
+    descriptor_ = open_for_appending(path, 0, job);
+    return;
+  }
   const std::string located = job.locate(path);
   struct stat old{};
   const bool exists = stat(located.c_str(), &old) == 0;
   if (exists ? access(located.c_str(), W_OK) != 0 : errno != ENOENT) fail_system();
-  if (!exists || S_ISREG(old.st_mode)) target_ = final_target(located);
-  if (target_.empty()) {
-    descriptor_ = Descriptor(open(located.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-    if (!descriptor_) fail_system();
+  if (exists && !S_ISREG(old.st_mode)) {
+    descriptor_ = open_for_appending(path, 0, job);
     return;
   }
+  target_ = job.follow(path);
   create_beside_target();
   if (exists) fchmod(descriptor_.get(), old.st_mode & ACCESSPERMS);  // some file systems have no permissions to keep
 }
@@ -85,7 +72,7 @@ void OutputFile::append(std::string_view bytes) {
     const std::string packed = gzipped_ ? gzip(piece) : "";
     if (gzipped_) piece = packed;
     if (target_.empty()) {
-      write_all(descriptor_ ? descriptor_.get() : job_->output, piece, name_, *job_);
+      write_all(descriptor_.get(), piece, name_, *job_);
     } else {
       write_at(std::exchange(end_, end_ + std::ssize(piece)), piece);
     }

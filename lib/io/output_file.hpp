@@ -11,8 +11,9 @@ namespace gpukit::io {
 // file system cannot do that, and then moved into place. A pipe or a device is written directly.
 class OutputFile {
  public:
-  // "-" is the job's standard output. Fails at once if the path cannot be written.
-  OutputFile(const std::string& path, Job& job, bool gzipped = false);
+  // "-" is the job's standard output. A name that ends in .gz is compressed. Fails at once if the path cannot be
+  // written.
+  OutputFile(const std::string& path, Job& job);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
   ~OutputFile();

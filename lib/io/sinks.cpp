@@ -6,18 +6,17 @@
 
 #include "lib/core/conversion.hpp"
 #include "lib/io/formats.hpp"
+#include "lib/io/gzip.hpp"
 
 namespace gpukit::io {
 namespace {
 
 bool is_picture(Format format) { return format == Format::kPng || format == Format::kJpeg || format == Format::kBmp; }
 
-bool is_gzipped(const std::string& path) { return lower_case(path).ends_with(".gz"); }
-
 class FileSink final : public Sink {
  public:
   FileSink(const std::string& path, const OutputSettings& settings, Job& job)
-      : format_(choose_format(path, settings)), settings_(settings), file_(path, job, is_gzipped(path)) {}
+      : format_(choose_format(path, settings)), settings_(settings), file_(path, job) {}
 
   [[nodiscard]] bool wants_picture() const override { return is_picture(format_); }
 
@@ -126,7 +125,7 @@ class Printer final : public Sink {
 
 Format format_of_name(const std::string& path) {
   std::string name = lower_case(path.substr(path.rfind('/') + 1));
-  if (is_gzipped(name)) name.resize(name.size() - 3);
+  if (asks_for_gzip(name)) name.resize(name.size() - 3);
   for (const auto& [extension, format] : format_choices()) {
     if (name.ends_with("." + extension)) return format;
   }

@@ -1,6 +1,7 @@
 // Reads a table of numbers as people and spreadsheets save one. Whatever is skipped is mentioned, and whatever could be
 // read in two ways is refused.
 #include <algorithm>
+#include <utility>
 
 #include "lib/core/error.hpp"
 #include "lib/core/text.hpp"
@@ -35,6 +36,9 @@ class TableSource final : public FileSource {
     if (heading_lines_ > 0) log.note(fmt::format("{}: skipped {} line(s) of heading.", file_.name(), heading_lines_));
     if (empty_rows_ > 0)
       log.note(fmt::format("{}: skipped {} empty row(s) between the numbers.", file_.name(), empty_rows_));
+    if (named_columns_ > width_ && separator_ != ' ')
+      log.note(fmt::format("{}: left out the columns after column {}, which have names but no values.", file_.name(),
+                           width_));
     if (index_column_) log.note(file_.name() + ": skipped the first column, an unnamed index.");
     if (comment_lines_ > 0) log.detail(fmt::format("{}: skipped {} comment line(s).", file_.name(), comment_lines_));
     if (numbered_columns_ && !point_.empty())
@@ -81,8 +85,9 @@ class TableSource final : public FileSource {
   // Leaves the first row of data in `cells`. A line that mixes words and numbers in a row's width could be data with a
   // mistake in it, so it is not taken for a heading.
   bool skip_heading(Cells& cells) {
-    for (; next_row(cells); ++heading_lines_) {
+    for (size_t columns_seen = 0; next_row(cells); ++heading_lines_) {
       const Lines here = lines_;
+      named_columns_ = std::exchange(columns_seen, cells.size());
       const Index comments = comment_lines_;
       Cells following;
       const bool last = !next_row(following);
@@ -154,6 +159,7 @@ class TableSource final : public FileSource {
   std::vector<double> imaginary_;  // as far as the last complex cell
   Index rows_ = 0;
   size_t width_ = 0;
+  size_t named_columns_ = 0;  // by the line above the data
   Index first_line_ = 0;
   Index heading_lines_ = 0;
   Index comment_lines_ = 0;

@@ -85,7 +85,10 @@ def wall_time(words, output="out.npy", runs=RUNS, env=None):
 
 def peak_memory(words):
     """In MiB. A bare interpreter starts the process, since a child inherits the peak of a large parent."""
-    launcher = "import os,sys; _,s,u = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0); print(u.ru_maxrss); sys.exit(s != 0)"
+    launcher = """import os, sys
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(usage.ru_maxrss)
+sys.exit(status != 0)"""
     return (
         int(subprocess.run([sys.executable, "-S", "-c", launcher, *words], stdout=subprocess.PIPE, check=True).stdout)
         / 1024

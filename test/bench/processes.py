@@ -98,7 +98,6 @@ def large_jobs():
             10,
             ran(done),
         )
-        report("matmul a.npy b.npy -o out2.npy", environment)
 
     scripts = {
         "SciPy": script("numpy", "scipy.fft.fft2(xp.load('a.npy'), workers=-1)", ", scipy.fft"),

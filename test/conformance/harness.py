@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("GPUKIT_BINARY", ROOT / "build" / "gpukit")).resolve()
 RIG = BINARY.with_name("gpukit-rig")
 CORPUS = Path(os.environ["GPUKIT_CORPUS"]).resolve() if os.environ.get("GPUKIT_CORPUS") else None
+SANITIZED = b"__asan_init" in BINARY.read_bytes()
 FLOATING = ["float32", "float64", "complex64", "complex128"]
 
 # First values that make the rig's `probe` misbehave.

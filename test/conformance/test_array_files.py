@@ -123,6 +123,8 @@ def test_tables_as_people_save_them(gpukit, text):
 def test_what_a_table_skips_is_mentioned(gpukit):
     assert_equal(read(gpukit, "volts\n1\n\n2\nnan\n-inf\n"), np.array([1, 2, np.nan, -np.inf]))
     assert len(gpukit.report["notes"]) == 2
+    assert read(gpukit, "x,y,z\n1,2,\n3,4,\n").shape == (2, 2)
+    assert "no values" in gpukit.report["notes"][1]
 
 
 @pytest.mark.parametrize(

@@ -176,6 +176,9 @@ def test_a_table_has_a_row_an_input_in_order(gpukit):
         (["in"], "somewhere to go"),
         (["in", "-o", "out/{name}", "--shard", "2/2"], "I/N"),
         (["in/a.npy", "--log", "in/a.npy"], "is an input"),
+        (["in", "-o", "in/{stem}2.npy", "--shard", "0/2"], "would replace in/a2.npy"),
+        (["in", "-o", "out/{stem}.csv", "--table", "out/a.csv"], "is an output"),
+        (["in", "--log", "both", "--table", "both"], "a file each"),
         (["in", "-o", "in/{index}.npy", "--skip-existing"], "outside the input folder"),
     ],
 )
@@ -204,7 +207,7 @@ def test_outputs_beside_the_inputs_are_not_taken_for_inputs(gpukit):
             "transpose",
         )
     assert len(gpukit.files()) == 11
-    assert [line["status"] for line in log_of(gpukit, "in/log.jsonl")] == ["skipped"] * 5
+    assert [line["status"] for line in log_of(gpukit, "in/log.jsonl")] == ["done", "skipped"] * 5
 
 
 def test_a_poisoned_gpu_lets_no_later_input_pass(card):
@@ -327,3 +330,11 @@ def test_progress_appears_only_on_a_terminal(gpukit):
     assert b"1/3" in shown
     assert b"left" in shown
     assert "\r" not in gpukit.run("batch", "in", "-o", "out/{name}", "--", "transpose").stderr
+
+
+def test_a_log_replaces_no_file_that_the_batch_reads_or_that_it_never_uses(gpukit):
+    populate(gpukit, numbered(2))
+    (gpukit.folder / "k.csv").write_text("1,2")
+    gpukit.fails(2, "batch", "in", "--log", "k.csv", "--", "convolve", "--kernel=k.csv", saying="is an input")
+    gpukit.fails(1, "batch", "in", "--log", "k.csv", "--", "matmul", "gone.npy", saying="gone.npy")
+    assert (gpukit.folder / "k.csv").read_text() == "1,2"

@@ -10,7 +10,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from harness import ROOT, SPOIL, assert_close, assert_equal, backends, help_of, random, wide
+from harness import ROOT, SANITIZED, SPOIL, assert_close, assert_equal, backends, help_of, random, wide
 from scipy import ndimage
 
 OPERATIONS = [
@@ -258,3 +258,18 @@ def test_info(gpukit):
 )
 def test_compare(gpukit, a, b, options, code):
     assert gpukit.json("compare", np.array(a), np.array(b), *options, code=code)["result"]["match"] == (code == 0)
+
+
+def test_a_chain_has_one_output_and_one_backend(gpukit):
+    gpukit.fails(2, "transpose", A, "-o", "a.npy", "then", "transpose", "-o", "b.npy", saying="one output")
+    gpukit.fails(2, "transpose", A, "--backend", "gpu", "then", "transpose", "--backend", "cpu", saying="two values")
+
+
+@pytest.mark.skipif(SANITIZED, reason="AddressSanitizer needs an unlimited address space")
+@pytest.mark.parametrize("mebibytes", [150, 400, 1000])
+def test_matmul_under_a_limit_on_address_space(gpukit, mebibytes):
+    a, limit = random((600, 600)), (mebibytes << 20,) * 2
+    gpukit.run(
+        "matmul", a, a, "--threads", 4, "-o", "c.npy", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, limit)
+    )
+    assert_close(np.load(gpukit.folder / "c.npy"), wide(a) @ wide(a))

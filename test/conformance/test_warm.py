@@ -124,7 +124,8 @@ def test_another_user_is_not_served(gpukit):
     done = script(
         gpukit,
         """chmod 777 "$(dirname $GPUKIT_WARM)" $GPUKIT_WARM
-        cd /; setpriv --reuid 65534 --securebits +no_setuid_fixup --inh-caps +dac_override --ambient-caps +dac_override $G gen ones --shape 1 --json""",
+        cd /; setpriv --reuid 65534 --securebits +no_setuid_fixup \
+          --inh-caps +dac_override --ambient-caps +dac_override $G gen ones --shape 1 --json""",
     )
     assert reports(done)[0]["warm"] is False
 
@@ -142,14 +143,16 @@ def test_after_a_fault_the_next_job_works(card, fault):
     assert_equal(np.load(card.folder / "good.npy"), A)
 
 
-@pytest.mark.parametrize("job", ["probe slow.npy", "transpose fifo"])
+@pytest.mark.parametrize(
+    "job", ["probe slow.npy -o never.npy", "transpose fifo -o never.npy", "transpose a.npy -o fifo --format npy"]
+)
 def test_a_killed_caller_takes_its_job_with_it(rig, job):
     """The job holds the pipe to cat, so the script goes on only once the job has really ended."""
     np.save(rig.folder / "slow.npy", np.full(3, LINGER, np.float32))
     done = script(
         rig,
         f"""mkfifo fifo
-        (timeout -s INT 0.5 env --default-signal=INT $G {job} -o never.npy || echo $?) | cat
+        (timeout -s INT 0.5 env --default-signal=INT $G {job} || echo $?) | cat
         $G info a.npy --json""",
     )
     assert reports(done)[0] == 124
@@ -178,3 +181,14 @@ def test_a_job_left_in_the_background_is_finished(gpukit):
     )
     wait_until(lambda: "late.npy" in gpukit.files())
     assert_equal(np.load(gpukit.folder / "late.npy"), A.T)
+
+
+@pytest.mark.parametrize("prefix", ["", "GPUKIT_WARM="], ids=["warm", "alone"])
+def test_names_for_standard_streams_share_their_position(gpukit, prefix):
+    script(
+        gpukit,
+        f"""ln -s /dev/stdout out.csv; ln -s /dev/stdin in.csv
+        {{ echo head; echo 1,2 | {prefix} $G transpose in.csv -o out.csv --json 2> report; echo tail; }} > all""",
+    )
+    assert (gpukit.folder / "all").read_text() == "head\n1\n2\ntail\n"
+    assert json.loads((gpukit.folder / "report").read_text())["warm"] == (not prefix)
