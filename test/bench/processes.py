@@ -21,6 +21,7 @@ from measure import (
     speed_row,
     wall_time,
 )
+from scipy import ndimage
 
 
 def script(module, expression, imports=""):
@@ -61,6 +62,11 @@ def warm():
         yield environment
 
 
+def require_edges(ours, picture):
+    np.save("peer.npy", np.hypot(ndimage.sobel(picture, 0), ndimage.sobel(picture, 1)))
+    require_same(ours, "peer.npy")
+
+
 def small_jobs():
     generate("a.npy", "20x20"), generate("b.npy", "20x20", seed=1)
     row, peer = against_scripts(
@@ -70,9 +76,12 @@ def small_jobs():
     yield speed_row("`--help`", wall_time(command("--help"), runs=31), *peer, 15)
 
     job = command(f"sobel {generate('a.npy', '512x512')} --backend gpu -o out.npy")
+    subprocess.run(job, check=True)
+    require_edges("out.npy", np.load("a.npy"))
     cold = wall_time(job, runs=5)
-    os.replace("out.npy", "peer.npy")
     with warm() as environment:
+        wall_time(job, runs=1, env=environment)
+        require_edges("out.npy", np.load("a.npy"))
         yield speed_row(
             "sobel 512 x 512 on the GPU, under `warm`",
             wall_time(job, runs=31, env=environment),
@@ -80,7 +89,6 @@ def small_jobs():
             cold,
             20,
         )
-    require_same("out.npy", "peer.npy", 0)
 
 
 def large_jobs():
@@ -112,8 +120,9 @@ def larger_than_the_limit():
     generate("a.npy", "16384x16384"), generate("b.npy", "16384x16384", seed=1), generate("tiny.npy", "8x8")
     job = "matmul a.npy b.npy --backend gpu -o"
     done = report(f"{job} out.npy --memory-limit 1G")
-    unlimited = wall_time(command(f"{job} peer.npy"), "peer.npy")
+    report(f"{job} peer.npy --verify")
     require_same("out.npy", "peer.npy")
+    unlimited = wall_time(command(f"{job} peer.npy"), "peer.npy")
     limited = wall_time(command(f"{job} out.npy --memory-limit 1G"))
     yield Row(
         "matmul float32 16384, `--memory-limit 1G`",
@@ -165,9 +174,11 @@ def batches():
     copying = wall_time(["sh", "-c", COPY], "peer")
     loop = wall_time(python(CUPY_LOOP), "peer", runs=2)
     for backend in ("gpu", "auto"):
-        seconds = wall_time(command(f"batch in --backend {backend} {CHAIN}"), "out")
+        job = command(f"batch in --backend {backend} {CHAIN}")
+        wall_time(job, "out", runs=1)
         for name in ("00000.npy", "00123.npy", "00199.npy"):
             require_same(f"out/{name}", f"peer/{name}")
+        seconds = wall_time(job, "out")
         work = f"batch of 200 x 2048 x 2048, `convolve then sobel`, `{backend}`"
         yield speed_row(work, seconds, "CuPy loop", loop, 3)
         yield speed_row("the same", seconds, "copying the files", copying)
@@ -181,9 +192,11 @@ def long_batches():
         job = command(f"batch in --backend gpu {CHAIN}")
         remove("out")
         memory[count] = peak_memory(job)
+        assert len(os.listdir("out")) == count
+        last = f"{count - 1:05}.npy"
+        require_edges(f"out/{last}", ndimage.convolve(np.load(f"in/{last}"), [[1, 2, 3], [4, 5, 6], [7, 8, 10]]))
         with warm() as environment:  # or the start of the GPU would flatter the longer batch
             per_file[count] = wall_time(job, "out", env=environment) / count
-        assert len(os.listdir("out")) == count
     ratio = per_file[20000] / per_file[2000]
     yield Row(
         "batch of 20,000 small inputs on the GPU, a file",

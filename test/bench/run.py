@@ -20,7 +20,7 @@ PAGE = """# Performance
 
 Measured on one {card} (CUDA {cuda}) with {cores} CPU cores, at commit `{commit}`, by `make bench`,
 which runs `test/bench/run.py` and writes this page. The peers are {peers}.
-They ran in the same run on the same data, and each result was compared with theirs before its time was taken.
+They ran in the same run on the same data, and each of gpukit's results is checked before its time counts.
 "Result" is the peer's time over gpukit's, unless it says otherwise.
 
 ## On the card
