@@ -40,6 +40,7 @@ A = random((6, 5))
         *(pytest.param(name, marks=pytest.mark.gpu) for name in ("devinfo", "bandwidth")),
     ],
 )
+@pytest.mark.slow
 def test_the_examples_in_the_help_run(gpukit, command):
     shutil.copytree(ROOT / "data", gpukit.folder / "data")
     assert f"  {command} " in help_of("--help")
@@ -180,6 +181,7 @@ def test_a_small_job_does_not_touch_cuda(gpukit, rig):
     assert not any(name in loaded for name in ("libcuda", "libcublas", "libopenblas"))
 
 
+@pytest.mark.slow
 def test_only_auto_falls_back(rig):
     job = ["matmul", random((512, 512)), "in1.npy", "--repeat", 300, "--threads", 1, "--json", "-o", "c.npy"]
     broken = rig.alone(RIG_DEVICES="0")

@@ -116,6 +116,7 @@ def test_a_transform_declines_nan(gpukit):
 
 @routes("convolve")
 @corpus_files("images/photos/kodim23.png", "images/photos/coins.png", "images/photos/hubble_deep_field.jpg")
+@pytest.mark.slow
 def test_photographs(gpukit, route, path):
     a = wide(np.asarray(Image.open(path)))
     assert_close(
@@ -124,6 +125,7 @@ def test_photographs(gpukit, route, path):
 
 
 @routes("convolve", only=["tiled", "direct"])
+@pytest.mark.slow
 def test_taller_than_a_grid(gpukit, route):
     a = random((65537 * 16, 2), "uint8")
     assert_close(gpukit.compute(route, "convolve", a, "--kernel", "laplacian"), ndimage.laplace(wide(a)))

@@ -25,6 +25,7 @@ def test_any_length(gpukit, route, dtype, length):
 
 
 @fft_routes
+@pytest.mark.slow
 def test_a_large_prime_takes_no_quadratic_time(gpukit, route):
     a = random(1000003, "complex64")
     assert_close(gpukit.compute(route, "fft", a), np.fft.fft(wide(a)))
@@ -110,6 +111,7 @@ def test_parts(gpukit, route, part):
 
 @fft_routes
 @corpus_files("images/photos/kodim08.png")
+@pytest.mark.slow
 def test_photograph(gpukit, route, path):
     assert_close(
         gpukit.compute(route, "fft", path), np.fft.fft2(np.asarray(Image.open(path)), axes=(0, 1)), "complex128"

@@ -78,6 +78,7 @@ def test_overshoot_saturates_and_each_channel_has_its_fill(gpukit, route):
 
 @rotate_routes
 @corpus_files("images/photos/kodim23.png", "images/photos/brick.png")
+@pytest.mark.slow
 def test_photographs(gpukit, route, path):
     got = gpukit.compute(route, "rotate", path, "--angle", 30)
     np.testing.assert_allclose(got, oracle(np.asarray(Image.open(path)), 30), rtol=0, atol=0.501)

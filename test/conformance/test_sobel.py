@@ -63,6 +63,7 @@ def test_extreme_values_and_nan(gpukit, route, scale):
 
 @sobel_routes
 @corpus_files("images/photos/kodim08.png", "images/photos/cell.png", "images/photos/spacex_5mp.jpg")
+@pytest.mark.slow
 def test_photographs(gpukit, route, path):
     assert_close(gpukit.compute(route, "sobel", path), np.hypot(*gradients(luma(np.asarray(Image.open(path))))))
 

@@ -44,6 +44,7 @@ def test_methods(gpukit, route, method, precond, dtype, n):
 
 
 @solve_routes
+@pytest.mark.slow
 def test_cg_takes_as_many_steps_as_scipy_and_gives_the_same_bits_twice(gpukit, route):
     gpukit.run("gen", "poisson", "--shape", "40x30x20", "-o", "a.mtx")
     a, b, steps = io.mmread(gpukit.folder / "a.mtx", spmatrix=False).tocsr(), random(24000, "float64"), []
@@ -136,6 +137,7 @@ def test_shapes_that_do_not_fit(gpukit):
         ]
     )
 )
+@pytest.mark.slow
 def test_real_matrices_are_solved(gpukit, route, path):
     a = io.mmread(path, spmatrix=False).tocsr()
     assert residual(a, gpukit.compute(route, "sparse-solve", path), a @ np.ones(a.shape[0])) <= 1.01e-8
@@ -143,6 +145,7 @@ def test_real_matrices_are_solved(gpukit, route, path):
 
 @solve_routes
 @corpus_files("sparse/*.mtx*")
+@pytest.mark.slow
 def test_no_real_matrix_gives_a_false_success(gpukit, route, path):
     a = io.mmread(path, spmatrix=False).tocsr()
     b = random(a.shape[0], "float64")

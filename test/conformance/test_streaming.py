@@ -79,6 +79,7 @@ def test_chains_other_formats_pipes_and_verify(card):
     assert_equal(np.load(io.BytesIO(card.run("transpose", np.asfortranarray(a), "-o", "-", *LIMIT).stdout)), a.T)
 
 
+@pytest.mark.slow
 def test_other_commands_say_what_they_need_or_fall_back(card):
     a = random((400, 400))
     for command in (["rotate", a, "--angle", 3], ["fft", a]):

@@ -59,6 +59,7 @@ def test_special_values_arrive_unchanged(gpukit, route, dtype):
 
 
 @routes("transpose", without=["geam"])
+@pytest.mark.slow
 def test_more_tiles_than_a_grid_is_high(gpukit, route):
     a = random((65537 * 64, 2), "uint8")
     assert_equal(gpukit.compute(route, "transpose", a), a.T)
