@@ -3,10 +3,11 @@ BUILD ?= build
 CUDA ?= AUTO
 WERROR ?= OFF
 PYTHON ?= .venv/bin/python
+SECONDS ?= 600
 JOBS ?= $(shell nproc)
 export GPUKIT_BINARY := $(abspath $(BUILD))/gpukit
 
-.PHONY: all configure programs demo test test-gpu test-cluster bench bundle manual lint format clean
+.PHONY: all configure programs demo test test-gpu test-cluster fuzz bench bundle manual lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -42,6 +43,14 @@ test-gpu: programs $(filter .venv/%,$(PYTHON))
 test-cluster: all
 	@tools/setup.sh cluster
 	test/cluster.sh
+
+# FUZZ names the targets, if not all. The tests' own files are the seeds.
+fuzz: all .venv/bin/python
+	@tools/setup.sh fuzz
+	CC=clang-22 CXX=clang++-22 cmake -S . -B build-fuzz -G Ninja -DGPUKIT_CUDA=OFF -DGPUKIT_FUZZ=ON \
+	  -DGPUKIT_SANITIZE=address,undefined
+	cmake --build build-fuzz -j $(JOBS) --target gpukit-fuzz
+	.venv/bin/python test/fuzz/run.py build-fuzz --seconds $(SECONDS) --jobs $(JOBS) $(FUZZ)
 
 # Needs a GPU, and CuPy in PYTHON.
 bench: all

@@ -94,7 +94,13 @@ void CommonOptions::declare_output(Options& options) {
                 "The values that become black and white in a picture.");
   options.choice("--colormap", output_settings.tone.colormap, io::colormap_choices(),
                  "Colour a picture of one channel.");
-  options.count("--quality", output_settings.quality, 1, 100, "JPEG quality. Default: 90.");
+  options.count("--quality", output_settings.quality, 1, 100,
+                "JPEG quality; default 90. WebP is lossless unless this is given.");
+  options.count("--rate", output_settings.sample_rate, 1, INT32_MAX,
+                "Samples a second in a WAV file. Default: the input's.");
+  options.choice("--bits", output_settings.sound_bits, Choices<int>{{"8", 8}, {"16", 16}, {"24", 24}, {"32", 32}},
+                 "Write WAV samples as integers of this size.");
+  options.text("--name", "NAME", output_settings.name, "The array's name in a .npz or .mat file. Default: arr_0; A.");
 }
 
 void CommonOptions::declare(Options& options) {
@@ -118,8 +124,15 @@ void CommonOptions::declare(Options& options) {
   options.count("--threads", settings.threads, 1, kMostThreads, "CPU threads. Default: all that this process may use.");
   options.value("--memory-limit", "SIZE", settings.memory_limit, parse_bytes,
                 "The most GPU memory to use for arrays, such as 512M or 8G.");
-  options.value("--raw", "DTYPE:SHAPE[:OFFSET]", raw, io::parse_raw_layout,
-                "Read inputs other than .npy as bare values.");
+  options.value("--raw", "DTYPE:SHAPE[:OFFSET]", input_settings.raw, io::parse_raw_layout,
+                "Read inputs other than .npy as bare values. A type such as uint16be is big-endian.");
+  options.text("--pick", "PART", input_settings.pick,
+               "The array, field or pages to read from files that hold several, as FILE:PART says for one file.");
+  options.choice("--separator", input_settings.separator,
+                 Choices<char>{{"comma", ','}, {"semicolon", ';'}, {"tab", '\t'}, {"bar", '|'}, {"space", ' '}},
+                 "What parts the cells of input tables. Default: found from the file.");
+  options.value("--input-limit", "SIZE", input_settings.limit, parse_bytes,
+                "The most that an input may decode to. Default: 16G, or 100 times the file if that is more.");
   options.flag("-q,--quiet", quiet, "Say nothing but errors.");
   options.flag("-v,--verbose", verbose, "Say more.");
 }
@@ -131,6 +144,12 @@ void CommonOptions::apply(Session& session) const {
                                 : quiet              ? Verbosity::kQuiet
                                 : verbose            ? Verbosity::kVerbose
                                                      : Verbosity::kNormal);
+}
+
+std::shared_ptr<Operand> CommonOptions::open(Session& session, const std::string& path, Log& log) const {
+  const Workspace host{session.workers(settings.threads), &log, &session.runtime.host_memory()};
+  return std::make_shared<Operand>(path == "-" ? "standard input" : path,
+                                   io::open_source(path, input_settings, session.job, host));
 }
 
 Chain parse_chain(Session& session, const Words& words, CommonOptions& common, bool fed) {
@@ -158,23 +177,21 @@ Chain parse_chain(Session& session, const Words& words, CommonOptions& common, b
   const Workspace host{session.workers(common.settings.threads), &session.console, &session.runtime.host_memory()};
   for (const Stage& stage : chain) {
     stage.operation->resolve([&](const std::string& path) {
-      Array array = io::open_source(path, std::nullopt, session.job, session.console)->load(host);
+      Array array = io::open_source(path, {.limit = common.input_settings.limit}, session.job, host)->load(host);
       return array.spec.sparse() ? to_dense(array, host) : std::move(array);
     });
   }
   return chain;
 }
 
-Operands open_operands(const Chain& chain, const CommonOptions& common, const Job& job, Log& log) {
+Operands open_operands(Session& session, const Chain& chain, const CommonOptions& common, Log& log) {
   Operands operands;
   std::map<std::string, std::shared_ptr<Operand>> opened;
   for (const Stage& stage : chain) {
     auto& inputs = operands.emplace_back();
     for (const std::string& path : stage.inputs) {
       std::shared_ptr<Operand>& operand = opened[path];
-      if (!operand && path != kPrevious)
-        operand = std::make_shared<Operand>(path == "-" ? "standard input" : path,
-                                            io::open_source(path, common.raw, job, log));
+      if (!operand && path != kPrevious) operand = common.open(session, path, log);
       inputs.push_back(operand);
     }
   }

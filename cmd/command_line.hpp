@@ -18,10 +18,12 @@ struct CommonOptions {
   // Call once they are set.
   void apply(Session& session) const;
 
+  [[nodiscard]] std::shared_ptr<Operand> open(Session& session, const std::string& path, Log& log) const;
+
   Settings settings;
   std::optional<std::string> output;
   io::OutputSettings output_settings;
-  std::optional<io::RawLayout> raw;
+  io::InputSettings input_settings;
   bool backend_given = false;
   bool json = false;
   bool timing = false;
@@ -33,7 +35,7 @@ struct CommonOptions {
 Chain parse_chain(Session& session, const Words& words, CommonOptions& common, bool fed = false);
 
 // Opens every file that the chain names. A file named twice is opened, and moved, once.
-Operands open_operands(const Chain& chain, const CommonOptions& common, const Job& job, Log& log);
+Operands open_operands(Session& session, const Chain& chain, const CommonOptions& common, Log& log);
 
 // Refuses -o for a chain that ends in a report.
 void require_output_fits(const Chain& chain, const CommonOptions& common);

@@ -12,7 +12,7 @@ void run_chain(Session& session, const Chain& chain, const CommonOptions& common
   Allowance allowance(common.settings.memory_limit, 1);
   if (common.output) io::choose_format(*common.output, common.output_settings);
   const Stopwatch opening;
-  Operands operands = open_operands(chain, common, session.job, log);
+  Operands operands = open_operands(session, chain, common, log);
   report.tally.read += opening.seconds();
   std::unique_ptr<Sink> sink;
   if (common.output) {
@@ -36,7 +36,9 @@ void tell(Session& session, const CommonOptions& common, const Report& report) {
                                stage.check->tolerance));
     if (common.json || stage.result.empty() || stage.result[0].first == "value") continue;
     if (stage.declaration->reports_only) {
-      console.print(to_text(stage.result));
+      Facts known = stage.result;
+      std::erase_if(known, [](const auto& fact) { return std::holds_alternative<std::monostate>(fact.second); });
+      console.print(to_text(known));
       continue;
     }
     std::vector<std::string> parts;

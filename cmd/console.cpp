@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "lib/core/error.hpp"
-#include "lib/io/descriptor.hpp"
+#include "lib/io/files/descriptor.hpp"
 
 namespace gpukit {
 namespace {

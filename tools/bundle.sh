@@ -9,11 +9,14 @@ mkdir -p "$top/build/lib" "$top/test"
 for program in gpukit gpukit-rig gpukit-unit; do
   strip --strip-debug -o "$top/build/$program" "$build/$program"
 done
-# OpenBLAS is opened at run time, so ldd does not list it. The C and C++ run-time libraries are the host's.
-openblas=$("${CXX:-g++}" -print-file-name=libopenblas.so.0)
+# Some libraries are opened at run time, so ldd does not list them. The C and C++ run-time libraries are the host's.
+opened=()
+while read -r soname; do
+  opened+=("$("${CXX:-g++}" -print-file-name="$soname")")
+done < <(echo libopenblas.so.0 && grep -o 'lib[a-z0-9_]*\.so[.0-9]*' "$build/generated/lib/io/sonames.hpp")
 {
-  echo "$openblas"
-  ldd "$build/gpukit" "$openblas" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)\.so/ { print $3 }'
+  printf '%s\n' "${opened[@]}"
+  ldd "$build/gpukit" "${opened[@]}" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|resolv|pthread|stdc\+\+|gcc_s)\.so/ { print $3 }'
 } | sort -u | xargs -d '\n' cp -L -t "$top/build/lib"
 if ! grep -q 'libpng.* => .*/bundle/gpukit/' <<<"$(ldd "$top/build/gpukit")"; then
   echo "The bundled binary does not find the libraries beside it." >&2

@@ -1,12 +1,14 @@
 #!/usr/bin/env bash
-# Installs the Debian or Ubuntu packages that are missing. Usage: setup.sh build|test|lint|cluster...
+# Installs the Debian or Ubuntu packages that are missing. Usage: setup.sh build|test|lint|fuzz|cluster...
 set -euo pipefail
 
 declare -A groups=(
   [build]="g++ make cmake ninja-build pkg-config ccache libcli11-dev libspdlog-dev libfmt-dev nlohmann-json3-dev
-           libfast-float-dev libstb-dev libjpeg-dev libpng-dev zlib1g-dev libexif-dev libopenblas-dev libgtest-dev"
+           libfast-float-dev libjpeg-dev libpng-dev zlib1g-dev libexif-dev libgif-dev libtiff-dev libwebp-dev libzip-dev
+           libhdf5-dev libsndfile1-dev libopenblas-dev libgtest-dev"
   [test]="python3 python3-venv openmpi-bin"
   [lint]="clang-format-22 clang-tidy-22 shellcheck"
+  [fuzz]="clang-22 libclang-rt-22-dev"
   [cluster]="slurm-wlm munge"
 )
 

@@ -56,7 +56,7 @@ struct BatchOptions {
     }
     if (!listing.list.empty()) others.read.push_back(listing.list);
     for (const std::string& word : command)
-      others.read.push_back(word.starts_with("--") ? word.substr(word.find('=') + 1) : word);
+      others.read.push_back(io::split_part(word.starts_with("--") ? word.substr(word.find('=') + 1) : word, job).first);
     return others;
   }
 
@@ -135,7 +135,7 @@ class Batch {
             fmt::format("{} file(s) among the inputs have the names of outputs, and are taken for those.", dropped));
       }
     }
-    fixed_ = open_operands(options.chain, options.common, session.job, session.console);
+    fixed_ = open_operands(session, options.chain, options.common, session.console);
     // Shares are dealt before anything is skipped, so that they do not depend on what other shards have written.
     share_ = divide_up(std::max<Index>(0, std::ssize(inputs_) - options.shard.index), options.shard.count);
   }
@@ -192,8 +192,7 @@ class Batch {
     NoteTaker log(named);
     try {
       const Charge total(outcome.report.total);
-      const auto input =
-          std::make_shared<Operand>(outcome.input, io::open_source(outcome.input, options_.common.raw, job, log));
+      const auto input = options_.common.open(session_, outcome.input, log);
       Operands operands = fixed;
       std::ranges::replace(operands[0], nullptr, input);
       if (outcome.output) make_folder_for(*outcome.output, job);

@@ -5,7 +5,7 @@
 
 #include "cmd/reports.hpp"
 #include "lib/core/stopwatch.hpp"
-#include "lib/io/output_file.hpp"
+#include "lib/io/files/output_file.hpp"
 
 namespace gpukit::batch {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "lib/io/descriptor.hpp"
-#include "lib/io/lines.hpp"
+#include "lib/io/files/descriptor.hpp"
+#include "lib/io/text/lines.hpp"
 
 namespace gpukit::batch {
 namespace {
@@ -80,7 +80,8 @@ class Lister {
 
 void add_list(Lister& lister, const ListingOptions& options, const Job& job) {
   const io::Descriptor file = options.list == "-" ? io::Descriptor() : io::open_for_reading(options.list, job);
-  const std::string text = io::read_to_end(file ? file.get() : job.input, options.list, job);
+  std::string text;
+  io::read_more(file ? file.get() : job.input, text, SIZE_MAX, options.list, job);
   if (options.nul_separated) {
     for (size_t at = 0; at < text.size(); at += std::string_view(&text[at]).size() + 1) {
       if (text[at] != '\0') lister.add(&text[at], false);

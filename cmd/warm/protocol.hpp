@@ -7,7 +7,7 @@
 #include <map>
 
 #include "cmd/session.hpp"
-#include "lib/io/descriptor.hpp"
+#include "lib/io/files/descriptor.hpp"
 
 namespace gpukit::warm {
 

@@ -1,6 +1,7 @@
 #include "lib/core/memory.hpp"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
@@ -87,7 +88,11 @@ Buffer obtain_host_memory(Index bytes) {
 
 Index host_memory_size() {
   struct sysinfo facts{};
-  return sysinfo(&facts) == 0 ? static_cast<Index>((facts.totalram + facts.totalswap) * facts.mem_unit) : INT64_MAX;
+  rlim_t size = sysinfo(&facts) == 0 ? (facts.totalram + facts.totalswap) * facts.mem_unit : INT64_MAX;
+  for (const int resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0) size = std::min(size, limit.rlim_cur);
+  }
+  return static_cast<Index>(size);
 }
 
 }  // namespace gpukit

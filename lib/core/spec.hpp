@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "kernels/common/dtype.hpp"
+#include "lib/core/metadata.hpp"
 
 namespace gpukit {
 
@@ -33,18 +33,6 @@ using Shape = std::vector<Index>;
 Index element_count(std::span<const Index> shape);
 Shape strides_of(const Shape& shape);
 std::string describe(const Shape& shape);  // "300 x 200"
-
-// What the values mean. Operations pass on the parts that still hold for their result.
-struct Metadata {
-  bool picture = false;            // the first two axes are spatial, a third is colour
-  std::optional<DType> depth;      // the values are on the scale of this picture type
-  bool centred = false;            // zero belongs at mid-grey...
-  double amplitude = 0;            // ...and, if not 0, this value at white
-  std::optional<DType> rounds_to;  // the type that the values take when they leave the chain
-  Index real_length = 0;           // the length that a real transform halved
-
-  bool operator==(const Metadata&) const = default;
-};
 
 struct Spec {
   DType dtype = DType::kFloat32;

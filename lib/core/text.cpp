@@ -128,11 +128,15 @@ std::string describe_bytes(double bytes) {
   return fmt::format("{:.4g} {}", bytes, kUnits.at(unit));
 }
 
+std::string printable(std::string_view text) {
+  std::string result(text);
+  std::ranges::replace_if(result, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  return result;
+}
+
 std::string excerpt(std::string_view text) {
   constexpr size_t kLongest = 40;
-  std::string result(text.substr(0, kLongest));
-  std::ranges::replace_if(result, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
-  return text.size() > kLongest ? result + "..." : result;
+  return printable(text.substr(0, kLongest)) + (text.size() > kLongest ? "..." : "");
 }
 
 }  // namespace gpukit

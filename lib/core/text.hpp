@@ -31,7 +31,8 @@ Index parse_bytes(std::string_view text);  // 4096, 512M, 1.5GiB
 
 std::string describe_bytes(double bytes);
 
-// Part of a file's text, cut short and made safe to print.
+// A file's text made safe to print; and cut short too.
+std::string printable(std::string_view text);
 std::string excerpt(std::string_view text);
 
 }  // namespace gpukit

@@ -21,8 +21,11 @@ Spec converted(const Spec& output, const Stage& stage, bool last) {
   }
   result.dtype = *stage.dtype;
   metadata.rounds_to.reset();
-  if (result.dtype == DType::kUint8 || result.dtype == DType::kUint16)
-    metadata = {.picture = metadata.picture, .depth = result.dtype};
+  if (result.dtype == DType::kUint8 || result.dtype == DType::kUint16) {
+    metadata.depth = result.dtype;
+    metadata.centred = false;
+    metadata.amplitude = 0;
+  }
   return result;
 }
 
@@ -42,7 +45,10 @@ Plan::Plan(const Chain& chain, const Operands& operands, bool to_picture) : chai
       stage.input_types.push_back(request.inputs.back().dtype);
     }
     stage.problem = chain[i].operation->infer(request);
-    if (const auto& output = stage.problem->output) stage.result = previous = converted(*output, chain[i], last);
+    if (!stage.problem->output) continue;
+    previous = converted(*stage.problem->output, chain[i], last);
+    if (!stage.problem->forwards || chain[i].dtype) previous.metadata.origin = {};
+    stage.result = previous;
   }
 }
 

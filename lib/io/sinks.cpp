@@ -2,35 +2,60 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "lib/core/conversion.hpp"
-#include "lib/io/formats.hpp"
-#include "lib/io/gzip.hpp"
+#include "lib/io/files/gzip.hpp"
+#include "lib/io/pictures/fitting.hpp"
 
 namespace gpukit::io {
 namespace {
 
-bool is_picture(Format format) { return format == Format::kPng || format == Format::kJpeg || format == Format::kBmp; }
+constexpr Format picture(std::string_view title, Writer* write, Samples samples, std::string_view channels,
+                         bool keeps_tags = false, Index longest_side = INT32_MAX, Index most_samples = INT64_MAX) {
+  return {title, write, Holds::kPicture, false, samples, channels, keeps_tags, longest_side, most_samples};
+}
+
+constexpr Format kNpy{".npy", write_npy};
+constexpr Format kNpz{".npz", write_npz, Holds::kArray, true};
+constexpr Format kRaw{"raw", write_raw};
+constexpr Format kMat{"MATLAB", write_mat};
+constexpr Format kMat73{"MATLAB 7.3", write_mat73};
+constexpr Format kMatrixMarket{"Matrix Market", write_matrix_market, Holds::kMatrix, true};
+constexpr Format kCsv{"CSV", write_csv, Holds::kMatrix};
+constexpr Format kTsv{"TSV", write_tsv, Holds::kMatrix};
+constexpr Format kText{"text", write_text, Holds::kMatrix};
+constexpr Format kWav{"WAV", write_wav, Holds::kSound};
+constexpr Format kPng = picture("PNG", write_png, Samples::kByteOrWord, "1234", true);
+constexpr Format kJpeg = picture("JPEG", write_jpeg, Samples::kByte, "13", true, 65500);
+constexpr Format kTiff = picture("TIFF", write_tiff, Samples::kAny, "", true);
+constexpr Format kWebp = picture("WebP", write_webp, Samples::kByte, "34", true, 16383);
+constexpr Format kBmp = picture("BMP", write_bmp, Samples::kByte, "134", true, INT32_MAX, Index{4000} << 20);
+constexpr Format kTga = picture("TGA", write_tga, Samples::kByte, "1234", false, UINT16_MAX);
+constexpr Format kHdr = picture("HDR", write_hdr, Samples::kFloat, "3");
+constexpr Format kPfm = picture("PFM", write_pfm, Samples::kFloat, "13");
+constexpr Format kPnm = picture("PNM", write_pnm, Samples::kByteOrWord, "13");
+constexpr Format kPbm = picture("PBM", write_pbm, Samples::kByte, "1");
+constexpr Format kPgm = picture("PGM", write_pnm, Samples::kByteOrWord, "1");
+constexpr Format kPpm = picture("PPM", write_pnm, Samples::kByteOrWord, "3");
+constexpr Format kPam = picture("PAM", write_pam, Samples::kByteOrWord, "1234");
 
 class FileSink final : public Sink {
  public:
   FileSink(const std::string& path, const OutputSettings& settings, Job& job)
       : format_(choose_format(path, settings)), settings_(settings), file_(path, job) {}
 
-  [[nodiscard]] bool wants_picture() const override { return is_picture(format_); }
+  [[nodiscard]] bool wants_picture() const override { return format_.holds == Holds::kPicture; }
 
   void accept(const Spec& spec) const override {
-    if (is_picture(format_)) {
-      accept_picture(spec);
-    } else if (format_ != Format::kNpy && spec.rank() > 2) {
+    if (wants_picture()) accept_picture(spec, format_, settings_.tone, file_.name());
+    if (&format_ == &kWav) accept_wav(spec, settings_, file_.name());
+    if (&format_ == &kMat || &format_ == &kMat73) accept_mat(spec, settings_, file_.name());
+    if (format_.holds == Holds::kMatrix && spec.rank() > 2)
       refuse("the result is {}, but {} holds at most two axes. Write a .npy file.", describe(spec.shape), file_.name());
-    }
   }
 
   Opened open(const Spec& spec) override {
-    if (format_ != Format::kNpy || spec.sparse()) return {};
-    const std::string header = npy_header(spec);
+    if ((&format_ != &kNpy && &format_ != &kRaw) || spec.sparse() || spec.metadata.origin.record) return {};
+    const std::string header = &format_ == &kNpy ? npy_header(spec) : "";
     if (!file_.seekable()) {
       return {[this, header](Index offset, std::span<const std::byte> bytes) {
                 if (offset == 0) file_.append(header);
@@ -46,63 +71,32 @@ class FileSink final : public Sink {
   }
 
   Written write(const Array& array, const Workspace& host) override {
-    if (format_ == Format::kMatrixMarket) {
-      write_matrix_market(array, file_, host.workers);
-      return {array.spec};
+    if (wants_picture()) {
+      const auto [picture, clipped] = fit_picture(array, format_, settings_.tone, file_.name(), host);
+      format_.write({picture, file_, settings_, host});
+      Spec stored = picture.spec;
+      if (stored.shape.back() == 1) stored.shape.pop_back();
+      return {stored, clipped};
     }
-    return array.spec.sparse() ? write_dense(to_dense(array, host), host) : write_dense(array, host);
+    if (array.spec.sparse() && !format_.sparse) return write(to_dense(array, host), host);
+    if (const Opened opened = array.spec.stored() > 0 ? open(array.spec) : Opened(); opened.writer) {
+      for (Index offset = 0; offset < array.spec.bytes(); offset += kWriteBytes) {
+        host.workers.check_cancelled();
+        opened.writer(offset,
+                      {array.data() + offset, static_cast<size_t>(std::min(kWriteBytes, array.spec.bytes() - offset))});
+      }
+    } else {
+      format_.write({array, file_, settings_, host});
+    }
+    return {array.spec};
   }
 
   void commit() override { file_.commit(); }
 
  private:
-  void accept_picture(const Spec& spec) const {
-    if (is_complex(spec.dtype))
-      refuse("the result is complex, which {} cannot hold. Write a .npy file, or choose a --part of a transform.",
-             file_.name());
-    const Index channels = spec.rank() == 3 ? spec.shape[2] : 1;
-    if (spec.rank() < 2 || spec.rank() > 3 || channels > 4 || element_count(spec.shape) == 0) {
-      refuse("the result is {}, but a picture is H x W, or H x W x 1 to 4 channels. Write a .npy file.",
-             describe(spec.shape));
-    }
-    if (settings_.tone.colormap && channels > 1)
-      refuse("the result has {} channels, but --colormap colours one.", channels);
-    const Index longest = format_ == Format::kJpeg ? 65500 : INT32_MAX;
-    if (std::max(spec.shape[0], spec.shape[1]) > longest ||
-        (format_ == Format::kBmp && spec.shape[0] * spec.shape[1] > INT32_MAX / 4)) {
-      refuse("the result is {}, which is too large for the format of {}. Write a .png or .npy file.",
-             describe(spec.shape), file_.name());
-    }
-  }
+  static constexpr Index kWriteBytes = Index{64} << 20;
 
-  Written write_dense(const Array& array, const Workspace& host) {
-    if (is_picture(format_)) return write_picture(array, host);
-    if (format_ == Format::kNpy) {
-      open(array.spec).writer(0, {array.data(), static_cast<size_t>(array.spec.bytes())});
-    } else {
-      write_table(array, format_ == Format::kCsv ? ',' : format_ == Format::kTsv ? '\t' : ' ', file_, host.workers);
-    }
-    return {array.spec};
-  }
-
-  Written write_picture(const Array& array, const Workspace& host) {
-    const auto [picture, clipped] =
-        to_picture(array, settings_.tone, format_ == Format::kPng ? DType::kUint16 : DType::kUint8, host);
-    Spec stored = picture.spec;
-    if (format_ == Format::kPng) {
-      write_png(picture, file_, host.workers);
-    } else if (format_ == Format::kJpeg) {
-      write_jpeg(picture, static_cast<int>(settings_.quality), file_, *host.log);
-      stored.shape[2] = stored.shape[2] < 3 ? 1 : 3;
-    } else {
-      write_bmp(picture, file_);
-      if (stored.shape[2] == 2) stored.shape[2] = 4;
-    }
-    if (stored.shape[2] == 1) stored.shape.pop_back();
-    return {stored, clipped};
-  }
-
-  Format format_;
+  const Format& format_;
   OutputSettings settings_;
   OutputFile file_;
 };
@@ -112,7 +106,7 @@ class Printer final : public Sink {
   explicit Printer(Job& job) : terminal_(isatty(job.output) != 0), file_("-", job) {}
 
   Written write(const Array& array, const Workspace& host) override {
-    print_array(array, terminal_, file_, host.workers);
+    print_array({array, file_, {}, host}, terminal_);
     return {array.spec};
   }
 
@@ -123,31 +117,38 @@ class Printer final : public Sink {
   OutputFile file_;
 };
 
-Format format_of_name(const std::string& path) {
+const Format* format_of_name(const std::string& path) {
   std::string name = lower_case(path.substr(path.rfind('/') + 1));
   if (asks_for_gzip(name)) name.resize(name.size() - 3);
   for (const auto& [extension, format] : format_choices()) {
     if (name.ends_with("." + extension)) return format;
   }
-  if (path == "-" || path.starts_with("/dev/")) return Format::kNpy;
+  if (path == "-" || path.starts_with("/dev/")) return &kNpy;
   refuse("the name {} does not say which format to write. End it in .{}, or use --format.", path,
          names_of(format_choices(), ", ."));
 }
 
 }  // namespace
 
-const Choices<Format>& format_choices() {
-  static const Choices<Format> kChoices{{"npy", Format::kNpy},  {"mtx", Format::kMatrixMarket}, {"csv", Format::kCsv},
-                                        {"tsv", Format::kTsv},  {"txt", Format::kText},         {"png", Format::kPng},
-                                        {"jpg", Format::kJpeg}, {"jpeg", Format::kJpeg},        {"bmp", Format::kBmp}};
+const Choices<const Format*>& format_choices() {
+  static const Choices<const Format*> kChoices{
+      {"npy", &kNpy},          {"npz", &kNpz},  {"mat", &kMat},   {"mat73", &kMat73}, {"raw", &kRaw}, {"bin", &kRaw},
+      {"mtx", &kMatrixMarket}, {"csv", &kCsv},  {"tsv", &kTsv},   {"txt", &kText},    {"png", &kPng}, {"jpg", &kJpeg},
+      {"jpeg", &kJpeg},        {"tif", &kTiff}, {"tiff", &kTiff}, {"webp", &kWebp},   {"bmp", &kBmp}, {"tga", &kTga},
+      {"hdr", &kHdr},          {"pfm", &kPfm},  {"pnm", &kPnm},   {"pbm", &kPbm},     {"pgm", &kPgm}, {"ppm", &kPpm},
+      {"pam", &kPam},          {"wav", &kWav}};
   return kChoices;
 }
 
-Format choose_format(const std::string& path, const OutputSettings& settings) {
-  const Format format = settings.format ? *settings.format : format_of_name(path);
-  if (!is_picture(format) && (settings.tone.range || settings.tone.colormap))
+const Format& choose_format(const std::string& path, const OutputSettings& settings) {
+  const Format* const format = settings.format ? *settings.format : format_of_name(path);
+  if (format->holds != Holds::kPicture && (settings.tone.range || settings.tone.colormap))
     refuse("--range and --colormap apply to pictures, but {} is not one.", path);
-  return format;
+  if (format != &kWav && (settings.sample_rate || settings.sound_bits))
+    refuse("--rate and --bits apply to WAV files, but {} is not one.", path);
+  if (format != &kNpz && format != &kMat && format != &kMat73 && !settings.name.empty())
+    refuse("--name applies to .npz and .mat files, but {} is neither.", path);
+  return *format;
 }
 
 std::unique_ptr<Sink> open_sink(const std::string& path, const OutputSettings& settings, Job& job) {

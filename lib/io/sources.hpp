@@ -1,21 +1,18 @@
 #pragma once
 
-#include <optional>
-
 #include "lib/core/endpoints.hpp"
+#include "lib/io/settings.hpp"
 
 namespace gpukit::io {
 
-// What --raw says of a headerless file.
-struct RawLayout {
-  Spec spec;
-  Index offset = 0;
-};
+// Reads --raw.
+BinaryLayout parse_raw_layout(const std::string& text);
 
-RawLayout parse_raw_layout(const std::string& text);
+// FILE:PART as its two halves. A file that exists under the whole name has no part.
+std::pair<std::string, std::string> split_part(const std::string& word, const Job& job);
 
-// Recognises a file by its content, and reads as much as its Spec takes. `raw` applies if it is not .npy.
-std::unique_ptr<Source> open_source(const std::string& path, const std::optional<RawLayout>& raw, const Job& job,
-                                    Log& log);
+// Recognises a file by its content, and reads as much as its Spec takes.
+std::unique_ptr<Source> open_source(const std::string& word, const InputSettings& settings, Job& job,
+                                    const Workspace& host);
 
 }  // namespace gpukit::io

@@ -89,10 +89,8 @@ def peak_memory(words):
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
 print(usage.ru_maxrss)
 sys.exit(status != 0)"""
-    return (
-        int(subprocess.run([sys.executable, "-S", "-c", launcher, *words], stdout=subprocess.PIPE, check=True).stdout)
-        / 1024
-    )
+    done = subprocess.run([sys.executable, "-S", "-c", launcher, *words], stdout=subprocess.PIPE, check=True)
+    return int(done.stdout.split()[-1]) / 1024
 
 
 def require_same(ours, peers, tolerance=1e-4):

@@ -1,6 +1,6 @@
 """Measures gpukit beside its peers, and writes the page of figures. Needs a GPU, CuPy and 12 GB of temporary space.
 
-Usage: run.py PAGE [PART...], where a part is a function of resident.py or processes.py.
+Usage: run.py PAGE [PART...], where a part is a function of one of the files beside this.
 """
 
 import json
@@ -12,6 +12,7 @@ from importlib import metadata
 from pathlib import Path
 
 import processes
+import texts
 from measure import ROOT, Row, report
 
 HERE = Path(__file__).resolve().parent
@@ -69,7 +70,8 @@ def main(page, parts):
         os.chdir(folder)
         with subprocess.Popen([sys.executable, HERE / "resident.py", *parts], stdout=subprocess.PIPE) as child:
             resident = list(shown(Row(*json.loads(line)) for line in child.stdout))
-        whole = [row for part in processes.PARTS if not parts or part.__name__ in parts for row in shown(part())]
+        every = processes.PARTS + texts.PARTS
+        whole = [row for part in every if not parts or part.__name__ in parts for row in shown(part())]
     cupy = next(d.version for d in metadata.distributions() if d.name.startswith("cupy"))
     peers = f"NumPy {metadata.version('numpy')}, SciPy {metadata.version('scipy')} and CuPy {cupy}"
     if child.returncode == 0:

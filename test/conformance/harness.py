@@ -1,6 +1,7 @@
 """Drives the real binaries. Nothing here, or in the tests, knows how gpukit computes."""
 
 import functools
+import io
 import json
 import os
 import re
@@ -18,6 +19,7 @@ RIG = BINARY.with_name("gpukit-rig")
 CORPUS = Path(os.environ["GPUKIT_CORPUS"]).resolve() if os.environ.get("GPUKIT_CORPUS") else None
 SANITIZED = b"__asan_init" in BINARY.read_bytes()
 FLOATING = ["float32", "float64", "complex64", "complex128"]
+DTYPES = ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", *FLOATING]
 
 # First values that make the rig's `probe` misbehave.
 POISON, CRASH, LINGER, SPOIL = 666, 777, 888, 999
@@ -70,6 +72,13 @@ def random(shape, dtype="float32", seed=0):
         return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype=dtype, endpoint=True)
     values = rng.standard_normal(shape)
     return np.asarray(values + 1j * rng.standard_normal(shape) if dtype.kind == "c" else values, dtype)
+
+
+def saved(save, *arguments, **options):
+    """The bytes that save(stream, ...) writes."""
+    stream = io.BytesIO()
+    save(stream, *arguments, **options)
+    return stream.getvalue()
 
 
 def wide(array):
@@ -162,6 +171,22 @@ class Tool:
         assert (self.report["device"] is None) == (route.backend == "cpu")
         assert self.report["verify"]["passed"]
         return result
+
+    def write(self, name, content):
+        (self.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    def read(self, content, *options, name="input"):
+        """The array in a file of this content."""
+        return self.array("convert", self.write(name, content), *options)
+
+    def refuses(self, content, saying, name="input", code=1, **options):
+        self.fails(code, "convert", self.write(name, content), "-o", "x.npy", saying=f"{name}.*{saying}", **options)
+        assert not (self.folder / "x.npy").exists()
+
+    @property
+    def notes(self):
+        return " ".join(self.report.get("notes", []))
 
     def files(self):
         return {str(path.relative_to(self.folder)) for path in self.folder.rglob("*") if not path.is_dir()}

@@ -1,30 +1,18 @@
+"""NumPy's files, raw values and gzip."""
+
 import gzip
-import io as memory
+import zipfile
 
 import numpy as np
 import pytest
-from harness import FLOATING, assert_equal, backends, corpus_files, random
-from scipy import io, sparse
+from harness import DTYPES, assert_equal, backends, corpus_files, random, saved
+from numpy.lib.recfunctions import structured_to_unstructured
 
-DTYPES = ["bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float16", *FLOATING]
 TABLE = np.array([[1.5, -2, 3e-7], [4, 5.25, 6000]])
 
 
 def npy_bytes(array, version=None):
-    stream = memory.BytesIO()
-    np.lib.format.write_array(stream, array, version)
-    return stream.getvalue()
-
-
-def read(gpukit, content, name="input"):
-    (gpukit.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return gpukit.array("convert", name)
-
-
-def refused(gpukit, content, saying, name="input"):
-    (gpukit.folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    gpukit.fails(1, "convert", name, "-o", "x.npy", saying=f"{name}.*{saying}")
-    assert gpukit.files() == {name}
+    return saved(np.lib.format.write_array, array, version)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -38,7 +26,7 @@ def test_npy_in_either_order(gpukit, dtype):
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
 def test_npy_versions_and_shapes(gpukit, shape, version):
     a = random(shape)
-    assert_equal(read(gpukit, npy_bytes(a, version)), a)
+    assert_equal(gpukit.read(npy_bytes(a, version)), a)
 
 
 @backends
@@ -73,7 +61,9 @@ def test_types_round_and_saturate(gpukit, backend, source):
         (npy_bytes(TABLE)[:40], "truncated"),
         (npy_bytes(np.array([{}])), "pickled"),
         (npy_bytes(np.array(["a"])), "type"),
-        (npy_bytes(np.zeros(1, "i4,f4")), "structured"),
+        (saved(np.savez, TABLE)[:-30], "truncated"),
+        (saved(np.savez, TABLE).replace(TABLE.tobytes(), (TABLE + 1).tobytes()), "CRC"),
+        (saved(np.savez), "no array"),
         (npy_bytes(TABLE).replace(b"(2, 3), }        ", b"(99999999999, 3)}"), "truncated"),
         (
             npy_bytes(TABLE).replace(b"(2, 3), }" + b" " * 20, b"(99999999999, 99999999999), }"),
@@ -85,10 +75,10 @@ def test_types_round_and_saturate(gpukit, backend, source):
         (b"hello\nworld\n", "no table"),
         ("1,2\n".encode("utf-16"), "UTF-16"),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_bad_files(gpukit, content, saying):
-    refused(gpukit, content, saying)
+    gpukit.refuses(content, saying)
 
 
 def test_raw(gpukit):
@@ -98,117 +88,98 @@ def test_raw(gpukit):
     gpukit.fails(1, "info", "a.bin", "--raw", "uint16:5x5", saying="truncated")
 
 
+def test_raw_both_ways(gpukit):
+    a = random((4, 5), "float32")
+    assert_equal(gpukit.read(a.astype(">f4").tobytes(), "--raw", "float32be:4x5"), a)
+    gpukit.run("transpose", a, "-o", "t.raw")
+    assert (gpukit.folder / "t.raw").read_bytes() == a.T.tobytes()
+
+
+def test_dates_and_long_doubles(gpukit):
+    days = np.array([["2026-01-02", "1969-12-31"]], ">M8[D]")
+    assert_equal(gpukit.array("convert", days), days.astype("int64"))
+    for long, double in (("longdouble", "float64"), ("clongdouble", "complex128")):
+        a = np.asfortranarray(random((3, 4), double).astype(long) / 3)
+        assert_equal(gpukit.array("convert", a), a.astype(double))
+        assert "rounded" in gpukit.notes
+
+
+@pytest.mark.filterwarnings("ignore:Stored array in format")
 @pytest.mark.parametrize(
-    "text",
+    "dtype",
     [
-        "1.5,-2,3e-7\n4,5.25,6000",
-        "\ufeff1.5,-2,3e-7\r\n4,5.25,6000\r\n",
-        "1.5,-2,3e-7\r4,5.25,6000\r",
-        "1.5\t-2\t3e-7\n4\t5.25\t6000\n",
-        "  1.5   -2  3.0D-07\n +4 5.25 6000 \n",
-        "1,5;-2;3E-07\n4;5,25;6000\n",
-        '"1,5","-2","3e-7"\n"4","5,25","6000"\n',
-        "1.5, -2, 3e-7,\n4, 5.25, 6000,\n",
-        "Run 7 of 2024\n\na,b,c\n1.5,-2,3e-7\n,,\n4,5.25,6000\n\n",
-        "# made by hand\n1.5,-2,3e-7 # first\n4,5.25,6000\n",
-        ",a,b,c\n0,1.5,-2,3e-7\n1,4,5.25,6000\n",
-        ",0,1,2\n0,1.5,-2,3e-7\n1,4,5.25,6000\n",
-        "Title;;\nx;y;z\n1,5;-2;3e-7\n4;5,25;6000\n",
+        np.dtype("f4,f4"),
+        np.dtype([("x", ">f8"), ("n", "u1"), ("k", "<i8"), ("on", "?")], align=True),
+        np.dtype([("größe", "i2"), (("a title", "b"), "i4", (2, 2)), ("inner", [("p", "u2"), ("q", "i1")])]),
+        np.dtype([("温度", "c8"), ("it's", "f2")]),
+        np.dtype([("only", "u8")]),
     ],
+    ids=range(5),
 )
-def test_tables_as_people_save_them(gpukit, text):
-    assert_equal(read(gpukit, text), TABLE)
+@pytest.mark.parametrize("order", "CF")
+def test_a_structured_array_is_a_table_and_stays_structured(gpukit, dtype, order):
+    a = np.zeros((4, 3), dtype, order)
+    for i, name in enumerate(dtype.names):
+        a[name] = np.arange(a[name].size).reshape(a[name].shape) + i
+    assert_equal(gpukit.array("convert", a), a)
+    table = structured_to_unstructured(a)
+    np.testing.assert_array_equal(gpukit.array("transpose", a), table.swapaxes(0, 1))
+    assert_equal(gpukit.array("convert", f"in1.npy:{dtype.names[0]}"), a[dtype.names[0]].astype(dtype[0].name))
+    gpukit.run("convert", a, "-o", "a.npz")
+    assert_equal(np.load(gpukit.folder / "a.npz")["arr_0"], a)
 
 
-def test_what_a_table_skips_is_mentioned(gpukit):
-    assert_equal(read(gpukit, "volts\n1\n\n2\nnan\n-inf\n"), np.array([1, 2, np.nan, -np.inf]))
-    assert len(gpukit.report["notes"]) == 2
-    assert read(gpukit, "x,y,z\n1,2,\n3,4,\n").shape == (2, 2)
-    assert "no values" in gpukit.report["notes"][1]
+def test_fields_that_a_table_cannot_hold(gpukit):
+    assert gpukit.array("convert", np.array([("ab", 1.5, 2)], "U3,f4,i2")).tolist() == [[1.5, 2]]
+    assert "f0" in gpukit.notes
+    gpukit.fails(2, "info", np.array([(2**60 + 1, 0.5)], "i8,f8"), saying="in2.npy:f0")
+    assert gpukit.array("convert", "in2.npy:f0").tolist() == [2**60 + 1]
+    gpukit.fails(2, "info", "in2.npy:z", saying="f0, f1")
 
 
-@pytest.mark.parametrize(
-    "text, saying",
-    [
-        ("1,2\n3\n", "line 2, column 2"),
-        ("1,2,3\n4,,6\n", "line 2, column 2.*empty"),
-        ("1,2,x3\n4,5,6\n", "line 1, column 3"),
-        ("x1,2\n4,5\n", "line 1, column 1"),
-        ("1\t\t3\n\t5\t6\n", "line 1, column 2"),
-        ("NA\n1\n", "line 1, column 1"),
-        ("1\n#N/A\n2\n", "line 2"),
-        ("1,234\t5\n2,500\t6\n", "thousands"),
-        ("1,5;2.5\n", "mixes"),
-    ],
-)
-def test_tables_that_cannot_be_trusted(gpukit, text, saying):
-    refused(gpukit, text, saying)
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz_members(gpukit, save):
+    a, b = random((40, 3), "int16"), np.asfortranarray(random((5, 7), "complex64"))
+    save(gpukit.folder / "z.npz", a=a, **{"b:1": b}, label="text", things=np.array([{}]))
+    assert_equal(gpukit.array("convert", "z.npz:a"), a)
+    assert_equal(gpukit.array("convert", "z.npz:b:1"), b)
+    assert_equal(gpukit.array("convert", "z.npz", "--pick", "a"), a)
+    gpukit.fails(2, "info", "z.npz", saying=r"a \(40 x 3 int16\), b:1 \(5 x 7 complex64\)")
+    gpukit.fails(2, "info", "z.npz:c", saying="holds a ")
+    gpukit.fails(1, "info", "z.npz:things", saying="pickled")
+    assert_equal(gpukit.read(saved(save, a=a, label="text")), a)
+    assert "label" in gpukit.notes
 
 
-@pytest.mark.parametrize("dtype", [*FLOATING, "int32"])
-@pytest.mark.parametrize("name, separator", [("t.csv", ","), ("t.tsv", "\t"), ("t.txt.gz", None)])
-def test_written_tables_read_back_exactly(gpukit, dtype, name, separator):
-    a = random((300, 70), dtype)
-    gpukit.run("convert", a, "-o", name)
-    wide = a.astype(np.result_type(dtype, "float64"))
-    assert_equal(np.loadtxt(gpukit.folder / name, wide.dtype, delimiter=separator), wide)
-    assert_equal(gpukit.array("convert", name), wide)
+@pytest.mark.parametrize("shape", [(), (0, 3), (4, 5)])
+def test_npz_is_written_to_files_and_pipes(gpukit, shape):
+    a = random(shape)
+    gpukit.run("convert", a, "-o", "a.npz", "--name", "x")
+    assert_equal(np.load(gpukit.folder / "a.npz")["x"], a)
+    piped = gpukit.run("convert", a, "-o", "-", "--format", "npz", "--name", "x").stdout
+    assert piped == (gpukit.folder / "a.npz").read_bytes()
+    gpukit.run("compare", "-", a, stdin=piped)
 
 
-@pytest.mark.parametrize("symmetry", ["general", "symmetric", "skew-symmetric", "hermitian"])
-@pytest.mark.parametrize("form", [np.asarray, sparse.coo_array])
-def test_matrix_market_both_ways(gpukit, symmetry, form):
-    z = random((6, 6), "complex128") * random((6, 6), "bool")
-    a = {"general": z[:4], "symmetric": z + z.T, "skew-symmetric": z - z.T, "hermitian": z + z.conj().T}[symmetry]
-    io.mmwrite(gpukit.folder / "a.mtx", form(a), symmetry=symmetry)
-    assert_equal(gpukit.array("convert", "a.mtx"), a)
-    gpukit.run("convert", "a.mtx", "-o", "b.mtx.gz")
-    back = io.mmread(gpukit.folder / "b.mtx.gz", spmatrix=False)
-    assert sparse.issparse(back) == (form is not np.asarray)
-    assert_equal(sparse.coo_array(back).toarray(), a)
+def test_a_colon_in_a_name_is_part_of_it(gpukit):
+    assert_equal(gpukit.read(npy_bytes(TABLE), name="12:30.npy"), TABLE)
+    gpukit.fails(2, "info", "12:30.npy:x", saying="picks nothing")
+    gpukit.fails(2, "info", gpukit.write("t.csv", "1,2") + ":x", saying="picks nothing")
 
 
-BANNER = "%%MatrixMarket matrix coordinate real general\n"
+def test_a_workbook_is_named_for_what_it_is(gpukit):
+    with zipfile.ZipFile(gpukit.folder / "a.xlsx", "w") as archive:
+        archive.writestr("[Content_Types].xml", "<Types/>")
+    gpukit.fails(1, "info", "a.xlsx", saying="as CSV")
 
 
-def test_matrix_market_duplicates_are_summed(gpukit):
-    assert_equal(
-        read(gpukit, BANNER.lower()[1:] + "% c\n\n2 2 3\r\n2 2 .5\n1 2 1\n2 2 1D0\n"), np.array([[0, 1], [0, 1.5]])
-    )
+def test_gzip_in_members_with_padding(gpukit):
+    data = npy_bytes(TABLE)
+    assert_equal(gpukit.read(gzip.compress(data[:50]) + gzip.compress(data[50:]) + bytes(600)), TABLE)
 
 
-@pytest.mark.parametrize(
-    "text, saying",
-    [
-        (BANNER + "2 2 2\n1 1 1\n", "truncated"),
-        (BANNER + "2 2 1\n3 1 1\n", "line 3.*index"),
-        (BANNER + "2 2 1\n0 1 1\n", "index"),
-        (BANNER + "2 2 1\n1 1\n", "missing"),
-        (BANNER + "2 2 1\n1 1 1\n2 2 1\n", "more than"),
-        (BANNER + "2 2 1\n1 1 1 2\n", "more than"),
-        (BANNER + "2 2 99999999999\n", "truncated"),
-        (BANNER.replace("real", "unreal"), "banner"),
-        ("2 2 1\n1 1 1\n", "no Matrix Market banner"),
-    ],
-)
-def test_bad_matrix_market(gpukit, text, saying):
-    refused(gpukit, text, saying, "a.mtx")
-
-
-@corpus_files(
-    "sparse/*.mtx",
-    "sparse/qc324.mtx.gz",
-    "formats/matrix_*.mtx*",
-    "formats/generated_*.mtx",
-)
-def test_real_matrix_market_files(gpukit, path):
-    assert_equal(gpukit.array("convert", path), sparse.coo_array(io.mmread(path, spmatrix=False)).toarray())
-
-
-@corpus_files("formats/*.npy")
-def test_real_npy_files(gpukit, path):
-    expected = np.load(path)
-    if expected.dtype.names:
-        gpukit.fails(1, "info", path, saying="structured")
-    else:
-        assert_equal(gpukit.array("convert", path), expected)
+@corpus_files("formats/*.npy", "formats/carex*.npz")
+def test_real_numpy_files(gpukit, path):
+    loaded = np.load(path)
+    for part, expected in {"": loaded}.items() if path.suffix == ".npy" else loaded.items():
+        assert_equal(gpukit.array("convert", f"{path}:{part}" if part else path), expected)

@@ -60,10 +60,31 @@ Differences differences_of(const Array& a, const Array& b, const Tolerances& tol
   return total;
 }
 
+// The values of a sparse matrix wherever it or another of its shape has an entry.
+Array on_joint_pattern(const Array& matrix, const Array& other, const Workspace& host) {
+  const Index size = size_of(matrix.dtype());
+  Array values = host.allocate({matrix.dtype(), {matrix.spec.stored() + other.spec.stored()}});
+  host.zero(values.data(), values.spec.bytes());
+  Index count = 0;
+  for (Index row = 0, i = 0, j = 0; row < matrix.shape()[0]; ++row) {
+    const auto column = [row](const Csr& csr, Index k) {
+      return k < csr.offsets()[row + 1] ? csr.columns()[k] : INT32_MAX;
+    };
+    for (std::int32_t next = 0; (next = std::min(column(*matrix.csr, i), column(*other.csr, j))) < INT32_MAX; ++count) {
+      if (column(*matrix.csr, i) == next) std::copy_n(matrix.data() + size * i++, size, values.data() + size * count);
+      if (column(*other.csr, j) == next) ++j;
+    }
+  }
+  values.spec.shape = {count};
+  return values;
+}
+
 class CompareProblem final : public Problem {
  public:
   CompareProblem(const Request& request, Tolerances tolerances) : tolerances_(tolerances) {
-    for (const Spec& input : request.inputs) inputs.push_back({input.dtype, input.shape});
+    const bool sparse = std::ranges::all_of(request.inputs, &Spec::sparse) && !vector_length(request.inputs[0].shape);
+    for (const Spec& input : request.inputs)
+      inputs.push_back({input.dtype, input.shape, sparse ? input.nonzeros : std::nullopt});
   }
 
   [[nodiscard]] Step prepare(const Variant& /*variant*/, const Workspace& /*workspace*/) const override {
@@ -79,7 +100,10 @@ class CompareProblem final : public Problem {
       run.result = {{"match", false}};
       fail(ErrorKind::kAnswer, "{} differ in shape: {} against {}.", names, describe(a.shape()), describe(b.shape()));
     }
-    const Differences d = differences_of(a, b, tolerances_, run.workspace.workers);
+    const Workspace& host = run.workspace;
+    const Differences d = a.spec.sparse() ? differences_of(on_joint_pattern(a, b, host), on_joint_pattern(b, a, host),
+                                                           tolerances_, host.workers)
+                                          : differences_of(a, b, tolerances_, host.workers);
     const double allowed = tolerances_.absolute + tolerances_.relative * d.reference;
     const bool close = tolerances_.elementwise ? d.outside == 0 : d.largest <= allowed;
     run.result = {{"match", close && d.non_finite == 0},

@@ -18,7 +18,9 @@ class Forward final : public Problem {
 class Convert final : public Operation {
  public:
   void declare(Options& options) override {
-    options.flag("--dense", dense_, "Expand a sparse matrix. Every format but .mtx implies it.");
+    options.flag("--dense", dense_,
+                 "Expand a sparse matrix. Array formats other than .mtx and .npz imply it; a picture shows the pattern "
+                 "without it.");
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {

@@ -15,7 +15,8 @@ class Fft final : public Operation {
     options.flag("--real", given_.real,
                  "Keep half the spectrum of real input (rfft); with --inverse, take such a half (irfft).");
     options.add("--axes", "LIST|all",
-                "The axes to transform. Default: all of a signal or a matrix, the first two of a colour picture.",
+                "The axes to transform. Default: all of a signal or a matrix, the first two of a colour picture, "
+                "time for sound.",
                 [this](const std::string& text) {
                   all_axes_ = text == "all";
                   if (!all_axes_) axes_ = parse_indices(text, ",", INT32_MIN);
@@ -88,6 +89,7 @@ class Fft final : public Operation {
     std::iota(axes.begin(), axes.end(), 0);
     if (all_axes_) return axes;
     if (input.metadata.picture && input.rank() > 1) return {0, 1};
+    if (input.metadata.sample_rate > 0) return {0};
     if (input.rank() > 2)
       refuse("{}. Say which axes to transform: --axes 0,1 or --axes all.", request.describe_input(0));
     if (input.rank() == 2 && input.shape[0] > 64 && input.shape[1] >= 2 && input.shape[1] <= 8) {
@@ -131,6 +133,7 @@ FftProblem::FftProblem(const Spec& input, FftSettings settings) : settings_(std:
   inputs = {{floating_type(is_complex(input.dtype), s.double_precision), input.shape}};
   output = {floating_type(s.part == FftPart::kComplex, s.double_precision), padded_};
   output->metadata.picture = input.metadata.picture;
+  output->metadata.sample_rate = input.metadata.sample_rate;
   if (s.real && !s.inverse) {
     output->shape[s.axes.back()] = s.lengths.back() / 2 + 1;
     output->metadata.real_length = s.lengths.back();

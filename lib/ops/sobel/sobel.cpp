@@ -51,7 +51,9 @@ class Sobel final : public Operation {
     auto problem = std::make_unique<SobelProblem>(samples, gradient);
     Metadata& metadata = problem->output->metadata;
     metadata.picture = input.metadata.picture;
+    metadata.resolution = input.metadata.resolution;
     if (!gradient.mask) {
+      metadata.profile = input.metadata.profile;
       metadata.depth = input.metadata.depth;
       metadata.centred = part_ != GradientPart::kMagnitude;
       metadata.amplitude = part_ == GradientPart::kDirection ? std::numbers::pi : 0;

@@ -42,8 +42,16 @@ TransposeProblem::TransposeProblem(const Spec& input, std::vector<size_t> axes, 
   inputs = {{input.dtype, input.shape}};
   output = {input.dtype, {}, std::nullopt, input.metadata};
   for (const size_t axis : axes_) output->shape.push_back(input.shape[axis]);
-  output->metadata.picture &= axes_.size() < 3 || axes_[2] == 2;
-  output->metadata.real_length = 0;
+  Metadata& metadata = output->metadata;
+  const bool channels_stay = axes_.size() < 3 || axes_.back() + 1 == axes_.size();
+  metadata.picture &= channels_stay;
+  metadata.alpha &= channels_stay;
+  metadata.real_length = 0;
+  if (!axes_.empty() && axes_[0] != 0) {
+    std::swap(metadata.resolution.x, metadata.resolution.y);
+    metadata.stack = false;
+    metadata.sample_rate = 0;
+  }
 }
 
 std::string TransposeProblem::refusal(const Variant& variant) const {

@@ -1,0 +1,72 @@
+// What an array's values mean. Operations pass on the parts that still hold for their result.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/common/dtype.hpp"
+
+namespace gpukit {
+
+// Pixels an inch; 0 if unknown.
+struct Resolution {
+  double x = 0;
+  double y = 0;
+
+  [[nodiscard]] bool known() const { return x > 0 && y > 0 && x < 1e7 && y < 1e7; }
+  bool operator==(const Resolution&) const = default;
+};
+
+// One number in each element of a .npy file.
+struct Field {
+  std::string name;
+  char kind = 0;  // NumPy's letter
+  Index size = 0;
+  Index offset = 0;
+  bool big_endian = false;
+
+  bool operator==(const Field&) const = default;
+};
+
+// The elements of a structured array, which is read as a table with a column for each field.
+struct Record {
+  std::string description;  // NumPy's; empty if fields had to be left out
+  Index size = 0;
+  std::vector<Field> fields;
+
+  bool operator==(const Record&) const = default;
+};
+
+// How a file held the values. It ends with the first stage that changes them.
+struct Origin {
+  std::string_view format;
+  Index pages = 1;
+  int sound_bits = 0;  // of integer samples
+  std::optional<Record> record;
+
+  bool operator==(const Origin&) const = default;
+};
+
+struct Metadata {
+  bool picture = false;            // the first two axes are spatial, a third is colour...
+  bool alpha = false;              // ...and its last channel is opacity, not premultiplied
+  bool stack = false;              // the first axis counts pictures
+  std::optional<DType> depth;      // the values are on the scale of this picture type
+  bool centred = false;            // zero belongs at mid-grey...
+  double amplitude = 0;            // ...and, if not 0, this value at white
+  std::optional<DType> rounds_to;  // the type that the values take when they leave the chain
+  Index real_length = 0;           // the length that a real transform halved
+  Index sample_rate = 0;           // set for sound, whose first axis is time
+  std::string profile;             // ICC
+  Resolution resolution;
+  Origin origin;
+
+  // The value of white, and of full opacity.
+  [[nodiscard]] double white() const { return !depth ? 1 : depth == DType::kUint8 ? 255 : 65535; }
+
+  bool operator==(const Metadata&) const = default;
+};
+
+}  // namespace gpukit

@@ -1,0 +1,167 @@
+#include "lib/io/arrays/hdf5.hpp"
+
+#include <hdf5.h>
+
+#include <algorithm>
+#include <array>
+
+#include "lib/io/sonames.hpp"
+
+#define HDF5(name) GPUKIT_FUNCTION(library<kLibHdf5>(), name)
+
+namespace gpukit::io {
+namespace {
+
+// The header's names for these and for its constant handles call the library directly.
+constexpr unsigned kReadOnly = 0;
+constexpr unsigned kTruncate = 2;
+
+hid_t constant(std::string_view name) {
+  HDF5(H5open)();
+  HDF5(H5Eset_auto2)(H5E_DEFAULT, nullptr, nullptr);
+  return *static_cast<const hid_t*>(library<kLibHdf5>().find(fmt::format("{}_g", name).c_str()));
+}
+
+hid_t file_access(bool in_memory) {
+  const hid_t access = HDF5(H5Pcreate)(constant("H5P_CLS_FILE_ACCESS_ID"));
+  if (in_memory) HDF5(H5Pset_fapl_core)(access, size_t{1} << 20, false);
+  HDF5(H5Pset_file_locking)(access, false, true);  // which many cluster file systems lack
+  return access;
+}
+
+std::optional<DType> dtype_of(hid_t type) {
+  const H5T_class_t kind = HDF5(H5Tget_class)(type);
+  const auto size = static_cast<Index>(HDF5(H5Tget_size)(type));
+  if (kind == H5T_INTEGER) return find_dtype(HDF5(H5Tget_sign)(type) == H5T_SGN_NONE ? 'u' : 'i', size);
+  if (kind == H5T_FLOAT) return floating_type(false, size > 4);
+  if (kind == H5T_COMPOUND && HDF5(H5Tget_member_index)(type, "real") >= 0 &&
+      HDF5(H5Tget_member_index)(type, "imag") >= 0)
+    return floating_type(true, size != 8 || HDF5(H5Tget_member_class)(type, 0) != H5T_FLOAT);
+  return std::nullopt;
+}
+
+}  // namespace
+
+void load_hdf5() { library<kLibHdf5>(); }
+
+Hdf5Object::Hdf5Object(hid_t id, std::string failure) : failure_(std::move(failure)), id_(require(id)) {}
+
+std::int64_t Hdf5Object::require(std::int64_t status) const {
+  if (status < 0) throw Error(ErrorKind::kFile, failure_);
+  return status;
+}
+
+Hdf5Object Hdf5Object::open(InputFile& file, std::string failure) {
+  const hid_t access = file_access(file.path().empty());
+  if (file.path().empty())
+    HDF5(H5Pset_file_image)(access, const_cast<char*>(file.contents().data()), file.contents().size());
+  // The name of a file in memory must not be that of a real one.
+  return {HDF5(H5Fopen)(file.path().empty() ? "/dev/null/memory" : file.path().c_str(), kReadOnly, access),
+          std::move(failure)};
+}
+
+Hdf5Object Hdf5Object::create_in_memory(std::string failure) {
+  return {HDF5(H5Fcreate)("/dev/null/memory", kTruncate, H5P_DEFAULT, file_access(true)), std::move(failure)};
+}
+
+bool Hdf5Object::is_group() const { return HDF5(H5Iget_type)(id_) == H5I_GROUP; }
+
+std::vector<std::string> Hdf5Object::children() const {
+  std::vector<std::string> names;
+  const auto add = [](hid_t, const char* name, const H5L_info_t* link, void* list) {
+    if (link->type == H5L_TYPE_HARD) static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+    return 0;
+  };
+  require(HDF5(H5Literate)(id_, H5_INDEX_NAME, H5_ITER_INC, nullptr, add, &names));
+  return names;
+}
+
+Hdf5Object Hdf5Object::child(const std::string& name) const {
+  return own(HDF5(H5Oopen)(id_, name.c_str(), H5P_DEFAULT));
+}
+
+std::string Hdf5Object::text(const char* attribute) const {
+  if (require(HDF5(H5Aexists)(id_, attribute)) == 0) return "";
+  const hid_t found = require(HDF5(H5Aopen)(id_, attribute, H5P_DEFAULT));
+  const hid_t type = require(HDF5(H5Aget_type)(found));
+  std::array<char, 256> value{};
+  if (HDF5(H5Aget_storage_size)(found) >= value.size()) return "";
+  require(HDF5(H5Aread)(found, type, value.data()));
+  if (HDF5(H5Tis_variable_str)(type) <= 0) return value.data();
+  const char* const elsewhere = *reinterpret_cast<char* const*>(value.data());
+  return elsewhere != nullptr ? elsewhere : "";
+}
+
+Index Hdf5Object::number(const char* attribute) const {
+  if (require(HDF5(H5Aexists)(id_, attribute)) == 0) return -1;
+  const hid_t found = require(HDF5(H5Aopen)(id_, attribute, H5P_DEFAULT));
+  Index value = 0;
+  require(HDF5(H5Sget_simple_extent_npoints)(HDF5(H5Aget_space)(found)) == 1
+              ? HDF5(H5Aread)(found, type_for(DType::kInt64).id_, &value)
+              : -1);
+  return value;
+}
+
+void Hdf5Object::set(const char* attribute, hid_t type, const void* value) const {
+  const hid_t made =
+      require(HDF5(H5Acreate2)(id_, attribute, type, HDF5(H5Screate)(H5S_SCALAR), H5P_DEFAULT, H5P_DEFAULT));
+  require(HDF5(H5Awrite)(made, type, value));
+}
+
+void Hdf5Object::set(const char* attribute, const std::string& value) const {
+  const hid_t type = require(HDF5(H5Tcopy)(constant("H5T_C_S1")));
+  require(HDF5(H5Tset_size)(type, value.size()));
+  set(attribute, type, value.c_str());
+}
+
+void Hdf5Object::set(const char* attribute, int value) const { set(attribute, type_for(DType::kInt32).id_, &value); }
+
+Hdf5Object Hdf5Object::type_for(DType dtype) const {
+  const Index size = size_of(dtype);
+  if (!is_complex(dtype)) {
+    return own(constant(is_floating(dtype)
+                            ? fmt::format("H5T_IEEE_F{}LE", 8 * size)
+                            : fmt::format("H5T_STD_{}{}LE", kind_of(dtype) == 'i' ? 'I' : 'U', 8 * size)));
+  }
+  const hid_t pair = require(HDF5(H5Tcreate)(H5T_COMPOUND, static_cast<size_t>(size)));
+  const hid_t part = type_for(floating_type(false, is_double(dtype))).id_;
+  require(HDF5(H5Tinsert)(pair, "real", 0, part));
+  require(HDF5(H5Tinsert)(pair, "imag", static_cast<size_t>(size / 2), part));
+  return own(pair);
+}
+
+std::optional<Spec> Hdf5Object::spec() const {
+  const auto dtype = dtype_of(require(HDF5(H5Dget_type)(id_)));
+  const hid_t storage = require(HDF5(H5Dget_create_plist)(id_));
+  const bool elsewhere = HDF5(H5Pget_external_count)(storage) > 0 || HDF5(H5Pget_layout)(storage) == H5D_VIRTUAL;
+  if (!dtype || elsewhere) return std::nullopt;
+  std::array<hsize_t, H5S_MAX_RANK> extents{};
+  const Index rank = require(HDF5(H5Sget_simple_extent_dims)(HDF5(H5Dget_space)(id_), extents.data(), nullptr));
+  const Spec spec{*dtype, {extents.begin(), extents.begin() + rank}};
+  for (const Index extent : spec.shape) require(extent);
+  return spec;
+}
+
+void Hdf5Object::read(DType dtype, void* values) const {
+  require(HDF5(H5Dread)(id_, type_for(dtype).id_, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
+}
+
+Hdf5Object Hdf5Object::add(const std::string& name, const Array& array) const {
+  const std::vector<hsize_t> extents(array.shape().begin(), array.shape().end());
+  const hid_t space = require(HDF5(H5Screate_simple)(static_cast<int>(extents.size()), extents.data(), nullptr));
+  const hid_t type = type_for(array.dtype()).id_;
+  const hid_t options = HDF5(H5Pcreate)(constant("H5P_CLS_DATASET_CREATE_ID"));
+  require(HDF5(H5Pset_obj_track_times)(options, false));  // so that the same array gives the same bytes
+  Hdf5Object dataset = own(HDF5(H5Dcreate2)(id_, name.c_str(), type, space, H5P_DEFAULT, options, H5P_DEFAULT));
+  require(HDF5(H5Dwrite)(dataset.id_, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, array.data()));
+  return dataset;
+}
+
+void Hdf5Object::copy_image(std::string_view head, const Reserve& reserve) const {
+  require(HDF5(H5Fflush)(id_, H5F_SCOPE_GLOBAL));
+  const Index size = require(HDF5(H5Fget_file_image)(id_, nullptr, 0));
+  char* const image = std::ranges::copy(head, reinterpret_cast<char*>(reserve(std::ssize(head) + size))).out;
+  require(HDF5(H5Fget_file_image)(id_, image, static_cast<size_t>(size)));
+}
+
+}  // namespace gpukit::io

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <span>
+
+#include "kernels/common/portable.hpp"
+#include "lib/io/files/descriptor.hpp"
+
+namespace gpukit::io {
+
+// A file that appears at its path whole or not at all. It is written without a name, or under a hidden one where the
+// file system cannot do that, and then moved into place. A pipe or a device is written directly.
+class OutputFile {
+ public:
+  // "-" is the job's standard output. A name that ends in .gz is compressed. Fails at once if the path cannot be
+  // written.
+  OutputFile(const std::string& path, Job& job);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] Job& job() const { return *job_; }
+  [[nodiscard]] bool seekable() const { return !target_.empty() && !gzipped_; }
+
+  void append(std::string_view bytes);
+
+  // For a seekable file. All are callable from many threads.
+  void reserve(Index bytes) const;
+  void write_at(Index offset, std::string_view bytes) const;
+  void read_back(Index offset, std::span<std::byte> bytes) const;
+
+  void commit();
+
+ private:
+  void create_beside_target();
+  template <class Make>
+  void make_temporary(const Make& make);
+  [[noreturn]] void fail_system() const;
+
+  Job* job_;
+  std::string name_;
+  bool gzipped_;
+  std::string target_;     // empty when written directly
+  std::string temporary_;  // empty while the file has no name
+  Descriptor descriptor_;
+  Index end_ = 0;
+};
+
+inline std::string_view as_text(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// Appends a number as this little-endian machine holds it.
+template <class T>
+void put(std::string& bytes, Index value) {
+  const auto narrow = static_cast<T>(value);
+  bytes.append(reinterpret_cast<const char*>(&narrow), sizeof narrow);
+}
+
+}  // namespace gpukit::io

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <exception>
+
+#include "lib/io/files/input_file.hpp"
+#include "lib/io/files/output_file.hpp"
+
+namespace gpukit::io {
+
+// A file with a position, for the callbacks of C libraries. Those return -1 in place of throwing, and rethrow() then
+// gives the cause. An output that cannot seek is gathered in memory until finish().
+class Seekable {
+ public:
+  explicit Seekable(const InputFile& input) : input_(&input), size_(input.size()) {}
+  explicit Seekable(OutputFile& output) : output_(&output) {}
+
+  static Seekable& of(void* pointer) { return *static_cast<Seekable*>(pointer); }
+
+  Index read(void* bytes, Index count) noexcept;
+  Index write(const void* bytes, Index count) noexcept;
+  Index seek(Index offset, int whence) noexcept;
+  [[nodiscard]] Index position() const { return position_; }
+  [[nodiscard]] Index size() const { return size_; }
+
+  void rethrow() const;
+  void finish();
+
+ private:
+  const InputFile* input_ = nullptr;
+  OutputFile* output_ = nullptr;
+  std::string gathered_;
+  Index position_ = 0;
+  Index size_ = 0;
+  std::exception_ptr failure_;
+};
+
+}  // namespace gpukit::io

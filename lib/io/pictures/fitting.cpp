@@ -1,0 +1,150 @@
+#include "lib/io/pictures/fitting.hpp"
+
+#include <algorithm>
+
+#include "lib/core/conversion.hpp"
+
+namespace gpukit::io {
+namespace {
+
+constexpr Index kPatternSide = 1024;
+
+// Where the format has pages, an array whose last axis is too long for colour goes into those.
+bool is_stack(const Spec& spec, const Format& format) {
+  return format.samples == Samples::kAny &&
+         (spec.rank() == 4 ||
+          (spec.rank() == 3 && (spec.metadata.stack || (spec.shape[2] > 4 && !spec.metadata.picture))));
+}
+
+Index channels_of(const Spec& spec, const Format& format) {
+  return spec.rank() == (is_stack(spec, format) ? 4 : 3) ? spec.shape.back() : 1;
+}
+
+Array view_as(const Array& array, Shape shape) {
+  Array view{array.spec, array.card, Buffer(array.buffer.get(), [](std::byte*) {})};
+  view.spec.shape = std::move(shape);
+  return view;
+}
+
+// Black where the matrix has an entry, on white. A large matrix has several rows and columns to a pixel.
+Array pattern_of(const Array& matrix, const Workspace& host) {
+  const Index step = divide_up(std::ranges::max(matrix.shape()), kPatternSide);
+  Array picture = host.allocate({DType::kUint8,
+                                 {divide_up(matrix.shape()[0], step), divide_up(matrix.shape()[1], step)},
+                                 std::nullopt,
+                                 {.depth = DType::kUint8}});
+  std::fill_n(picture.data<std::uint8_t>(), picture.spec.stored(), UINT8_MAX);
+  host.workers.for_ranges(matrix.shape()[0], step, [&](Index begin, Index end) {
+    std::uint8_t* const row = picture.data<std::uint8_t>() + begin / step * picture.shape()[1];
+    for (Index k = matrix.csr->offsets()[begin]; k < matrix.csr->offsets()[end]; ++k) {
+      if (const auto value = matrix.at(k); value.re != 0 || value.im != 0) row[matrix.csr->columns()[k] / step] = 0;
+    }
+  });
+  host.log->note(fmt::format("drew the matrix's pattern{}. convert --dense draws its values.",
+                             step > 1 ? fmt::format(", {0} x {0} entries to a pixel", step) : ""));
+  return picture;
+}
+
+// The same number if the format has it. Otherwise alpha is kept before colour is, and colour is added only if it must.
+Index stored_channels(Index channels, const Format& format) {
+  for (const Index choice :
+       {channels, channels % 2 == 0 ? Index{4} : channels, channels < 3 ? Index{1} : 3, Index{3}}) {
+    if (format.channels.empty() || format.channels.find(static_cast<char>('0' + choice)) != std::string_view::npos)
+      return choice;
+  }
+  return 1;
+}
+
+Array with_channels(const Array& picture, Index channels, const Workspace& host) {
+  const Index given = picture.shape()[2];
+  Spec spec = picture.spec;
+  spec.shape[2] = channels;
+  Array result = host.allocate(spec);
+  const auto white = static_cast<float>(spec.metadata.white());
+  visit_sample(spec.dtype, [&]<class T>(T) {
+    host.workers.for_ranges(spec.shape[0] * spec.shape[1], kGrain, [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i) {
+        const T* const from = picture.data<T>() + i * given;
+        T* const to = result.data<T>() + i * channels;
+        const auto level = [&](Index c) {
+          const auto value = static_cast<float>(from[given < 3 ? 0 : c]);
+          return given % 2 == 0 && channels % 2 == 1
+                     ? std::lerp(white, value, static_cast<float>(from[given - 1]) / white)
+                     : value;
+        };
+        if (channels == 1)
+          to[0] = convert<T>(given < 3 ? level(0) : 0.299F * level(0) + 0.587F * level(1) + 0.114F * level(2));
+        for (Index c = 0; channels > 1 && c < channels; ++c) to[c] = c == 3 ? from[given - 1] : convert<T>(level(c));
+      }
+    });
+  });
+  return result;
+}
+
+// A profile describes grey, RGB or CMYK, and means nothing for pixels of another kind.
+bool profile_fits(const std::string& profile, Index channels) {
+  constexpr size_t kColourSpace = 16;
+  return profile.size() > 128 && channels <= 4 && profile.compare(kColourSpace, 4, channels < 3 ? "GRAY" : "RGB ") == 0;
+}
+
+}  // namespace
+
+void accept_picture(const Spec& spec, const Format& format, const Tone& tone, const std::string& name) {
+  const bool as_it_is = format.samples == Samples::kAny && !tone.range && !tone.colormap;
+  if (is_complex(spec.dtype) && !as_it_is && !spec.sparse())
+    refuse("the result is complex, which {} cannot hold. Write a .npy file, or choose a --part of a transform.", name);
+  const bool stack = is_stack(spec, format);
+  const Index channels = channels_of(spec, format);
+  if (spec.rank() < 2 || spec.rank() > (stack ? 4 : 3) || channels > (format.channels.empty() ? UINT16_MAX : 4) ||
+      std::ranges::min(spec.shape) == 0 || (spec.metadata.stack && !stack)) {
+    refuse("the result is {}{}, but a picture is H x W, or H x W x 1 to 4 channels. Write a .npy{} file.",
+           spec.metadata.stack ? "a stack of " : "", describe(spec.shape),
+           spec.rank() > 2 && format.samples != Samples::kAny ? " or .tif" : "");
+  }
+  if (tone.colormap && channels > 1) refuse("the result has {} channels, but --colormap colours one.", channels);
+  if (spec.sparse()) return;
+  const Index height = spec.shape[stack ? 1 : 0];
+  const Index width = spec.shape[stack ? 2 : 1];
+  if (std::max(height, width) > format.longest_side ||
+      height * (width + 3) * stored_channels(tone.colormap ? 3 : channels, format) > format.most_samples)
+    refuse("the result is {}, which is too large for {}. Write a .png, .tif or .npy file.", describe(spec.shape),
+           format.title);
+}
+
+Toned fit_picture(const Array& array, const Format& format, const Tone& tone, const std::string& name,
+                  const Workspace& host) {
+  if (array.spec.sparse()) {
+    const Array pattern = pattern_of(array, host);
+    Toned fitted = fit_picture(pattern, format, tone, name, host);
+    return {cast_array(fitted.picture, fitted.picture.dtype(), host)};  // a copy, since the pattern ends here
+  }
+  const bool stack = is_stack(array.spec, format);
+  const Index channels = channels_of(array.spec, format);
+  const Index width = array.shape()[stack ? 2 : 1];
+  Toned toned{view_as(array, {array.spec.stored() / width / channels, width, channels})};
+  const bool keeps_values = format.samples == Samples::kAny || format.samples == Samples::kFloat;
+  if (!keeps_values || tone.range || tone.colormap || array.dtype() == DType::kBool)
+    toned = to_picture(std::move(toned.picture), tone,
+                       format.samples == Samples::kByte ? DType::kUint8 : DType::kUint16, host);
+  Array& picture = toned.picture;
+  if (format.samples == Samples::kFloat && picture.dtype() != DType::kFloat32)
+    picture = cast_array(picture, DType::kFloat32, host);
+
+  const auto lose = [&](std::string_view what, std::string_view outcome) {
+    host.log->note(fmt::format("{}: {} has no {}{}. PNG and TIFF keep it.", name, format.title, what, outcome));
+  };
+  const Index given = picture.shape()[2];
+  const Index kept = stored_channels(given, format);
+  if (given % 2 == 0 && kept % 2 == 1) lose("alpha", ", so the picture was laid over white");
+  if (given >= 3 && kept == 1) lose("colour", ", so the picture was reduced to luma");
+  if (kept != given) picture = with_channels(picture, kept, host);
+  Metadata& metadata = picture.spec.metadata;
+  const bool profile_kept = format.keeps_tags && profile_fits(metadata.profile, kept);
+  if (!profile_kept && profile_fits(metadata.profile, given)) lose("place for this ICC profile", "");
+  if (!format.keeps_tags && metadata.resolution.known()) lose("place for the resolution", "");
+  if (!profile_kept) metadata.profile.clear();
+  if (stack) picture.spec.shape = {array.shape()[0], array.shape()[1], width, kept};
+  return toned;
+}
+
+}  // namespace gpukit::io

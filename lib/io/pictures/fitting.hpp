@@ -1,0 +1,15 @@
+// From a result to what a picture format can hold. docs/formats.md gives the rules.
+#pragma once
+
+#include "lib/io/format.hpp"
+
+namespace gpukit::io {
+
+// `name` is the file's.
+void accept_picture(const Spec& spec, const Format& format, const Tone& tone, const std::string& name);
+
+// H x W x channels, or pages x H x W x channels for a stack. It may refer to the array. Whatever is lost gets a note.
+Toned fit_picture(const Array& array, const Format& format, const Tone& tone, const std::string& name,
+                  const Workspace& host);
+
+}  // namespace gpukit::io

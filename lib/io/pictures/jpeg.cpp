@@ -1,0 +1,177 @@
+// JPEG through libjpeg-turbo. Its error handlers throw, which unwinds through the library as a longjmp would.
+#include <cstdio>  // jpeglib.h needs FILE and size_t
+
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+#include <array>
+
+#include "lib/io/pictures/exif.hpp"
+#include "lib/io/pictures/picture_source.hpp"
+
+namespace gpukit::io {
+namespace {
+
+// `opening` starts the message, and must outlive the codec.
+template <class Codec>
+struct Session {
+  jpeg_error_mgr errors{};
+  Codec codec{};
+
+  explicit Session(std::string& opening) {
+    codec.err = jpeg_std_error(&errors);
+    codec.client_data = &opening;
+    errors.error_exit = [](j_common_ptr common) {
+      std::array<char, JMSG_LENGTH_MAX> message{};
+      common->err->format_message(common, message.data());
+      fail(ErrorKind::kFile, "{}: {}.", *static_cast<std::string*>(common->client_data), message.data());
+    };
+    // After most warnings the library makes up pixels, as for a truncated file. The rest leave them intact.
+    errors.emit_message = [](j_common_ptr common, int level) {
+      const int code = common->err->msg_code;
+      if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR && code != JWRN_NOT_SEQUENTIAL &&
+          code != JWRN_ADOBE_XFORM && code != JWRN_BOGUS_ICC) {
+        common->err->error_exit(common);
+      }
+    };
+  }
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() { jpeg_destroy(reinterpret_cast<j_common_ptr>(&codec)); }
+};
+
+class JpegSource final : public PictureSource {
+ public:
+  explicit JpegSource(InputFile file)
+      : PictureSource(std::move(file)), opening_(file_.name() + " is a damaged or unsupported JPEG file") {
+    Session<jpeg_decompress_struct> session(opening_);
+    jpeg_decompress_struct& header = read_header(session);
+    Exif exif;
+    for (jpeg_saved_marker_ptr marker = header.marker_list; marker != nullptr; marker = marker->next) {
+      const std::string_view block(reinterpret_cast<const char*>(marker->data), marker->data_length);
+      if (!block.starts_with("Exif")) continue;
+      exif = read_exif(block);
+      break;
+    }
+    Spec stored =
+        picture_spec(DType::kUint8, header.image_height, header.image_width, header.num_components == 1 ? 1 : 3);
+    JOCTET* profile = nullptr;
+    if (unsigned size = 0; jpeg_read_icc_profile(&header, &profile, &size) != 0) {
+      const std::unique_ptr<JOCTET, void (*)(void*)> owner(profile, std::free);
+      stored.metadata.profile.assign(reinterpret_cast<const char*>(profile), size);
+    }
+    const double unit = header.density_unit == 2 ? kCentimetresAnInch : 1;
+    stored.metadata.resolution =
+        header.density_unit == 0 ? exif.resolution : Resolution{header.X_density * unit, header.Y_density * unit};
+    // A Huffman code spends at least a bit on each block of 64 pixels.
+    file_.admit(static_cast<double>(stored.bytes()),
+                header.arith_code != 0 ? 0 : 1.0 * header.image_height * header.image_width / 512);
+    set_picture(stored, "JPEG", exif.orientation);
+  }
+
+ private:
+  void decode(Array& stored, const Workspace& host) override {
+    static constexpr int kMostScans = 500;  // each goes over the whole picture; encoders make about ten
+    Session<jpeg_decompress_struct> session(opening_);
+    jpeg_decompress_struct& codec = read_header(session);
+    jpeg_progress_mgr progress{[](j_common_ptr common) {
+      if (reinterpret_cast<j_decompress_ptr>(common)->input_scan_number > kMostScans)
+        fail(ErrorKind::kFile, "{}: it has over {} scans.", *static_cast<std::string*>(common->client_data),
+             kMostScans);
+    }};
+    codec.progress = &progress;
+    const bool inks = codec.out_color_space == JCS_CMYK;
+    if (!inks && codec.num_components != 1) codec.out_color_space = JCS_RGB;
+    jpeg_start_decompress(&codec);
+    const Index pitch = stored.spec.bytes() / codec.output_height;
+    std::vector<JSAMPLE> cmyk(inks ? size_t{4} * codec.output_width : 0);
+    while (codec.output_scanline < codec.output_height) {
+      host.workers.check_cancelled();
+      JSAMPLE* const row = stored.data<JSAMPLE>() + codec.output_scanline * pitch;
+      JSAMPROW target = inks ? cmyk.data() : row;
+      jpeg_read_scanlines(&codec, &target, 1);
+      // Adobe's convention, which every writer follows, stores each ink inverted.
+      for (Index i = 0; inks && i < pitch; ++i)
+        row[i] = static_cast<JSAMPLE>((cmyk[i / 3 * 4 + i % 3] * cmyk[i / 3 * 4 + 3] + 127) / 255);
+    }
+  }
+
+  jpeg_decompress_struct& read_header(Session<jpeg_decompress_struct>& session) {
+    const std::string_view bytes = file_.contents();
+    jpeg_create_decompress(&session.codec);
+    jpeg_mem_src(&session.codec, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    jpeg_save_markers(&session.codec, JPEG_APP0 + 1, 0xffff);
+    jpeg_save_markers(&session.codec, JPEG_APP0 + 2, 0xffff);
+    jpeg_read_header(&session.codec, TRUE);
+    return session.codec;
+  }
+
+  std::string opening_;
+};
+
+// Hands the encoder's bytes to the file, a buffer at a time.
+struct Destination : jpeg_destination_mgr {
+  OutputFile* file;
+  std::vector<JOCTET> buffer = std::vector<JOCTET>(size_t{1} << 18);
+
+  explicit Destination(OutputFile& target) : jpeg_destination_mgr(), file(&target) {
+    init_destination = [](j_compress_ptr codec) { of(codec).flush(0); };
+    empty_output_buffer = [](j_compress_ptr codec) { return of(codec).flush(of(codec).buffer.size()); };
+    term_destination = [](j_compress_ptr codec) {
+      of(codec).flush(of(codec).buffer.size() - codec->dest->free_in_buffer);
+    };
+  }
+
+  static Destination& of(j_compress_ptr codec) { return *static_cast<Destination*>(codec->dest); }
+
+  boolean flush(size_t count) {
+    file->append({reinterpret_cast<const char*>(buffer.data()), count});
+    next_output_byte = buffer.data();
+    free_in_buffer = buffer.size();
+    return TRUE;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_jpeg(InputFile file, const Reading& /*reading*/) {
+  return std::make_unique<JpegSource>(std::move(file));
+}
+
+void write_jpeg(const Writing& writing) {
+  constexpr Index kDefaultQuality = 90;
+  const Array& picture = writing.array;
+  const Metadata& metadata = picture.spec.metadata;
+  const Index channels = picture.shape()[2];
+  std::string opening = "cannot write " + writing.file.name();
+  Destination destination(writing.file);
+  Session<jpeg_compress_struct> session(opening);
+  jpeg_compress_struct& codec = session.codec;
+  jpeg_create_compress(&codec);
+  codec.dest = &destination;
+  codec.image_height = static_cast<JDIMENSION>(picture.shape()[0]);
+  codec.image_width = static_cast<JDIMENSION>(picture.shape()[1]);
+  codec.input_components = static_cast<int>(channels);
+  codec.in_color_space = channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+  jpeg_set_defaults(&codec);
+  jpeg_set_quality(&codec, static_cast<int>(writing.settings.quality.value_or(kDefaultQuality)), TRUE);
+  if (metadata.resolution.known()) {
+    codec.density_unit = 1;
+    codec.X_density = convert<UINT16>(std::max(metadata.resolution.x, 1.0));
+    codec.Y_density = convert<UINT16>(std::max(metadata.resolution.y, 1.0));
+  }
+  jpeg_start_compress(&codec, TRUE);
+  if (!metadata.profile.empty()) {
+    jpeg_write_icc_profile(&codec, reinterpret_cast<const JOCTET*>(metadata.profile.data()),
+                           static_cast<unsigned>(metadata.profile.size()));
+  }
+  while (codec.next_scanline < codec.image_height) {
+    writing.host.workers.check_cancelled();
+    auto* row = const_cast<JSAMPLE*>(picture.data<JSAMPLE>()) + codec.next_scanline * picture.shape()[1] * channels;
+    jpeg_write_scanlines(&codec, &row, 1);
+  }
+  jpeg_finish_compress(&codec);
+}
+
+}  // namespace gpukit::io

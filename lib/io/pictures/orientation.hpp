@@ -1,0 +1,26 @@
+#pragma once
+
+#include "lib/core/workspace.hpp"
+
+namespace gpukit::io {
+
+// How a stored picture has to be turned to stand upright, by its EXIF tag.
+class Orientation {
+ public:
+  Orientation() = default;
+
+  // A code other than 1 to 8 is ignored.
+  explicit Orientation(int code) : code_(code >= 1 && code <= 8 ? code : 1) {}
+
+  [[nodiscard]] bool is_upright() const { return code_ == 1; }
+
+  // Between the stored shape and the upright one, either way.
+  [[nodiscard]] Spec turned(Spec spec) const;
+
+  [[nodiscard]] Array upright(Array stored, const Workspace& host) const;
+
+ private:
+  int code_ = 1;
+};
+
+}  // namespace gpukit::io

@@ -1,0 +1,264 @@
+#include "lib/io/pictures/tiff_page.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "lib/io/files/scanner.hpp"
+
+namespace gpukit::io {
+namespace {
+
+using Short = std::uint16_t;
+using Long = std::uint32_t;
+
+double best_ratio(int compression) {
+  switch (compression) {
+    case COMPRESSION_NONE: return 1;
+    case COMPRESSION_PACKBITS: return 64;
+    case COMPRESSION_LZW: return 4096;
+    case COMPRESSION_DEFLATE:
+    case COMPRESSION_ADOBE_DEFLATE: return kBestDeflateRatio;
+    default: return HUGE_VAL;
+  }
+}
+
+// Samples that do not fill their bytes go into the next wider type.
+std::optional<DType> type_of(int format, Index bits) {
+  const Index size = bits > 128 ? 0 : static_cast<Index>(std::bit_ceil(static_cast<unsigned>(divide_up(bits, 8))));
+  const bool integer = format == SAMPLEFORMAT_UINT || format == SAMPLEFORMAT_VOID || format == SAMPLEFORMAT_INT;
+  if (bits == 0 || (bits != 8 * size && (!integer || bits > 32))) return std::nullopt;
+  if (integer) return find_dtype(format == SAMPLEFORMAT_INT ? 'i' : 'u', size);
+  return find_dtype(format == SAMPLEFORMAT_IEEEFP ? 'f' : format == SAMPLEFORMAT_COMPLEXIEEEFP ? 'c' : '?', size);
+}
+
+// Calls function(from, to) for each pixel of two arrays, which may be the same.
+template <class From, class To, class Function>
+void for_pixels(const Array& from, Array& to, const Workers& workers, const Function& function) {
+  const Index pixels = from.shape()[0] * from.shape()[1];
+  const Index from_step = from.spec.stored() / pixels;
+  const Index to_step = to.spec.stored() / pixels;
+  workers.for_ranges(pixels, kGrain, [&](Index begin, Index end) {
+    for (Index i = begin; i < end; ++i) function(from.data<From>() + i * from_step, to.data<To>() + i * to_step);
+  });
+}
+
+}  // namespace
+
+TiffPage::TiffPage(const TiffHandle& tiff, const InputFile& file)
+    : directory_(LIBTIFF(TIFFCurrentDirOffset)(tiff.get())),
+      height_(tiff.field<Long>(TIFFTAG_IMAGELENGTH, 0)),
+      width_(tiff.field<Long>(TIFFTAG_IMAGEWIDTH, 0)),
+      bits_(tiff.field<Short>(TIFFTAG_BITSPERSAMPLE, 1)),
+      samples_(tiff.field<Short>(TIFFTAG_SAMPLESPERPIXEL, 1)),
+      compression_(tiff.field<Short>(TIFFTAG_COMPRESSION, COMPRESSION_NONE)),
+      photometric_(tiff.field<Short>(TIFFTAG_PHOTOMETRIC, samples_ < 3 ? PHOTOMETRIC_MINISBLACK : PHOTOMETRIC_RGB)),
+      planar_(tiff.field<Short>(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG) == PLANARCONFIG_SEPARATE),
+      tiled_(LIBTIFF(TIFFIsTiled)(tiff.get()) != 0),
+      piece_height_(tiled_ ? tiff.field<Long>(TIFFTAG_TILELENGTH, 0)
+                           : std::min<Index>(tiff.field<Long>(TIFFTAG_ROWSPERSTRIP, UINT32_MAX), height_)),
+      piece_width_(tiled_ ? tiff.field<Long>(TIFFTAG_TILEWIDTH, 0) : width_),
+      first_offset_(static_cast<Index>(LIBTIFF(TIFFGetStrileOffset)(tiff.get(), 0))),
+      big_endian_(LIBTIFF(TIFFIsBigEndian)(tiff.get()) != 0),
+      orientation_(tiff.field<Short>(TIFFTAG_ORIENTATION, 1)) {
+  tiff.require(std::min({height_, width_, samples_, piece_height_, piece_width_}) > 0);
+  if (tiff.field<Long>(TIFFTAG_IMAGEDEPTH, 1) > 1)
+    file.reject("is a TIFF volume in one page. Save it as a stack of pages.");
+  if (LIBTIFF(TIFFIsCODECConfigured)(static_cast<Short>(compression_)) == 0)
+    file.reject(fmt::format("is a TIFF file of compression {}, which this libtiff lacks. Save it with Deflate or LZW.",
+                            compression_));
+  choose_types(tiff, file);
+  read_metadata(tiff);
+  spec_ = orientation_.turned(spec_);
+
+  // Tiles may reach past the picture. Subsampled colour stores a third of its samples, at the least.
+  const double covered =
+      static_cast<double>(divide_up(height_, tiled_ ? piece_height_ : 1) * (tiled_ ? piece_height_ : 1)) *
+      static_cast<double>(divide_up(width_, piece_width_) * piece_width_) * static_cast<double>(samples_);
+  file.admit(std::max(covered * static_cast<double>(size_of(stored_)), static_cast<double>(spec_.bytes())),
+             covered * static_cast<double>(bits_) / 8 / best_ratio(compression_) / (rendered_ ? 3 : 1));
+  const auto offset_of = LIBTIFF(TIFFGetStrileOffset);
+  const auto size_in_file = LIBTIFF(TIFFGetStrileByteCount);
+  const auto size = static_cast<std::uint64_t>(file.size());
+  for (Long piece = 0, pieces = (tiled_ ? LIBTIFF(TIFFNumberOfTiles) : LIBTIFF(TIFFNumberOfStrips))(tiff.get());
+       piece < pieces; ++piece) {
+    if (offset_of(tiff.get(), piece) > size || size_in_file(tiff.get(), piece) > size - offset_of(tiff.get(), piece))
+      file.reject("is truncated.");
+    if (compression_ != COMPRESSION_OJPEG &&
+        (offset_of(tiff.get(), piece) == 0 || size_in_file(tiff.get(), piece) == 0))
+      file.reject("is a TIFF file that lacks some of its strips or tiles.");
+  }
+}
+
+void TiffPage::choose_types(const TiffHandle& tiff, const InputFile& file) {
+  const int format = tiff.field<Short>(TIFFTAG_SAMPLEFORMAT, SAMPLEFORMAT_UINT);
+  const auto stored = type_of(format, bits_);
+  if (!stored)
+    file.reject(
+        fmt::format("is a TIFF file with {}-bit samples of format {}, which gpukit does not read.", bits_, format));
+  stored_ = *stored;
+  const bool levels = stored_ == DType::kUint8 || stored_ == DType::kUint16;
+  if (photometric_ == PHOTOMETRIC_YCBCR && compression_ == COMPRESSION_JPEG && !planar_) photometric_ = PHOTOMETRIC_RGB;
+  rendered_ = photometric_ == PHOTOMETRIC_YCBCR || photometric_ == PHOTOMETRIC_CIELAB ||
+              photometric_ == PHOTOMETRIC_LOGL || photometric_ == PHOTOMETRIC_LOGLUV ||
+              compression_ == COMPRESSION_OJPEG;
+  // Other kinds, such as a sensor's mosaic or a set of spot inks, give their samples as they are.
+  const bool cmyk =
+      levels && bits_ % 8 == 0 && samples_ >= 4 && tiff.field<Short>(TIFFTAG_INKSET, INKSET_CMYK) == INKSET_CMYK;
+  if ((photometric_ == PHOTOMETRIC_SEPARATED && !cmyk) || (photometric_ == PHOTOMETRIC_MINISWHITE && !levels))
+    photometric_ = PHOTOMETRIC_MINISBLACK;
+  if (photometric_ == PHOTOMETRIC_PALETTE) {
+    std::array<Short*, 3> map{};
+    tiff.require(levels && LIBTIFF(TIFFGetField)(tiff.get(), TIFFTAG_COLORMAP, map.data(), &map[1], &map[2]) != 0);
+    const Index colours = Index{1} << bits_;
+    // Some programs store 8-bit colours in these 16-bit entries.
+    const bool wide =
+        std::ranges::any_of(map, [&](const Short* part) { return *std::max_element(part, part + colours) > 255; });
+    for (Index i = 0; i < 3 * colours; ++i)
+      palette_.push_back(static_cast<std::uint8_t>(map.at(i % 3)[i / 3] >> (wide ? 8 : 0)));
+  }
+  const Index channels = rendered_ ? 3
+                                   : samples_ + (!palette_.empty()                       ? 2
+                                                 : photometric_ == PHOTOMETRIC_SEPARATED ? -1
+                                                                                         : 0);
+  spec_ = picture_spec(rendered_ || !palette_.empty() ? DType::kUint8 : stored_, height_, width_, channels);
+}
+
+void TiffPage::read_metadata(const TiffHandle& tiff) {
+  Metadata& metadata = spec_.metadata;
+  Short extras = 0;
+  const Short* kinds = nullptr;
+  LIBTIFF(TIFFGetField)(tiff.get(), TIFFTAG_EXTRASAMPLES, &extras, &kinds);
+  metadata.alpha &= extras == 1 && kinds[0] != EXTRASAMPLE_UNSPECIFIED;
+  premultiplied_ = metadata.alpha && kinds[0] == EXTRASAMPLE_ASSOCALPHA;
+  Long size = 0;
+  if (const char* profile = nullptr; LIBTIFF(TIFFGetField)(tiff.get(), TIFFTAG_ICCPROFILE, &size, &profile) != 0)
+    metadata.profile.assign(profile, size);
+  const int unit = tiff.field<Short>(TIFFTAG_RESOLUTIONUNIT, RESUNIT_INCH);
+  const double scale = unit == RESUNIT_INCH ? 1 : unit == RESUNIT_CENTIMETER ? kCentimetresAnInch : 0;
+  const Resolution resolution{tiff.field(TIFFTAG_XRESOLUTION, 0.0F) * scale,
+                              tiff.field(TIFFTAG_YRESOLUTION, 0.0F) * scale};
+  if (resolution.known()) metadata.resolution = resolution;
+}
+
+TiffPage TiffPage::following(Index pictures) const {
+  TiffPage page = *this;
+  page.bare_ = true;
+  page.first_offset_ += pictures * height_ * width_ * samples_ * size_of(stored_);
+  return page;
+}
+
+void TiffPage::open(TiffHandle& tiff) const {
+  if (LIBTIFF(TIFFCurrentDirOffset)(tiff.get()) != directory_)
+    tiff.require(LIBTIFF(TIFFSetSubDirectory)(tiff.get(), directory_) != 0);
+  if (compression_ == COMPRESSION_JPEG && !rendered_) tiff.set(TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
+  tiff.forget_complaints();
+}
+
+// Puts `count` samples of a decoded row `step` samples apart.
+void TiffPage::place(const std::byte* row, Index count, Index step, std::byte* target) const {
+  const Index size = size_of(stored_);
+  if (bits_ == 8 * size) {
+    if (step == 1) std::copy_n(row, count * size, target);
+    for (Index i = 0; step > 1 && i < count; ++i) std::copy_n(row + i * size, size, target + i * step * size);
+    return;
+  }
+  for (Index i = 0; i < count; ++i) {
+    Long value = packed_sample(row, i, bits_);
+    if (bits_ == 24) value = __builtin_bswap32(value) >> 8;  // libtiff has put these in this machine's order
+    if (kind_of(stored_) == 'i') value -= (value >> (bits_ - 1)) << bits_;
+    if (stored_ == DType::kUint8 && palette_.empty()) value = to_full_range(value, (1U << bits_) - 1);
+    std::memcpy(target + i * step * size, &value, static_cast<size_t>(size));
+  }
+}
+
+void TiffPage::read_pieces(Index begin, Index end, const InputFile& file, Array& samples, const Workspace& host) const {
+  TiffHandle tiff(file);
+  open(tiff);
+  const Index across = divide_up(width_, piece_width_);
+  const Index down = divide_up(height_, piece_height_);
+  const Index together = planar_ ? 1 : samples_;
+  const Index pitch = divide_up(piece_width_ * together * bits_, 8);
+  const Buffer piece = host.allocate_bytes(pitch * piece_height_);
+  const auto read = tiled_ ? LIBTIFF(TIFFReadEncodedTile) : LIBTIFF(TIFFReadEncodedStrip);
+  for (Index i = begin; i < end; ++i) {
+    host.workers.check_cancelled();
+    const Index top = i / across % down * piece_height_;
+    const Index left = i % across * piece_width_;
+    const Index rows = std::min(piece_height_, height_ - top);
+    const Index wanted = pitch * (tiled_ ? piece_height_ : rows);
+    tiff.require_pixels(read(tiff.get(), static_cast<Long>(i), piece.get(), wanted) == wanted);
+    for (Index y = 0; y < rows; ++y) {
+      place(piece.get() + y * pitch, std::min(piece_width_, width_ - left) * together, samples_ / together,
+            samples.data() + (((top + y) * width_ + left) * samples_ + i / across / down) * size_of(stored_));
+    }
+  }
+}
+
+Array TiffPage::render(const InputFile& file, const Workspace& host) const {
+  TiffHandle tiff(file);
+  open(tiff);
+  Array packed = host.allocate({DType::kUint8, {height_, width_, 4}});
+  // Asking for the file's own orientation leaves the pixels as they are stored.
+  tiff.require_pixels(LIBTIFF(TIFFReadRGBAImageOriented)(
+                          tiff.get(), static_cast<Long>(width_), static_cast<Long>(height_), packed.data<Long>(),
+                          tiff.field<Short>(TIFFTAG_ORIENTATION, ORIENTATION_TOPLEFT), 1) != 0);
+  Array picture = host.allocate(orientation_.turned(spec_));
+  for_pixels<char, char>(packed, picture, host.workers, [](const char* from, char* to) { std::copy_n(from, 3, to); });
+  return picture;
+}
+
+// From stored samples to grey or RGB, with straight alpha.
+Array TiffPage::interpret(Array samples, const Workspace& host) const {
+  const bool converted = !palette_.empty() || photometric_ == PHOTOMETRIC_SEPARATED;
+  Array other = converted ? host.allocate(orientation_.turned(spec_)) : Array();
+  Array& picture = converted ? other : samples;
+  const auto colour = [&]<class T>(T) {
+    const Long white = bits_ < 8 ? UINT8_MAX : (1U << bits_) - 1;
+    if (!palette_.empty()) {
+      for_pixels<T, std::uint8_t>(samples, picture, host.workers, [&](const T* from, std::uint8_t* to) {
+        std::copy_n(&palette_[size_t{3} * from[0]], 3, to);
+        for (Index c = 1; c < samples_; ++c) to[c + 2] = to_full_range(from[c], (1U << bits_) - 1);
+      });
+    } else if (converted) {
+      for_pixels<T, T>(samples, picture, host.workers, [&](const T* from, T* to) {
+        for (int c = 0; c < 3; ++c) to[c] = static_cast<T>(((white - from[c]) * (white - from[3]) + white / 2) / white);
+        std::copy(from + 4, from + samples_, to + 3);
+      });
+    } else {
+      for_pixels<T, T>(samples, picture, host.workers,
+                       [&](const T* from, T* to) { to[0] = static_cast<T>(white - from[0]); });
+    }
+  };
+  if (converted || photometric_ == PHOTOMETRIC_MINISWHITE)
+    stored_ == DType::kUint8 ? colour(std::uint8_t{}) : colour(Short{});
+  const DType dtype = picture.dtype();
+  if (premultiplied_ &&
+      (dtype == DType::kUint8 || dtype == DType::kUint16 || dtype == DType::kFloat32 || dtype == DType::kFloat64)) {
+    visit_sample(dtype, [&, last = spec_.shape[2] - 1]<class T>(T) {
+      const double opaque = std::is_integral_v<T> ? static_cast<double>(kHighest<T>) : 1;
+      for_pixels<T, T>(picture, picture, host.workers, [&](const T* from, T* to) {
+        for (Index c = 0; c < last && from[last] != 0; ++c) to[c] = convert<T>(from[c] * opaque / from[last]);
+      });
+    });
+  }
+  return std::move(picture);
+}
+
+Array TiffPage::decode(const InputFile& file, const Workspace& host) const {
+  if (rendered_) return orientation_.upright(render(file, host), host);
+  Array samples = host.allocate(picture_spec(stored_, height_, width_, samples_));
+  if (bare_) {
+    const std::span bytes(samples.data(), static_cast<size_t>(samples.spec.bytes()));
+    file.read(first_offset_, bytes);
+    if (big_endian_) swap_bytes(bytes, size_of(stored_));
+  } else {
+    // Each task opens the file anew, so there are few.
+    const Index pieces = divide_up(width_, piece_width_) * divide_up(height_, piece_height_) * (planar_ ? samples_ : 1);
+    const Index tasks = std::min<Index>(Index{2} * host.workers.threads(), divide_up(samples.spec.bytes(), 4 * kGrain));
+    host.workers.for_ranges(pieces, divide_up(pieces, tasks),
+                            [&](Index begin, Index end) { read_pieces(begin, end, file, samples, host); });
+  }
+  return orientation_.upright(interpret(std::move(samples), host), host);
+}
+
+}  // namespace gpukit::io

@@ -1,0 +1,172 @@
+#include "lib/io/pictures/tone.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "lib/core/conversion.hpp"
+#include "lib/core/statistics.hpp"
+
+namespace gpukit::io {
+namespace {
+
+struct Mapping {
+  double black;
+  double white;
+  DType depth;
+};
+
+double white_of(DType depth) { return depth == DType::kUint8 ? 255 : 65535; }
+
+Mapping between_percentiles(const Array& array, const ToneRange& range, DType depth, const Workers& workers) {
+  if (range.low == 0 && range.high == 100) {
+    const Statistics s = statistics_of(array, workers);
+    return s.finite > 0 ? Mapping{s.lowest, s.highest, depth} : Mapping{0, 0, depth};
+  }
+  std::vector<double> values;
+  for (Index i = 0; i < array.spec.stored(); ++i) {
+    if (is_finite(array.at(i))) values.push_back(array.at(i).re);
+  }
+  const auto percentile = [&](double percent) {
+    if (values.empty()) return 0.0;
+    const double rank = percent / 100 * static_cast<double>(values.size() - 1);
+    const auto below = values.begin() + static_cast<Index>(rank);
+    std::nth_element(values.begin(), below, values.end());
+    return below + 1 == values.end()
+               ? *below
+               : std::lerp(*below, *std::min_element(below + 1, values.end()), rank - std::floor(rank));
+  };
+  return {percentile(range.low), percentile(range.high), depth};
+}
+
+Mapping choose_mapping(const Array& array, const Tone& tone, const Workspace& host) {
+  const Metadata& meaning = array.spec.metadata;
+  const DType depth = meaning.depth.value_or(DType::kUint8);
+  if (tone.range)
+    return tone.range->percentiles ? between_percentiles(array, *tone.range, depth, host.workers)
+                                   : Mapping{tone.range->low, tone.range->high, depth};
+  if (array.dtype() == DType::kBool) return {0, 1, DType::kUint8};
+  if (meaning.amplitude > 0) return {-meaning.amplitude, meaning.amplitude, depth};
+  if (meaning.depth) {
+    const double black = meaning.centred ? -(white_of(depth) + 1) / 2 : 0;
+    return {black, black + white_of(depth), depth};
+  }
+  Mapping whole = between_percentiles(array, {}, depth, host.workers);
+  if (!is_floating(array.dtype()) && !tone.colormap && whole.black >= 0 && whole.white <= white_of(DType::kUint16)) {
+    const DType smallest = whole.white <= white_of(DType::kUint8) ? DType::kUint8 : DType::kUint16;
+    return {0, white_of(smallest), smallest};
+  }
+  if (meaning.centred) {
+    whole.white = std::max({-whole.black, whole.white, 1e-300});
+    whole.black = -whole.white;
+  }
+  host.log->note(
+      fmt::format("the values from {:.6g} to {:.6g} were stretched over the picture's levels. --range sets that.",
+                  whole.black, whole.white));
+  return whole;
+}
+
+Index map_levels(const Array& array, const Mapping& mapping, Array& levels, const Workers& workers) {
+  // Halved, so that the width of the widest range is still finite. A constant array comes out black.
+  const double half_span = mapping.white / 2 - mapping.black / 2;
+  const double gain = half_span == 0 ? 1 : white_of(levels.dtype()) / 2 / half_span;
+  const Workers alone = workers.with_threads(1);
+  if (gain == 1 && mapping.black == 0)
+    return cast_values({array.data(), array.dtype(), levels.data(), levels.dtype(), array.spec.stored()}, workers);
+  std::atomic<Index> clipped = 0;
+  workers.for_ranges(array.spec.stored(), kGrain, [&](Index begin, Index end) {
+    std::vector<double> values(static_cast<size_t>(end - begin));
+    cast_values(
+        {array.data() + begin * size_of(array.dtype()), array.dtype(), values.data(), DType::kFloat64, end - begin},
+        alone);
+    for (double& value : values) value = (value / 2 - mapping.black / 2) * (2 * gain);
+    clipped += cast_values(
+        {values.data(), DType::kFloat64, levels.data() + begin * size_of(levels.dtype()), levels.dtype(), end - begin},
+        alone);
+  });
+  return clipped;
+}
+
+Array channels_of(const Array& array, Index first, Index count, const Workspace& host) {
+  Spec spec = array.spec;
+  spec.shape[2] = count;
+  Array part = host.allocate(spec);
+  const Index size = size_of(spec.dtype);
+  for (Index i = 0; i < spec.shape[0] * spec.shape[1]; ++i)
+    std::copy_n(array.data() + (i * array.shape()[2] + first) * size, count * size, part.data() + i * count * size);
+  return part;
+}
+
+Array coloured(const Array& levels, const Colormap& stops, const Workspace& host) {
+  std::array<std::array<std::uint8_t, 3>, 256> table{};
+  for (size_t level = 0; level < table.size(); ++level) {
+    const double position = static_cast<double>(level * (stops.size() - 1)) / 255;
+    const size_t stop = std::min(static_cast<size_t>(position), stops.size() - 2);
+    for (size_t c = 0; c < 3; ++c) {
+      const auto part = [&](size_t i) { return static_cast<double>(stops[i] >> (16 - 8 * c) & 0xffU); };
+      table.at(level).at(c) =
+          convert<std::uint8_t>(std::lerp(part(stop), part(stop + 1), position - static_cast<double>(stop)));
+    }
+  }
+  Array picture = host.allocate({DType::kUint8, {levels.shape()[0], levels.shape()[1], 3}});
+  for (Index i = 0; i < levels.spec.stored(); ++i)
+    std::ranges::copy(table.at(levels.data<std::uint8_t>()[i]), picture.data<std::uint8_t>() + 3 * i);
+  return picture;
+}
+
+}  // namespace
+
+ToneRange parse_tone_range(const std::string& text) {
+  if (text == "auto") return {};
+  std::vector<std::string_view> ends = split(text, ",");
+  if (ends.size() != 2 || ends[0].ends_with('%') != ends[1].ends_with('%'))
+    refuse("'{}' is not LO,HI, auto, or two percentiles such as 1%,99%", text);
+  const bool percentiles = ends[0].ends_with('%');
+  for (std::string_view& end : ends) end.remove_suffix(percentiles ? 1 : 0);
+  const ToneRange range{parse_real(ends[0]), parse_real(ends[1]), percentiles};
+  if (range.low == range.high) refuse("the two ends of '{}' must differ", text);
+  if (percentiles && (std::min(range.low, range.high) < 0 || std::max(range.low, range.high) > 100))
+    refuse("percentiles lie between 0% and 100%");
+  return range;
+}
+
+// viridis, magma, inferno and plasma pass through nine samples of the public-domain maps by van der Walt, Smith and
+// Firing.
+const Choices<Colormap>& colormap_choices() {
+  static const Choices<Colormap> kChoices{
+      {"viridis", {0x440154, 0x472d7b, 0x3b528b, 0x2c728e, 0x21918c, 0x28ae80, 0x5ec962, 0xaddc30, 0xfde725}},
+      {"magma", {0x000004, 0x1d1147, 0x51127c, 0x832681, 0xb73779, 0xe75263, 0xfc8961, 0xfec488, 0xfcfdbf}},
+      {"inferno", {0x000004, 0x210c4a, 0x57106e, 0x8a226a, 0xbc3754, 0xe45a31, 0xf98e09, 0xf9cb35, 0xfcffa4}},
+      {"plasma", {0x0d0887, 0x4c02a1, 0x7e03a8, 0xaa2395, 0xcc4778, 0xe66c5c, 0xf89540, 0xfdc527, 0xf0f921}},
+      {"diverging", {0x1d4fa0, 0x7fb0dc, 0xf6f6f6, 0xee9a7c, 0xb01828}},
+      {"grey", {0x000000, 0xffffff}},
+      {"gray", {0x000000, 0xffffff}},
+  };
+  return kChoices;
+}
+
+Toned to_picture(Array array, const Tone& tone, DType deepest, const Workspace& host) {
+  const Metadata& meaning = array.spec.metadata;
+  const bool own_scale = meaning.depth && !tone.range && !meaning.centred && meaning.amplitude == 0;
+  const bool alpha_apart = meaning.alpha && !own_scale;
+  const Index channels = array.shape()[2];
+  const Mapping mapping = alpha_apart ? choose_mapping(channels_of(array, 0, channels - 1, host), tone, host)
+                                      : choose_mapping(array, tone, host);
+  const DType depth = tone.colormap || deepest == DType::kUint8 ? DType::kUint8 : mapping.depth;
+  if (own_scale && !tone.colormap && array.dtype() == depth && meaning.depth == depth) return {std::move(array)};
+  const Shape& shape = array.shape();
+  Toned result{host.allocate({depth, shape})};
+  result.clipped = map_levels(array, mapping, result.picture, host.workers);
+  if (alpha_apart) {
+    Array opacity = host.allocate({depth, {shape[0], shape[1]}});
+    map_levels(channels_of(array, channels - 1, 1, host), {0, meaning.white(), depth}, opacity, host.workers);
+    const Index size = size_of(depth);
+    for (Index i = 0; i < opacity.spec.stored(); ++i)
+      std::copy_n(opacity.data() + i * size, size, result.picture.data() + ((i + 1) * channels - 1) * size);
+  }
+  if (tone.colormap) result.picture = coloured(result.picture, *tone.colormap, host);
+  result.picture.spec.metadata = meaning;
+  result.picture.spec.metadata.depth = depth;
+  return result;
+}
+
+}  // namespace gpukit::io

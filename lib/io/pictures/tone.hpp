@@ -1,0 +1,34 @@
+// From any real array to the integer levels of a picture format. docs/formats.md gives the rules.
+#pragma once
+
+#include "lib/core/options.hpp"
+#include "lib/core/workspace.hpp"
+
+namespace gpukit::io {
+
+// The values that become black and white.
+struct ToneRange {
+  double low = 0;
+  double high = 100;
+  bool percentiles = true;
+};
+
+ToneRange parse_tone_range(const std::string& text);
+
+using Colormap = std::vector<unsigned>;  // evenly spaced stops, 0xRRGGBB
+const Choices<Colormap>& colormap_choices();
+
+struct Tone {
+  std::optional<ToneRange> range;
+  std::optional<Colormap> colormap;
+};
+
+struct Toned {
+  Array picture;  // H x W x channels
+  Index clipped = 0;
+};
+
+// Takes H x W x channels. `deepest` is the format's deepest type.
+Toned to_picture(Array array, const Tone& tone, DType deepest, const Workspace& host);
+
+}  // namespace gpukit::io

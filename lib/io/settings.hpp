@@ -1,0 +1,34 @@
+// What the options say about files.
+#pragma once
+
+#include "lib/io/pictures/tone.hpp"
+
+namespace gpukit::io {
+
+// Values as they lie in memory.
+struct BinaryLayout {
+  Spec spec;
+  Index offset = 0;
+  bool fortran_order = false;
+  bool big_endian = false;
+};
+
+struct InputSettings {
+  std::optional<BinaryLayout> raw;
+  std::string pick;
+  std::optional<char> separator;
+  std::optional<Index> limit;
+};
+
+struct Format;
+
+struct OutputSettings {
+  std::optional<const Format*> format;
+  Tone tone;
+  std::optional<Index> quality;
+  std::optional<Index> sample_rate;
+  std::optional<int> sound_bits;
+  std::string name;
+};
+
+}  // namespace gpukit::io

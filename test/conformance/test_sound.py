@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from harness import assert_close, assert_equal, corpus_files, random, saved
+from scipy.io import wavfile
+
+pytestmark = pytest.mark.filterwarnings("ignore::scipy.io.wavfile.WavFileWarning")
+
+
+def scaled(samples):
+    if samples.dtype.kind == "f":
+        return samples.astype("float32")
+    half = 2.0 ** (8 * samples.itemsize - 1)
+    return np.minimum((samples / half - (samples.dtype.kind == "u")).astype("float32"), np.nextafter(np.float32(1), 0))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "float32", "float64"])
+@pytest.mark.parametrize("shape", [(101,), (70000, 3)])
+def test_wav_both_ways(gpukit, dtype, shape):
+    a = random(shape, dtype)
+    a[0] = np.iinfo(dtype).max if a.dtype.kind != "f" else 1
+    assert_equal(gpukit.read(saved(wavfile.write, 22050, a)), scaled(a))
+    gpukit.run("convert", a, "-o", "a.wav", "--rate", 8000)
+    rate, back = wavfile.read(gpukit.folder / "a.wav")
+    assert rate == 8000
+    assert_equal(back, a)
+
+
+@pytest.mark.parametrize(
+    "kind, encoding, endian",
+    [
+        ("WAV", "PCM_24", "BIG"),
+        ("WAVEX", "PCM_24", "FILE"),
+        ("RF64", "PCM_16", "FILE"),
+        ("WAV", "ULAW", "FILE"),
+        ("WAV", "ALAW", "FILE"),
+        ("WAV", "IMA_ADPCM", "FILE"),
+        ("FLAC", "PCM_16", "FILE"),
+        ("FLAC", "PCM_24", "FILE"),
+    ],
+)
+def test_other_encodings(gpukit, kind, encoding, endian):
+    soundfile = pytest.importorskip("soundfile")
+    a = (np.sin(np.arange(5000)[:, None] / [20, 33]) * 2**14).round() / 2**15
+    content = saved(soundfile.write, a, 48000, encoding, endian, kind)
+    got = gpukit.read(content)
+    assert np.abs(got[100:5000] - a[100:]).max() <= (0 if encoding.startswith("PCM") else 0.02)
+    gpukit.refuses(content[: len(content) * 2 // 3], "truncated")
+
+
+def test_a_wav_file_from_a_pipe_has_no_true_length(gpukit):
+    a = random(50, "int16")
+    content = saved(wavfile.write, 8000, a)
+    assert_equal(gpukit.read(content[:4] + b"\xff" * 4 + content[8:40] + b"\xff" * 4 + content[44:]), scaled(a))
+
+
+def test_rate_and_depth_are_kept(gpukit):
+    a = random((300, 2), "int16")
+    wavfile.write(gpukit.folder / "a.wav", 44100, a)
+    gpukit.run("convert", "a.wav", "-o", "b.wav")
+    assert (gpukit.folder / "b.wav").read_bytes() == (gpukit.folder / "a.wav").read_bytes()
+    assert_close(gpukit.array("fft", "a.wav"), np.fft.fft(a / 32768, axis=0))
+    gpukit.run("fft", "a.wav", "--real", "then", "fft", "--real", "--inverse", "-o", "c.wav", "--bits", 16)
+    assert (gpukit.folder / "c.wav").read_bytes() == (gpukit.folder / "a.wav").read_bytes()
+    facts = gpukit.json("info", "a.wav")["result"]
+    assert (facts["format"], facts["sample_rate"], facts["seconds"]) == ("WAV", 44100, 300 / 44100)
+    gpukit.fails(2, "convert", "a.wav", "--dtype", "int16", "-o", "d.wav", saying="--bits")
+
+
+def test_integer_samples_clip_with_a_note(gpukit):
+    gpukit.json("convert", np.array([-2, -1, 0.5, 1, 3]), "-o", "a.wav", "--rate", 1, "--bits", 24)
+    assert (wavfile.read(gpukit.folder / "a.wav")[1] >> 8).tolist() == [-(2**23), -(2**23), 2**22, 2**23 - 1, 2**23 - 1]
+    assert "2 sample" in gpukit.notes
+
+
+@corpus_files("formats/*.wav")
+def test_real_files(gpukit, path):
+    assert_equal(gpukit.array("convert", path), scaled(wavfile.read(path)[1]))

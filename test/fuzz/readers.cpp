@@ -1,0 +1,115 @@
+// libFuzzer's targets, one for each reader. GPUKIT_FUZZ_TARGET picks one.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+
+#include "lib/core/statistics.hpp"
+#include "lib/io/codecs.hpp"
+#include "lib/io/files/gzip.hpp"
+#include "lib/io/files/zip.hpp"
+#include "lib/io/sources.hpp"
+
+namespace gpukit::io {
+namespace {
+
+constexpr Index kLimit = Index{4} << 20;
+
+struct Silence final : Log {
+  void note(const std::string& /*message*/) override {}
+  void detail(const std::string& /*message*/) override {}
+};
+
+// Null stands for gzip. "wrappers" are the formats that libraries decode, with what gpukit checks round them.
+const std::vector<Opener*>& openers_of(const std::string& target) {
+  static const std::map<std::string, std::vector<Opener*>> kTargets{
+      {"npy", {open_npy}},
+      {"npz", {open_npz}},
+      {"mat", {open_mat}},
+      {"mtx", {open_matrix_market}},
+      {"table", {open_table}},
+      {"bmp", {open_bmp}},
+      {"tga", {open_tga}},
+      {"hdr", {open_hdr}},
+      {"pnm", {open_pnm}},
+      {"tiff", {open_tiff}},
+      {"wrappers", {open_png, open_jpeg, open_gif, open_webp, open_sound, nullptr}}};
+  return kTargets.at(target);
+}
+
+void require(bool holds) {
+  if (!holds) std::abort();
+}
+
+// What the operations and the kernels rely on.
+void check(const Spec& promised, const Array& array, const Workers& workers) {
+  require(array.shape() == promised.shape && array.dtype() == promised.dtype &&
+          array.spec.sparse() == promised.sparse());
+  require(array.spec.stored() <= promised.stored() && statistics_of(array, workers).finite >= 0);
+  if (!array.spec.sparse()) return;
+  const Index* const offsets = array.csr->offsets();
+  require(offsets[0] == 0 && offsets[array.shape()[0]] == array.spec.stored());
+  for (Index row = 0; row < array.shape()[0]; ++row) {
+    require(offsets[row] <= offsets[row + 1]);
+    for (Index k = offsets[row], last = -1; k < offsets[row + 1]; last = array.csr->columns()[k++])
+      require(array.csr->columns()[k] > last && array.csr->columns()[k] < array.shape()[1]);
+  }
+}
+
+// Checksums would stop every mutation of an archive, so the input is its members, each as name=bytes and a mark.
+void pack(std::string_view bytes, const std::string& path, Job& job) {
+  constexpr std::string_view kMark = "<next>";
+  std::vector<ZipMember> members;
+  for (size_t end = 0; (end = bytes.find(kMark)) != std::string_view::npos; bytes.remove_prefix(end + kMark.size())) {
+    if (const size_t equals = bytes.find('='); equals + 1 < end && equals < end)
+      members.push_back(
+          {std::string(bytes.substr(0, equals)), std::string(bytes.substr(equals + 1, end - equals - 1))});
+  }
+  OutputFile file(path, job);
+  write_zip(members, file);
+}
+
+bool try_input(std::string_view bytes) {
+  static const std::string kTarget = std::getenv("GPUKIT_FUZZ_TARGET");
+  static ThreadPool threads;
+  Job job;
+  Silence log;
+  Pool memory(obtain_host_memory);
+  const Workspace host{{threads, 1, job.cancelled}, &log, &memory};
+  const Descriptor held(memfd_create("input", 0));
+  const std::string path = fmt::format("/proc/self/fd/{}", held.get());
+  try {
+    if (kTarget == "npz") {
+      pack(bytes, path, job);
+    } else {
+      write_all(held.get(), bytes, path, job);
+      const InputFile file(path, job, kLimit, {});
+      Opener* const opener = is_gzip(bytes) ? nullptr : recognise(file, file.head(InputFile::kHead), false);
+      if (std::ranges::count(openers_of(kTarget), opener) == 0) return false;
+    }
+  } catch (const Error&) {
+    return false;
+  }
+  for (const char* const part : {"", kTarget == "tiff" ? "all" : "a"}) {
+    try {
+      const auto source = open_source(path, {.pick = part, .limit = kLimit}, job, host);
+      check(source->spec(), source->load(host), host.workers);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kUsage) break;
+      continue;
+    }
+    if (kTarget != "tiff") break;
+  }
+  return true;
+}
+
+}  // namespace
+}  // namespace gpukit::io
+
+// -1 keeps another reader's input out of the corpus.
+// NOLINTNEXTLINE(readability-identifier-naming): the name is libFuzzer's
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, size_t size) {
+  return gpukit::io::try_input({reinterpret_cast<const char*>(data), size}) ? 0 : -1;
+}

@@ -1,0 +1,69 @@
+"""Runs the fuzz targets, seeded with the files that the tests of formats leave. Findings land in BUILD/findings."""
+
+import argparse
+import contextlib
+import hashlib
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+TARGETS = ["npy", "npz", "mat", "mtx", "table", "bmp", "tga", "hdr", "pnm", "tiff", "wrappers"]
+SEEDING = "files or tables or tiff or matlab or sound or file_safety or round_trips"
+LONGEST = 16384
+
+
+def gather_seeds(seeds):
+    seeds.mkdir(parents=True)
+    with tempfile.TemporaryDirectory() as folder:
+        tests = [sys.executable, "-m", "pytest", "-n", "auto", "--basetemp", folder, "-k", f"({SEEDING}) and not real"]
+        subprocess.run(tests, cwd=ROOT, check=True)
+        for path in Path(folder).rglob("*"):
+            if not path.is_file() or path.stat().st_size > LONGEST:
+                continue
+            contents = [path.read_bytes()]
+            with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+                contents.append(b"".join(n.encode() + b"=" + archive.read(n) + b"<next>" for n in archive.namelist()))
+            for content in contents:
+                (seeds / hashlib.sha256(content).hexdigest()).write_bytes(content[:LONGEST])
+
+
+def fuzz(build, target, seconds):
+    corpus, log = build / "corpus" / target, build / f"{target}.log"
+    corpus.mkdir(parents=True, exist_ok=True)
+    words = [
+        build / "gpukit-fuzz",
+        f"-max_len={LONGEST}",
+        "-timeout=20",
+        f"-artifact_prefix={build}/findings/{target}-",
+    ]
+    with log.open("w") as stream:
+        for more in (["-merge=1", corpus, build / "seeds"], [f"-max_total_time={seconds}", corpus]):
+            done = subprocess.run([*words, *more], env={**os.environ, "GPUKIT_FUZZ_TARGET": target}, stderr=stream)
+    summary = re.search(r"Done \d+ runs.*", log.read_text(errors="replace"))
+    clean = done.returncode == 0 and not any((build / "findings").glob(f"{target}-*"))
+    print(f"{target}: {summary[0] if clean else f'FAILED, see {log}'}", flush=True)
+    return clean
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path)
+    parser.add_argument("targets", nargs="*")
+    parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("--jobs", type=int, default=1)
+    options = parser.parse_intermixed_args()
+    (options.build / "findings").mkdir(exist_ok=True)
+    if not (options.build / "seeds").exists():
+        gather_seeds(options.build / "seeds")
+    with ThreadPoolExecutor(options.jobs) as pool:
+        return all(list(pool.map(lambda name: fuzz(options.build, name, options.seconds), options.targets or TARGETS)))
+
+
+if __name__ == "__main__":
+    sys.exit(0 if main() else 1)
