@@ -45,7 +45,7 @@ def test_jpeg_is_what_pillow_would_write(gpukit, channels):
         ("webp", "RGB", {"quality": 60}),
         ("webp", "RGBA", {"quality": 60}),
         ("gif", "P", {}),
-        ("gif", "P", {"interlace": False, "transparency": 0}),
+        ("gif", "P", {"interlace": False, "optimize": False, "transparency": 100}),
         ("png", "1", {}),
         ("bmp", "1", {}),
         ("bmp", "P", {}),

@@ -15,14 +15,18 @@ Index settle_row(std::int32_t* columns, T* values, Index begin, Index end, Index
                  std::vector<std::pair<std::int32_t, T>>& row, const InputFile& file) {
   if (kept == begin && std::adjacent_find(columns + begin, columns + end, std::greater_equal()) == columns + end)
     return end;
-  row.clear();
-  for (Index k = begin; k < end; ++k) row.emplace_back(columns[k], values[k]);
-  const auto by_column = [](const auto& a, const auto& b) { return a.first < b.first; };
-  constexpr size_t kShort = 32;  // stable_sort allocates, which costs more than inserting these one by one
-  if (row.size() > kShort) std::ranges::stable_sort(row, by_column);
-  for (size_t i = 1; row.size() <= kShort && i < row.size(); ++i) {
-    for (size_t j = i; j > 0 && by_column(row[j], row[j - 1]); --j) std::swap(row[j], row[j - 1]);
+  // In a short row, counting the entries that belong before each is quicker than sorting, as it has no branches.
+  constexpr Index kShort = 32;
+  row.resize(static_cast<size_t>(end - begin));
+  for (Index k = begin; k < end; ++k) {
+    Index place = k - begin;
+    if (end - begin <= kShort) {
+      place = 0;
+      for (Index j = begin; j < end; ++j) place += columns[j] < columns[k] + (j < k ? 1 : 0) ? 1 : 0;
+    }
+    row[place] = {columns[k], values[k]};
   }
+  if (end - begin > kShort) std::ranges::stable_sort(row, {}, &std::pair<std::int32_t, T>::first);
   for (const Index first = kept; const auto& [column, value] : row) {
     if (kept == first || columns[kept - 1] != column) {
       columns[kept] = column;

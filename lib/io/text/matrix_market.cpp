@@ -7,6 +7,7 @@
 #include "lib/core/conversion.hpp"
 #include "lib/io/arrays/binary.hpp"
 #include "lib/io/arrays/sparse_builder.hpp"
+#include "lib/io/files/scanner.hpp"
 #include "lib/io/text/blocks.hpp"
 #include "lib/io/text/lines.hpp"
 
@@ -39,10 +40,8 @@ class Words {
   }
 
   std::int32_t position(Index size) {
-    constexpr int kMostDigits = 18;
     const char* const begin = skip_blanks();
-    Index position = 0;
-    for (; *at_ >= '0' && *at_ <= '9' && at_ - begin < kMostDigits; ++at_) position = 10 * position + (*at_ - '0');
+    Index position = take_digits();
     if (!at_word_end() || position < 1 || position > size) {
       at_ = begin;
       const std::string_view word = take();
@@ -82,6 +81,22 @@ class Words {
     if (const auto whole = to_index(word)) return whole;
     const double real = to_real(word).value_or(0.5);
     return std::abs(real) < 0x1p53 && real == std::rint(real) ? std::optional(static_cast<Index>(real)) : std::nullopt;
+  }
+
+  // Up to 16 digits. The first eight are found and summed within one word, since a loop's end would be mispredicted.
+  Index take_digits() {
+    constexpr std::uint64_t kEach = 0x0101010101010101;
+    if (end_ - at_ <= 16) return 0;
+    const std::uint64_t digits = read_number<std::uint64_t>(at_) ^ '0' * kEach;
+    const int count = std::countr_zero((((digits & 0x7f * kEach) + 0x76 * kEach) | digits) & 0x80 * kEach) / 8;
+    if (count == 0) return 0;
+    std::uint64_t sum = digits << (64 - 8 * count);
+    sum = (10 * sum + (sum >> 8)) & 0x00ff00ff00ff00ff;
+    sum = (100 * sum + (sum >> 16)) & 0x0000ffff0000ffff;
+    sum = (10000 * sum + (sum >> 32)) & 0xffffffff;
+    const char* const limit = at_ + 16;
+    for (at_ += count; at_ < limit && *at_ >= '0' && *at_ <= '9'; ++at_) sum = 10 * sum + (*at_ - '0');
+    return static_cast<Index>(sum);
   }
 
   [[nodiscard]] bool at_word_end() const { return is_blank(*at_) || ends_line(*at_); }
