@@ -45,6 +45,7 @@ Usage usage_of(Stage& stage, CommonOptions& common) {
         [variants](const std::string& text) { return parse_choice(variants, text); },
         "One of the implementations below.");
   }
+  if (!declaration.inputs.empty()) common.declare_input(usage.add_group("Input"));
   common.declare_output(usage.add_group("Output"));
   common.declare(usage.add_group("Options of every command"));
   return usage;
@@ -80,6 +81,26 @@ CommonOptions::CommonOptions(const Session& session) {
       refuse("GPUKIT_BACKEND: {}.", error.what());
     }
   }
+}
+
+void CommonOptions::declare_input(Options& options) {
+  options.value("--raw", "DTYPE:SHAPE[:OFFSET]", input_settings.raw, io::parse_raw_layout,
+                "Read inputs other than .npy as bare values. A type such as uint16be is big-endian.");
+  options.text("--pick", "PART", input_settings.pick,
+               "The array, field or pages to read from files that hold several, as FILE:PART says for one file.");
+  options.choice("--separator", input_settings.table.separator,
+                 Choices<char>{{"comma", ','}, {"semicolon", ';'}, {"tab", '\t'}, {"bar", '|'}, {"space", ' '}},
+                 "What parts the cells of input tables. Default: found from the file.");
+  options.choice("--decimal", input_settings.table.mark, Choices<char>{{"point", '.'}, {"comma", ','}},
+                 "Their decimal mark; the other then parts thousands.");
+  options.count("--skip-lines", input_settings.table.skipped_lines, 0, 1000000,
+                "The lines above their first row of data.");
+  options.value(
+      "--columns", "LIST", input_settings.table.columns,
+      [](const std::string& text) { return parse_indices(text, ",", 1); },
+      "The columns to read from them, counted from 1.");
+  options.value("--input-limit", "SIZE", input_settings.limit, parse_bytes,
+                "The most that an input may decode to. Default: 16G, or 100 times the file if that is more.");
 }
 
 void CommonOptions::declare_output(Options& options) {
@@ -124,15 +145,6 @@ void CommonOptions::declare(Options& options) {
   options.count("--threads", settings.threads, 1, kMostThreads, "CPU threads. Default: all that this process may use.");
   options.value("--memory-limit", "SIZE", settings.memory_limit, parse_bytes,
                 "The most GPU memory to use for arrays, such as 512M or 8G.");
-  options.value("--raw", "DTYPE:SHAPE[:OFFSET]", input_settings.raw, io::parse_raw_layout,
-                "Read inputs other than .npy as bare values. A type such as uint16be is big-endian.");
-  options.text("--pick", "PART", input_settings.pick,
-               "The array, field or pages to read from files that hold several, as FILE:PART says for one file.");
-  options.choice("--separator", input_settings.separator,
-                 Choices<char>{{"comma", ','}, {"semicolon", ';'}, {"tab", '\t'}, {"bar", '|'}, {"space", ' '}},
-                 "What parts the cells of input tables. Default: found from the file.");
-  options.value("--input-limit", "SIZE", input_settings.limit, parse_bytes,
-                "The most that an input may decode to. Default: 16G, or 100 times the file if that is more.");
   options.flag("-q,--quiet", quiet, "Say nothing but errors.");
   options.flag("-v,--verbose", verbose, "Say more.");
 }

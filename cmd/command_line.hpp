@@ -13,6 +13,7 @@ struct CommonOptions {
   explicit CommonOptions(const Session& session);
 
   void declare(Options& options);
+  void declare_input(Options& options);
   void declare_output(Options& options);
 
   // Call once they are set.

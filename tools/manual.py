@@ -11,7 +11,7 @@ def help_of(binary: str, *words: str) -> str:
 
 def main(binary: str) -> None:
     overview = help_of(binary)
-    shared = re.compile(r"\n(?:Output|Options of every command):\n(?:  .*\n)+")
+    shared = re.compile(r"\n(?:Input|Output|Options of every command):\n(?:  .*\n)+")
     print("# Commands\n\n`make manual` generates this page from `gpukit --help`. The examples run in the top folder.\n")
     print(f"```\n{overview}```\n\n## Common options\n\nEvery operation takes these, and so does `batch`.\n")
     print(f"```{''.join(shared.findall(help_of(binary, 'matmul')))}```")

@@ -80,6 +80,7 @@ struct BatchOptions {
     options.value(
         "--shard", "I/N|auto", shard, [&job](const std::string& text) { return parse_shard(text, job); },
         "Take every Nth input from the Ith on; auto asks Slurm or the MPI launcher.");
+    common.declare_input(usage.add_group("Input"));
     common.declare_output(usage.add_group("Output"));
     common.declare(usage.add_group("Options of every command"));
     return usage;

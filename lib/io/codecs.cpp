@@ -61,7 +61,9 @@ size_t choose_member(const std::vector<Member>& members, const InputFile& file, 
   const auto count = std::ranges::count_if(members, numeric);
   if (count == 0) {
     file.reject(members.empty() ? "holds no array. It may be truncated."
-                                : fmt::format("holds no array of numbers, only {}.", list_of(members, false)));
+                                : fmt::format("holds no array of numbers, only {}. Text, cell arrays and objects are "
+                                              "not read; save the numbers by themselves.",
+                                              list_of(members, false)));
   }
   if (!reading.part.empty()) {
     const auto found = std::ranges::find(members, reading.part, &Member::name);

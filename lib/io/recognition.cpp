@@ -44,6 +44,14 @@ bool is_portable_map(std::string_view head) {
   return to_index(take_word(line)).has_value() && !column_of_numbers;
 }
 
+// An ID3 tag gives its length in four bytes of seven bits.
+bool is_tagged_flac(const InputFile& file, std::string_view head) {
+  if (!head.starts_with("ID3") || head.size() < 10) return false;
+  Index length = 0;
+  for (const char c : head.substr(6, 4)) length = length << 7 | (c & 0x7f);
+  return length + 14 <= file.size() && file.text(length + 10, 4) == "fLaC";
+}
+
 // Its fourth line has the Fortran formats of its arrays, after a third that starts with a type such as RUA.
 bool is_harwell_boeing(std::string_view head) {
   Lines lines(head);
@@ -99,6 +107,7 @@ Opener* recognise(const InputFile& file, std::string_view head, bool raw) {
     }
     if (head.starts_with("RIFF") && has_at(head, 8, "WEBP")) return open_webp;
     if (has_at(head, 8, "WAVE") || head.starts_with("fLaC")) return open_sound;
+    if (is_tagged_flac(file, head)) return open_sound;
     if (head.starts_with("BM")) return open_bmp;
     if (has_at(head, kMatHeader - 4, "\0\x02IM"sv) || has_at(head, kMatHeader - 4, "\x02\0MI"sv)) return open_mat73;
     if (has_at(head, kMatHeader - 4, "\0\x01IM"sv) || has_at(head, kMatHeader - 4, "\x01\0MI"sv)) return open_mat;

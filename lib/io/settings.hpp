@@ -13,10 +13,18 @@ struct BinaryLayout {
   bool big_endian = false;
 };
 
+// What is not given is found from the file.
+struct TableSettings {
+  std::optional<char> separator;
+  std::optional<char> mark;
+  std::optional<Index> skipped_lines;
+  std::vector<Index> columns;  // from 1
+};
+
 struct InputSettings {
   std::optional<BinaryLayout> raw;
   std::string pick;
-  std::optional<char> separator;
+  TableSettings table;
   std::optional<Index> limit;
 };
 

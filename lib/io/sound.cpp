@@ -50,6 +50,8 @@ void require_whole_wav(const InputFile& file) {
     offset += kChunkHeader;
     if (header.starts_with("ds64")) long_size = read_number<Index>(file.text(offset + 8, 8).data());
     if (header.starts_with("data")) {
+      if (size == 0 && !long_size && file.size() - offset > InputFile::kHead)
+        file.reject("is damaged: its header gives no length, as when a recording was cut off.");
       const bool unknown = !long_size && size % (Index{1} << 31) >= 0x7fff0000;
       if (!unknown && long_size.value_or(size) > file.size() - offset) break;
       return;
@@ -74,7 +76,7 @@ int integer_bits(int format) {
 class SoundSource final : public FileSource {
  public:
   explicit SoundSource(InputFile file) : FileSource(std::move(file)) {
-    const bool flac = file_.head(4) == "fLaC";
+    const bool flac = file_.head(4) == "fLaC" || file_.head(3) == "ID3";
     if (!flac) require_whole_wav(file_);
     Seekable bytes(file_);
     SF_INFO info{};

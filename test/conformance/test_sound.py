@@ -44,6 +44,9 @@ def test_other_encodings(gpukit, kind, encoding, endian):
     content = saved(soundfile.write, a, 48000, encoding, endian, kind)
     got = gpukit.read(content)
     assert np.abs(got[100:5000] - a[100:]).max() <= (0 if encoding.startswith("PCM") else 0.02)
+    if kind == "FLAC":
+        assert_equal(gpukit.read(b"ID3\3\0\0\0\0\1\2" + bytes(130) + content), got)
+    (gpukit.folder / "out.npy").unlink()
     gpukit.refuses(content[: len(content) * 2 // 3], "truncated")
 
 
@@ -51,6 +54,11 @@ def test_a_wav_file_from_a_pipe_has_no_true_length(gpukit):
     a = random(50, "int16")
     content = saved(wavfile.write, 8000, a)
     assert_equal(gpukit.read(content[:4] + b"\xff" * 4 + content[8:40] + b"\xff" * 4 + content[44:]), scaled(a))
+
+
+def test_a_recording_that_was_cut_off(gpukit):
+    content = saved(wavfile.write, 8000, random(5000, "int16"))
+    gpukit.refuses(content[:40] + bytes(4) + content[44:], "no length")
 
 
 def test_rate_and_depth_are_kept(gpukit):

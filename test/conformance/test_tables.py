@@ -32,6 +32,13 @@ TABLE = np.array([[1.5, -2, 3e-7], [4, 5.25, 6000]])
         "A title\n,a,b,c\n0,1.5,-2,3e-7\n1,4,5.25,6000\n",
         "2026 results\nx,y,z\nV,A,s\n1.5,-2,3e-7\n4,5.25,6000\n",
         "| a | b | c |\n|---|---|---|\n| 1.5 | -2 | 3e-7 |\n| 4 | 5.25 | 6000 |\n",
+        "a,tint,b,c\n1.5,#f00,-2,3e-7\n4,#0f0,5.25,6000\n",
+        'a,b,c,remark\n1.5,-2,3e-7,"two\nlines"\n4,5.25,6000,NA\n',
+        'size,a,b,c\n5" disk,1.5,-2,3e-7\nОбразец 2,4,5.25,6000\n',
+        "file,month,a,b,c\n001.tif,2020-01,1.5,-2,3e-7\n002.tif,1 Feb,4,5.25,6000\n",
+        '"a" "b" "c"\n"1" 1.5 -2 3e-7\n"2" 4 5.25 6000\n',
+        ",400.5,500,600\np,1.5,-2,3e-7\nq,4,5.25,6000\n",
+        "Rate,1000,Hz\nChannels,2,both\na,b,c\n1.5,-2,3e-7\n4,5.25,6000\n",
         "Title;;\nx;y;z\n1,5;-2;3e-7\n4;5,25;6000\n",
     ],
 )
@@ -60,6 +67,13 @@ def test_what_a_table_skips_is_mentioned(gpukit):
         ("1\n#N/A\n2\n", "line 2"),
         ("1,234\t5\n2,500\t6\n", "thousands"),
         ("1,5;2.5\n", "mixes"),
+        ("name,v\na,1.5\nb,NA\nc,2.5\n", "line 3, column 2"),
+        ("name,v\na,1.5\nb,\nc,2.5\n", "line 3, column 2"),
+        ("day,mean\n2026-01-01,\n2026-01-02,2.5\n", "line 2, column 2"),
+        ('v\n1.5\n""\n3\n', "line 3, column 1"),
+        ("1,50E-03\n2,25E-03\n", "one number or two"),
+        ("Run 1, room 2\n0,05\n2,25\n", "one number or two"),
+        ("year;sum\n2020;1.234\n2021;987\n", "line 2, column 2.*--decimal"),
         ("1,2\n3,4,5\n", "line 2, column 3"),
         ("a,b,c\n1,,3\n4,,6\n", "line 2, column 2.*empty"),
         ("1,5%\n2,6%\n", "line 1, column 2"),
@@ -79,6 +93,18 @@ def test_written_tables_read_back_exactly(gpukit, dtype, name, separator):
     wide = a.astype(np.result_type(dtype, "float64"))
     assert_equal(np.loadtxt(gpukit.folder / name, wide.dtype, delimiter=separator), wide)
     assert_equal(gpukit.array("convert", name), wide)
+
+
+def test_options_settle_what_the_file_does_not(gpukit):
+    assert gpukit.read("2020;1.234\n2021;987\n", "--decimal", "comma").tolist() == [[2020, 1234], [2021, 987]]
+    text = "Country,2019,2020\nFR,15,25%\nDE,3,4%\n"
+    assert gpukit.read(text, "--skip-lines", 1, "--columns", 2).tolist() == [15, 3]
+    assert gpukit.read(text.replace("%", "")).shape == (3, 2)
+    assert "--skip-lines 1" in gpukit.notes
+
+
+def test_a_late_cell_of_two_lines(gpukit):
+    assert gpukit.read("1,x\n" * 50000 + '2,"y\n3,z"\n').sum() == 50002
 
 
 def test_one_column_with_commas_is_pointed_out(gpukit):

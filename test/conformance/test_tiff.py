@@ -63,7 +63,9 @@ def test_white_at_zero_and_premultiplied_alpha(gpukit):
     assert gpukit.read(saved(tifffile.imwrite, pixel, extrasamples=["assocalpha"])).tolist() == [[[50, 100, 255, 51]]]
 
 
-@pytest.mark.parametrize("options", [{}, {"imagej": True}, {"imagej": True, "truncate": True, "byteorder": ">"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"imagej": True}, {"truncate": True}, {"imagej": True, "truncate": True, "byteorder": ">"}]
+)
 def test_pages(gpukit, options):
     a = random((5, 12, 9), "uint16")
     assert_equal(gpukit.read(saved(tifffile.imwrite, a, **options), name="s.tif"), a[0])
@@ -80,6 +82,21 @@ def test_a_stack_is_written_as_pages(gpukit, shape):
     gpukit.run("convert", a, "-o", "s.tif")
     assert_equal(tifffile.imread(gpukit.folder / "s.tif"), a)
     assert_equal(gpukit.array("convert", "s.tif:all"), a)
+
+
+def test_a_band_that_is_not_alpha(gpukit):
+    a = random((4, 5, 4), "uint8")
+    tifffile.imwrite(gpukit.folder / "a.tif", a, photometric="rgb", extrasamples=["unspecified"])
+    gpukit.json("convert", "a.tif", "-o", "a.png")
+    assert_equal(np.asarray(Image.open(gpukit.folder / "a.png")), a[..., :3])
+    assert "band 4" in gpukit.notes
+
+
+def test_a_deep_palette_and_lab(gpukit):
+    a, palette = random((4, 5), "uint16"), random((3, 65536), "uint16")
+    assert_equal(gpukit.read(saved(tifffile.imwrite, a, photometric="palette", colormap=palette)), palette.T[a])
+    assert_equal(gpukit.read(saved(tifffile.imwrite, scene(3), photometric="cielab")), scene(3))
+    assert "L, a and b" in gpukit.notes
 
 
 def test_thumbnails_are_no_pages_and_unlike_pages_no_stack(gpukit):

@@ -71,9 +71,10 @@ Array gather_as(DType wide, const Spec& spec, const Array& values, Index items,
 }  // namespace
 
 void admit_sparse(const Spec& spec, const InputFile& file) {
-  if (spec.rank() != 2 || std::ranges::min(spec.shape) < 0 || std::ranges::max(spec.shape) > INT32_MAX) {
-    file.reject(fmt::format("holds a sparse array of {}, but gpukit reads two axes of at most {}.",
-                            describe(spec.shape), INT32_MAX));
+  if (spec.rank() != 2) file.reject("holds a sparse array that is not a matrix. Save it with two axes.");
+  if (std::ranges::min(spec.shape) < 0 || std::ranges::max(spec.shape) > INT32_MAX) {
+    file.reject(
+        fmt::format("holds a sparse matrix of {}, but a side may be at most {}.", describe(spec.shape), INT32_MAX));
   }
   file.admit(static_cast<double>(spec.bytes()));
 }

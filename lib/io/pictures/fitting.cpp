@@ -55,6 +55,17 @@ Index stored_channels(Index channels, const Format& format) {
   return 1;
 }
 
+// Drops the last of two or four bands.
+Array without_extra_band(const Array& picture, const Workspace& host) {
+  Spec spec = picture.spec;
+  const Index pixel = spec.shape[2]-- * size_of(spec.dtype);
+  const Index kept = pixel - size_of(spec.dtype);
+  Array result = host.allocate(spec);
+  for (Index i = 0; i < spec.shape[0] * spec.shape[1]; ++i)
+    std::copy_n(picture.data() + i * pixel, kept, result.data() + i * kept);
+  return result;
+}
+
 Array with_channels(const Array& picture, Index channels, const Workspace& host) {
   const Index given = picture.shape()[2];
   Spec spec = picture.spec;
@@ -122,6 +133,11 @@ Toned fit_picture(const Array& array, const Format& format, const Tone& tone, co
   const Index channels = channels_of(array.spec, format);
   const Index width = array.shape()[stack ? 2 : 1];
   Toned toned{view_as(array, {array.spec.stored() / width / channels, width, channels})};
+  if (channels % 2 == 0 && array.spec.metadata.picture && !array.spec.metadata.alpha &&
+      format.samples != Samples::kAny) {
+    host.log->note(fmt::format("{}: left out band {}, which is not alpha. TIFF keeps it.", name, channels));
+    toned.picture = without_extra_band(toned.picture, host);
+  }
   const bool keeps_values = format.samples == Samples::kAny || format.samples == Samples::kFloat;
   if (!keeps_values || tone.range || tone.colormap || array.dtype() == DType::kBool)
     toned = to_picture(std::move(toned.picture), tone,

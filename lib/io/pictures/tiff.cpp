@@ -23,15 +23,22 @@ std::vector<Directory> list_directories(TiffHandle& tiff) {
   }
 }
 
-// The number of pictures in an uncompressed ImageJ stack; 0 for any other file.
-Index imagej_pictures(const TiffHandle& tiff) {
+// ImageJ and tifffile may store a stack behind one directory, and say in words how many pictures it has.
+Index promised_pictures(const TiffHandle& tiff) {
   const std::string_view description = tiff.field<const char*>(TIFFTAG_IMAGEDESCRIPTION, "");
-  if (!description.starts_with("ImageJ=") ||
-      tiff.field<std::uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE) != COMPRESSION_NONE ||
+  if (tiff.field<std::uint16_t>(TIFFTAG_COMPRESSION, COMPRESSION_NONE) != COMPRESSION_NONE ||
       tiff.field<std::uint16_t>(TIFFTAG_BITSPERSAMPLE, 1) % 8 != 0)
     return 0;
+  if (description.starts_with(R"({"shape": [)") && description.find(R"("truncated": true)") != std::string_view::npos) {
+    double samples = 1;
+    for (const std::string_view extent : split(split(description, "[]")[1], ","))
+      samples *= to_real(extent).value_or(0);
+    return convert<Index>(samples / tiff.field<std::uint32_t>(TIFFTAG_IMAGELENGTH, 1) /
+                          tiff.field<std::uint32_t>(TIFFTAG_IMAGEWIDTH, 1) /
+                          tiff.field<std::uint16_t>(TIFFTAG_SAMPLESPERPIXEL, 1));
+  }
   for (const std::string_view line : split(description, "\n")) {
-    if (line.starts_with("images=")) return to_index(line.substr(7)).value_or(0);
+    if (description.starts_with("ImageJ=") && line.starts_with("images=")) return to_index(line.substr(7)).value_or(0);
   }
   return 0;
 }
@@ -56,7 +63,7 @@ class TiffSource final : public FileSource {
  public:
   TiffSource(InputFile file, const Reading& reading) : FileSource(std::move(file)) {
     TiffHandle tiff(file_);
-    const Index promised = imagej_pictures(tiff);
+    const Index promised = promised_pictures(tiff);
     const std::vector<Directory> directories = list_directories(tiff);
     const bool bare = directories.size() == 1 && promised > 1;
     if (bare && promised > file_.size() / TiffPage(tiff, file_).spec().bytes() * 3) file_.reject("is truncated.");
@@ -65,7 +72,10 @@ class TiffSource final : public FileSource {
     for (Index page = 0; page < count; ++page) {
       if (bare || !directories[page].auxiliary) main.push_back(page);
     }
-    if (main.empty()) main = {0};
+    if (main.empty()) {
+      reading.note(file_, "its first page is marked as a preview. If it is a camera's raw file, develop that first.");
+      main = {0};
+    }
     if (reading.part.empty() && main.size() > 1)
       reading.note(file_, fmt::format("read the first of {0} pages. {1}:all is the stack, and {1}:1 the second.",
                                       main.size(), file_.name()));
@@ -79,6 +89,7 @@ class TiffSource final : public FileSource {
           page);
     }
 
+    if (pages_[0].is_lab()) reading.note(file_, "its samples are L, a and b, as they are stored.");
     Spec spec = pages_[0].spec();
     spec.metadata.origin.pages = std::ssize(main);
     spec.metadata.stack = !part.empty() && !to_index(part);

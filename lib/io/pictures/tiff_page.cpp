@@ -98,10 +98,9 @@ void TiffPage::choose_types(const TiffHandle& tiff, const InputFile& file) {
   stored_ = *stored;
   const bool levels = stored_ == DType::kUint8 || stored_ == DType::kUint16;
   if (photometric_ == PHOTOMETRIC_YCBCR && compression_ == COMPRESSION_JPEG && !planar_) photometric_ = PHOTOMETRIC_RGB;
-  rendered_ = photometric_ == PHOTOMETRIC_YCBCR || photometric_ == PHOTOMETRIC_CIELAB ||
-              photometric_ == PHOTOMETRIC_LOGL || photometric_ == PHOTOMETRIC_LOGLUV ||
-              compression_ == COMPRESSION_OJPEG;
-  // Other kinds, such as a sensor's mosaic or a set of spot inks, give their samples as they are.
+  rendered_ = photometric_ == PHOTOMETRIC_YCBCR || photometric_ == PHOTOMETRIC_LOGL ||
+              photometric_ == PHOTOMETRIC_LOGLUV || compression_ == COMPRESSION_OJPEG;
+  // Other kinds, such as Lab, a sensor's mosaic or spot inks, give their samples as they are.
   const bool cmyk =
       levels && bits_ % 8 == 0 && samples_ >= 4 && tiff.field<Short>(TIFFTAG_INKSET, INKSET_CMYK) == INKSET_CMYK;
   if ((photometric_ == PHOTOMETRIC_SEPARATED && !cmyk) || (photometric_ == PHOTOMETRIC_MINISWHITE && !levels))
@@ -114,13 +113,13 @@ void TiffPage::choose_types(const TiffHandle& tiff, const InputFile& file) {
     const bool wide =
         std::ranges::any_of(map, [&](const Short* part) { return *std::max_element(part, part + colours) > 255; });
     for (Index i = 0; i < 3 * colours; ++i)
-      palette_.push_back(static_cast<std::uint8_t>(map.at(i % 3)[i / 3] >> (wide ? 8 : 0)));
+      palette_.push_back(static_cast<Short>(map.at(i % 3)[i / 3] >> (wide && bits_ <= 8 ? 8 : 0)));
   }
   const Index channels = rendered_ ? 3
                                    : samples_ + (!palette_.empty()                       ? 2
                                                  : photometric_ == PHOTOMETRIC_SEPARATED ? -1
                                                                                          : 0);
-  spec_ = picture_spec(rendered_ || !palette_.empty() ? DType::kUint8 : stored_, height_, width_, channels);
+  spec_ = picture_spec(rendered_ ? DType::kUint8 : stored_, height_, width_, channels);
 }
 
 void TiffPage::read_metadata(const TiffHandle& tiff) {
@@ -215,9 +214,9 @@ Array TiffPage::interpret(Array samples, const Workspace& host) const {
   const auto colour = [&]<class T>(T) {
     const Long white = bits_ < 8 ? UINT8_MAX : (1U << bits_) - 1;
     if (!palette_.empty()) {
-      for_pixels<T, std::uint8_t>(samples, picture, host.workers, [&](const T* from, std::uint8_t* to) {
+      for_pixels<T, T>(samples, picture, host.workers, [&](const T* from, T* to) {
         std::copy_n(&palette_[size_t{3} * from[0]], 3, to);
-        for (Index c = 1; c < samples_; ++c) to[c + 2] = to_full_range(from[c], (1U << bits_) - 1);
+        for (Index c = 1; c < samples_; ++c) to[c + 2] = to_full_range<T>(from[c], (1U << bits_) - 1);
       });
     } else if (converted) {
       for_pixels<T, T>(samples, picture, host.workers, [&](const T* from, T* to) {

@@ -12,6 +12,7 @@ class TiffPage {
   TiffPage(const TiffHandle& tiff, const InputFile& file);
 
   [[nodiscard]] const Spec& spec() const { return spec_; }
+  [[nodiscard]] bool is_lab() const { return photometric_ >= PHOTOMETRIC_CIELAB && photometric_ <= PHOTOMETRIC_ITULAB; }
   [[nodiscard]] Array decode(const InputFile& file, const Workspace& host) const;
 
   // ImageJ stores a large stack's further pictures behind the first, with no directories. This gives one of those.
@@ -40,7 +41,7 @@ class TiffPage {
   DType stored_ = DType::kUint8;
   bool rendered_ = false;  // libtiff has to convert its colours
   bool premultiplied_ = false;
-  std::vector<std::uint8_t> palette_;
+  std::vector<std::uint16_t> palette_;
   Index first_offset_ = 0;  // of its pixels
   bool big_endian_ = false;
   bool bare_ = false;  // it has no directory

@@ -19,6 +19,14 @@ bool is_spreadsheet_error(std::string_view text) {
   return word.starts_with("#N/A") || word == "#NV" || word.ends_with('!') || word.ends_with('?');
 }
 
+// Of the # at `at`, in the cell that starts at `begin`. #ff0000 and "sample #1" are cells.
+bool starts_comment(std::string_view line, size_t begin, size_t at, char separator) {
+  if (is_spreadsheet_error(line.substr(at))) return false;
+  const std::string_view before = trim(line.substr(begin, at - begin));
+  if (!before.empty()) return !is_letter(before[0]);
+  return separator == ' ' || at + 1 == line.size() || is_blank(line[at + 1]);
+}
+
 void replace_all(std::string& text, std::string_view from, char to) {
   for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + 1))
     text.replace(at, from.size(), 1, to);
@@ -73,11 +81,10 @@ void split_cells(std::string_view line, char separator, Cells& cells) {
   size_t begin = 0;
   size_t at = 0;
   for (bool quoted = false; at < line.size(); ++at) {
-    quoted ^= line[at] == '"';
+    // A quote within a bare cell, as in 5" disk, is a character like any other.
+    if (line[at] == '"' && (at == begin || trim(line.substr(begin, at - begin + 1))[0] == '"')) quoted = !quoted;
     if (quoted) continue;
-    if (line[at] == '#' && !is_spreadsheet_error(line.substr(at)) &&
-        (at == 0 || !is_letter(line[begin]) || (separator == ' ' && is_blank(line[at - 1]))))
-      break;
+    if (line[at] == '#' && starts_comment(line, begin, at, separator)) break;
     if (!is_separator(line[at])) continue;
     add(begin, at);
     begin = at + 1;
@@ -112,17 +119,42 @@ bool is_number(std::string_view cell, char separator) {
 
 bool is_label(std::string_view cell) {
   if (marks_missing_value(cell)) return false;
-  const size_t digit = cell.find_first_of(kDigits);
-  if (digit == std::string_view::npos)
-    return std::ranges::any_of(cell, [](char c) { return is_letter(c) || (c & 0x80) != 0; });
-  if (digit > 0) return std::ranges::any_of(cell.substr(0, digit), is_letter);
-  const auto twice = [cell](char c) { return std::ranges::count(cell, c) == 2; };
-  return cell.find(':') != std::string_view::npos || twice('-') || twice('/') || twice('.');
+  // A currency sign or a short unit beside one number weighs less than this.
+  constexpr int kWord = 6;
+  int weight = 0;
+  int numbers = 0;
+  for (size_t i = 0; i < cell.size(); ++i) {
+    const auto numeric = [&](size_t at) {
+      return kDigits.find(cell[at]) != std::string_view::npos || cell[at] == '.' || cell[at] == ',';
+    };
+    numbers += numeric(i) && (i == 0 || !numeric(i - 1)) ? 1 : 0;
+    weight += is_letter(cell[i]) || cell[i] == '#' ? (numbers == 0 ? kWord : 2) : (cell[i] & 0x80) != 0 ? 1 : 0;
+  }
+  return weight >= kWord || numbers > 1 || (numbers == 0 && weight > 0) || std::ranges::count(cell, '.') == 2;
+}
+
+std::optional<std::string> without_quoted_line_ends(std::string_view text) {
+  std::optional<std::string> joined;
+  for (size_t open = text.find('"'); open != std::string_view::npos; open = text.find('"', open + 1)) {
+    if (open > 0 && std::string_view(",;\t|\r\n\xbf").find(text[open - 1]) == std::string_view::npos) continue;
+    size_t close = text.find('"', open + 1);
+    while (close < text.size() - 1 && text[close + 1] == '"') close = text.find('"', close + 2);
+    if (close == std::string_view::npos) break;
+    const bool ends_cell =
+        close + 1 == text.size() || std::string_view(",;\t|\r\n").find(text[close + 1]) != std::string_view::npos;
+    if (ends_cell && std::ranges::any_of(text.substr(open, close - open), ends_line)) {
+      if (!joined) joined = text;
+      std::replace_if(&(*joined)[open], &(*joined)[close], ends_line, '_');
+    }
+    open = close;
+  }
+  return joined;
 }
 
 bool marks_missing_value(std::string_view cell) {
   const std::string word = lower_case(cell);
-  return word == "na" || word == "n/a" || word == "null" || word == "none" || word.starts_with('#');
+  return word == "na" || word == "n/a" || word == "null" || word == "none" ||
+         (cell.starts_with('#') && is_spreadsheet_error(cell));
 }
 
 void StyleEvidence::add(std::string_view cell) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +17,12 @@ bool is_comment(std::string_view line);
 // A separator of ' ' stands for any run of spaces and tabs. Quotes are taken off. Comments and empty cells at the end
 // are left out.
 void split_cells(std::string_view line, char separator, Cells& cells);
+
+// The separator under which the last lines hold the most numbers.
+char guess_separator(std::string_view text);
+
+// The text with each quoted cell on one line; empty if it is so already.
+std::optional<std::string> without_quoted_line_ends(std::string_view text);
 
 // How a table's numbers are written.
 struct NumberStyle {

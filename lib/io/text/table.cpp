@@ -71,6 +71,9 @@ class RowReader {
 
   void read_any(std::string_view line) {
     split_cells(line, layout_.separator, cells_);
+    if (trim(line) == R"("")") cells_.emplace_back();  // how pandas writes a gap in a single column
+    if (!cells_.empty() && cells_.back().starts_with('"') && std::ranges::count(line, '"') % 2 == 1)
+      throw Flaw{line.data(), fmt::format(", column {}: a quote opens, but does not close.", cells_.size())};
     if (cells_.empty()) {
       ++(is_comment(line) ? part_.comment_lines : part_.empty_rows);
       part_.empty_at_end += is_comment(line) ? 0 : 1;
@@ -92,16 +95,17 @@ class RowReader {
     for (size_t c = fitting; c-- > 0;)
       fitting = layout_.vacant[c] && is_number(cells_[c], layout_.separator) ? c : fitting;
     if (cells_.size() >= layout_.least_cells && fitting == cells_.size()) return;
-    throw Flaw{line.data(),
-               fmt::format(", column {}: this row has {} value(s) than line {}. Write nan for a missing value.",
-                           fitting + 1, fitting == cells_.size() ? "fewer" : "more", layout_.first_line)};
+    throw Flaw{line.data(), fmt::format(", column {}: this row has {} value(s) than line {}. Write nan for a missing "
+                                        "value, or leave a heading out with --skip-lines.",
+                                        fitting + 1, fitting == cells_.size() ? "fewer" : "more", layout_.first_line)};
   }
 
   [[nodiscard]] std::string_view fault_of(std::string_view cell) const {
     if (cell.empty()) return "is empty. Write nan for a missing value.";
-    if (!is_number(cell, layout_.separator)) return "is not a number. Write nan for a missing value.";
+    if (!is_number(cell, layout_.separator))
+      return "is not a number. Write nan for a missing value, or leave it out with --skip-lines or --columns.";
     if (layout_.style.mark == '.' && !layout_.style.grouped)
-      return "may hold a decimal comma or a thousands separator. Save the table with decimal points and no grouping.";
+      return "may hold a decimal comma or a thousands separator. Add --decimal comma or --decimal point.";
     return "mixes decimal points and commas with the other numbers. Save the table with one, and no grouping.";
   }
 
@@ -114,7 +118,10 @@ TableLayout layout_of(const InputFile& file, const Reading& reading) {
   for (Index bytes = kGrain;; bytes *= 4) {
     const std::string text = first_lines(file, bytes);
     const bool whole = std::max(bytes, std::ssize(text)) >= file.size();
-    if (auto layout = survey_table(text, whole, reading.settings.separator)) return *layout;
+    if (auto layout = survey_table(text, whole, reading.settings.table)) {
+      if (!layout->ambiguity.empty()) fail(ErrorKind::kFile, "{}{}", file.name(), layout->ambiguity);
+      return *layout;
+    }
     if (whole || bytes > kGrain << 8) file.reject("is text, but holds no table of numbers.");
   }
 }
@@ -170,16 +177,14 @@ Array join_parts(std::vector<Part>& parts, Index width, const Workspace& host) {
   return array;
 }
 
-}  // namespace
-
-std::unique_ptr<Source> open_table(InputFile file, const Reading& reading) {
+std::unique_ptr<Source> read_table(const InputFile& file, const Reading& reading) {
   const Workers& workers = reading.host.workers;
   TableLayout layout = layout_of(file, reading);
   std::vector<Part> parts;
   try {
     parts = read_parts(file, layout, workers);
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::kFile) throw;
+    if (error.kind() != ErrorKind::kFile || reading.settings.table.mark) throw;
     const NumberStyle style = style_of(file, layout, workers);
     if (std::exchange(layout.style, style) == style) throw;
     parts = read_parts(file, layout, workers);
@@ -198,6 +203,23 @@ std::unique_ptr<Source> open_table(InputFile file, const Reading& reading) {
   if (comment_lines > 0) reading.note(file, fmt::format("skipped {} comment line(s).", comment_lines));
   return loaded_source(join_parts(parts, std::count(layout.numeric.begin(), layout.numeric.end(), true), reading.host),
                        "table");
+}
+
+}  // namespace
+
+// Blocks are cut at line ends, so a file with line ends inside quotes is mended first. Such a file gives itself away in
+// its first lines, or by failing.
+std::unique_ptr<Source> open_table(InputFile file, const Reading& reading) {
+  std::optional<std::string> joined;
+  if (without_quoted_line_ends(first_lines(file, kGrain))) joined = without_quoted_line_ends(file.contents());
+  try {
+    if (!joined) return read_table(file, reading);
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find(", line ") != std::string_view::npos && file.size() < file.limit() / 4)
+      joined = without_quoted_line_ends(file.contents());
+    if (!joined) throw;
+  }
+  return read_table(file.unpacked(file.name(), std::move(*joined)), reading);
 }
 
 }  // namespace gpukit::io

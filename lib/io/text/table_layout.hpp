@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "lib/io/settings.hpp"
 #include "lib/io/text/cells.hpp"
 
 namespace gpukit::io {
@@ -17,9 +18,10 @@ struct TableLayout {
   size_t least_cells = 0;     // a row may end after its last number
   Index comment_lines = 0;    // before the data
   std::vector<std::string> notes;
+  std::string ambiguity;  // if there is one, the message after the file's name
 };
 
 // Empty if these lines hold no row of data. `whole` says that they are all of the file.
-std::optional<TableLayout> survey_table(std::string_view text, bool whole, std::optional<char> separator);
+std::optional<TableLayout> survey_table(std::string_view text, bool whole, const TableSettings& given);
 
 }  // namespace gpukit::io
