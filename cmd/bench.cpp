@@ -41,7 +41,8 @@ class Bench {
       double on_gpu = HUGE_VAL;
       double with_transfers = HUGE_VAL;
       for (const Variant& variant : declaration.variants) {
-        if (slow.contains(&variant) || (variant.on_gpu() && !gpu_)) continue;
+        if (slow.contains(&variant) || (variant.on_gpu() && !gpu_) || !takes(declaration, variant, size, inputs))
+          continue;
         const Report report = measure(declaration, variant, size, inputs);
         const Tally& tally = report.tally;
         if (tally.compute > kLongEnough) slow.insert(&variant);
@@ -90,12 +91,26 @@ class Bench {
                    {.backend = Wish::kCpu, .threads = settings_.threads}, unused);
   }
 
+  bool takes(const Declaration& declaration, const Variant& variant, Index size,
+             const std::vector<SharedArray>& inputs) {
+    CommonOptions unused(session_);
+    Request request;
+    for (const SharedArray& input : inputs) request.inputs.push_back(input->spec);
+    request.names.assign(inputs.size(), "the sample");
+    const Chain chain = parse_chain(session_, sample_words(declaration, size), unused);
+    return chain[0].operation->infer(request)->refusal(variant).empty();
+  }
+
+  static Words sample_words(const Declaration& declaration, Index size) {
+    Words words = words_for(declaration.name, declaration.sample.options, size);
+    words.insert(words.end(), declaration.sample.inputs.size(), "sample");
+    return words;
+  }
+
   Report measure(const Declaration& declaration, const Variant& variant, Index size,
                  const std::vector<SharedArray>& inputs) {
-    Words words = words_for(declaration.name, declaration.sample.options, size);
-    words.insert(words.end(), inputs.size(), "sample");
     Report report;
-    execute(words, &variant, inputs, settings_, report);
+    execute(sample_words(declaration, size), &variant, inputs, settings_, report);
     return report;
   }
 

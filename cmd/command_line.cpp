@@ -45,6 +45,14 @@ Usage usage_of(Stage& stage, CommonOptions& common) {
         [variants](const std::string& text) { return parse_choice(variants, text); },
         "One of the implementations below.");
   }
+  if (declaration.splits) {
+    own.add("--devices", "0,1|all", "Split the work over these GPUs.",
+            [&settings = common.settings](const std::string& text) {
+              const auto selectors = split(text, ",");
+              if (text != "all") settings.device = selectors[0];
+              settings.more_devices.assign(selectors.begin() + (text == "all" ? 0 : 1), selectors.end());
+            });
+  }
   if (!declaration.inputs.empty()) common.declare_input(usage.add_group("Input"));
   common.declare_output(usage.add_group("Output"));
   common.declare(usage.add_group("Options of every command"));
@@ -136,6 +144,10 @@ void CommonOptions::declare(Options& options) {
       "kernel is gpukit's own GPU code, library is NVIDIA's, and gpu the better of them. Default: GPUKIT_BACKEND, or "
       "auto.");
   options.text("--device", "D", settings.device, "The GPU, by CUDA index, UUID or PCI bus id.");
+  options.choice("--codec", settings.codec,
+                 {{"auto", CodecWish::kAuto}, {"gpu", CodecWish::kGpu}, {"cpu", CodecWish::kCpu}},
+                 "Where a job on the GPU decodes JPEG, and encodes JPEG and PNG. auto starts nvJPEG only in a batch of "
+                 "8 or more, and under warm.");
   options.flag("--verify", settings.verify,
                "Check the result against a double-precision reference; exit 3 on a mismatch.");
   options.flag("--timing", timing, "Say where the time went, and what ran and why.");

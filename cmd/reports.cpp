@@ -23,6 +23,17 @@ Json to_json(const Check& check) {
   return {{"passed", check.passed()}, {"error", check.error}, {"tolerance", check.tolerance}};
 }
 
+Json rows_json(const Rows& rows) {
+  Json list = Json::array();
+  for (size_t i = 0; i < rows.values.size(); ++i) {
+    if (i % rows.columns.size() == 0) list.push_back(Json::object());
+    const double value = rows.values[i];
+    list.back()[rows.columns[i % rows.columns.size()]] =
+        value == std::rint(value) ? Json(static_cast<Index>(value)) : Json(value);
+  }
+  return list;
+}
+
 void describe_choice(Json& json, const StageReport& stage) {
   json["backend"] = name_of(stage.variant->backend);
   json["variant"] = stage.variant->name;
@@ -59,7 +70,11 @@ Json to_json(const Facts& facts) {
     Json& place = json[name];
     std::visit(
         [&]<class T>(const T& value) {
-          if constexpr (!std::is_same_v<T, std::monostate>) place = value;
+          if constexpr (std::is_same_v<T, Rows>) {
+            place = rows_json(value);
+          } else if constexpr (!std::is_same_v<T, std::monostate>) {
+            place = value;
+          }
         },
         fact);
   }
@@ -87,6 +102,7 @@ Json to_json(const Report& report, const std::optional<std::string>& output, con
   }
   json["timing_ms"] = timing_json(report);
   json["transfers"] = {{"uploads", report.tally.uploads}, {"downloads", report.tally.downloads}};
+  json["codecs"] = {{"decoded_on_gpu", report.tally.decoded}, {"encoded_on_gpu", report.tally.encoded}};
   json["result"] = Json::object();
   for (const StageReport& stage : report.stages) json["result"].update(to_json(stage.result));
   if (const auto check = last_check(report)) json["verify"] = to_json(*check);
@@ -123,6 +139,8 @@ std::string to_text(const Fact& fact) {
           return value.empty() ? "none" : describe(value);
         } else if constexpr (std::is_same_v<T, std::vector<double>>) {
           return fmt::format("{}{:+}j", value.at(0), value.at(1));
+        } else if constexpr (std::is_same_v<T, Rows>) {
+          return fmt::format("{}", value.values.size() / value.columns.size());
         } else {
           return fmt::format("{}", value);
         }

@@ -50,6 +50,26 @@ def picture_jobs():
         for interp in ["nearest", "bilinear", "bicubic", "lanczos"]:
             yield f"rotate {picture} --angle 33 --interp {interp}"
     yield f"convolve {array('40x70x3', 'float32')} --kernel {array('11x30', 'float32')} --variant tiled"
+    for dtype, shape, side in [
+        ("float32", "19x264", 3),
+        ("float32", "3x4", 5),
+        ("uint8", "19x88x3", 3),
+        ("uint8", "1x8", 3),
+    ]:
+        yield f"convolve {array(shape, dtype)} --kernel box:{side} --variant tiled --dtype {dtype}"
+    yield f"sobel {array('19x264', 'float32')}"
+    yield f"convolve {array('5x20x70', 'float64')} --kernel {array('2x18x35', 'float32')} --variant tiled"
+    for dtype, shape in product(["uint8", "float32", "float64"], ["2500", "900x3"]):
+        yield f"convolve {array(shape, dtype)} --kernel {array('140', 'float32')} --variant tiled"
+    for interp, width in product(["bilinear", "bicubic"], [120, 121]):
+        yield f"rotate {array(f'120x{width}x3', 'uint8')} --angle 33 --keep-size --interp {interp}"
+    for dtype in SAMPLES:
+        yield f"resize {array('37x53x3', dtype)} --size 20x50 --linear"
+    for options in ["", "--common 4", "--method ncc --variant direct"]:
+        yield f"find {array('1x9', 'uint8')} {array('70x90', 'uint8')} {options}"
+    for dtype, shape in [("uint8", "1x1"), ("uint8", "301x200x3"), ("uint16", "99x101x4")]:
+        yield f"transpose {array(shape, dtype)} -o rows.png"
+    yield f"sobel {array('37x53x3', 'uint8')} --part x -o levels.png"
     yield f"rotate {array('200x210', 'float32')} --angle 33"
 
 
@@ -74,6 +94,7 @@ def library_jobs():
     for dtype in SAMPLES:
         yield f"fft {array('16x18', dtype)} --real"
         yield f"convolve {array('21x33x3', dtype)} --kernel box:4 --variant cufft"
+    yield f"find {array('1x9', 'uint8')} {array('70x90', 'uint8')} --method ncc --variant cufft"
     yield "gen poisson --shape 7x9x5 then sparse-solve --tol 1e-2 --variant cusparse"
 
 

@@ -43,6 +43,7 @@ def plate(side: int) -> str:
 def main(folder: Path) -> None:
     rng = np.random.default_rng(1)
     scene().save(folder / "scene.png", optimize=True)
+    scene().crop((96, 40, 144, 80)).save(folder / "detail.png", optimize=True)
     np.save(folder / "a.npy", rng.standard_normal((48, 32), np.float32))
     np.save(folder / "b.npy", rng.standard_normal((32, 24), np.float32))
     turns = 2 * np.pi * np.arange(256) / 256

@@ -156,6 +156,7 @@ class Batch {
       for (int lane = 0; lane < lanes; ++lane) {
         Settings own = settings;
         own.device = devices[lane % devices.size()];
+        own.lanes = lanes;
         own.jobs = std::max(settings.jobs, share_);
         threads.emplace_back([&, own, lane] { run_lane(lane, lanes, own, fixed, allowance, ledger); });
       }

@@ -13,7 +13,7 @@ __device__ __forceinline__ Index index_stride() { return Index{gridDim.x} * bloc
 template <class Function>
 __global__ void __launch_bounds__(kBlockThreads)
     for_each_kernel(Index count, const __grid_constant__ Function function) {
-  for (Index i = first_index(); i < count; i += index_stride()) function(i);
+  call_each(function, first_index(), count, index_stride());
 }
 
 template <class Function>

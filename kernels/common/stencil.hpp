@@ -41,10 +41,22 @@ struct Stencil {
   Index left = 0;
   Border border = Border::kReflect;
   double fill = 0;
+  // A volume has a third axis in front of those.
+  Index depth = 1;
+  Index out_depth = 1;
+  Index planes = 1;
+  Index front = 0;
 
-  [[nodiscard]] GPUKIT_PORTABLE Index pitch() const { return width * channels; }
-  [[nodiscard]] GPUKIT_PORTABLE Index out_pitch() const { return out_width * channels; }
+  [[nodiscard]] GPUKIT_PORTABLE constexpr Index pitch() const { return width * channels; }
+  [[nodiscard]] GPUKIT_PORTABLE constexpr Index out_pitch() const { return out_width * channels; }
   [[nodiscard]] GPUKIT_PORTABLE Index source_row(Index y) const { return border_index(y, height, border); }
+
+  // The same for a volume, whose rows are counted on from plane to plane.
+  [[nodiscard]] GPUKIT_PORTABLE Index source_line(Index z, Index y) const {
+    const Index plane = border_index(z, depth, border);
+    const Index row = source_row(y);
+    return plane == kOutside || row == kOutside ? kOutside : plane * height + row;
+  }
 
   // As source_row, for a position counted in samples from the start of a row.
   [[nodiscard]] GPUKIT_PORTABLE Index source_sample(Index position) const {

@@ -6,6 +6,7 @@
 
 #include "kernels/common/grid.hpp"
 #include "kernels/common/stencil.hpp"
+#include "kernels/common/target.hpp"
 
 namespace gpukit {
 
@@ -13,10 +14,11 @@ constexpr int kWindowColumns = 128;  // threads across a block
 constexpr int kWindowStrip = 12;     // outputs a thread
 constexpr int kWindowRows = kWindowStrip * kBlockThreads / kWindowColumns;
 
-// `load(i)` gives input sample i as a T; `emit(i, window)` writes output sample i.
-template <class T, int kSide, class Load, class Emit>
+// `load(i)` gives input sample i as a T; `combine(window)` gives an output.
+template <class T, int kSide, class Load, class Combine>
 __global__ void __launch_bounds__(kBlockThreads)
-    window_kernel(const Stencil stencil, const TileGrid grid, const Load load, const Emit emit) {
+    window_kernel(const Stencil stencil, const TileGrid grid, const Load load, const Combine combine,
+                  const Target target) {
   const Tile tile = grid.tile(blockIdx.x);
   const Index x = tile.column + threadIdx.x % kWindowColumns;
   const Index y = tile.row + threadIdx.x / kWindowColumns * kWindowStrip;
@@ -24,6 +26,8 @@ __global__ void __launch_bounds__(kBlockThreads)
   const Index first_row = y + stencil.top;
   const Index first_sample = x + stencil.left * stencil.channels;
   constexpr int kStripRows = kWindowStrip + kSide - 1;
+  unsigned clipped = 0;
+  const auto emit = [&](Index index, const T(*window)[kSide]) { target.store(index, combine(window), clipped); };
 
   if (first_row >= 0 && first_row + kStripRows <= stencil.height && y + kWindowStrip <= stencil.out_height &&
       first_sample >= 0 && first_sample + (kSide - 1) * stencil.channels < stencil.pitch()) {
@@ -37,7 +41,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     }
 #pragma unroll
     for (int r = 0; r < kWindowStrip; ++r) emit((y + r) * stencil.out_pitch() + x, &strip[r]);
-    return;
+    return target.add_clipped(clipped);
   }
 
   // Near an edge, every index goes through the border rule, and the window moves one row at a time.
@@ -58,12 +62,14 @@ __global__ void __launch_bounds__(kBlockThreads)
     }
     if (step >= kSide - 1) emit((y + step - (kSide - 1)) * stencil.out_pitch() + x, &window[0]);
   }
+  target.add_clipped(clipped);
 }
 
-template <class T, int kSide, class Load, class Emit>
-void launch_window(const Stencil& stencil, const Load& load, const Emit& emit, StreamHandle stream) {
+template <class T, int kSide, class Load, class Combine>
+void launch_window(const Stencil& stencil, const Load& load, const Combine& combine, const Target& target,
+                   StreamHandle stream) {
   const TileGrid grid(stencil.out_height, stencil.out_pitch(), kWindowRows, kWindowColumns);
-  window_kernel<T, kSide><<<grid.blocks(), kBlockThreads, 0, stream>>>(stencil, grid, load, emit);
+  window_kernel<T, kSide><<<grid.blocks(), kBlockThreads, 0, stream>>>(stencil, grid, load, combine, target);
 }
 
 }  // namespace gpukit

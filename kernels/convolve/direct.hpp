@@ -1,21 +1,41 @@
-// Weights are in correlation order throughout: weight (r, c) multiplies the neighbour at (top + r, left + c).
-// As in SciPy, a zero weight is skipped, so that it does not spread a NaN.
+// Weights are in correlation order throughout: weight (p, r, c) multiplies the neighbour at (front + p, top + r,
+// left + c). As in SciPy, a zero weight does not spread a NaN.
 #pragma once
 
 #include "kernels/common/stencil.hpp"
+#include "kernels/common/target.hpp"
 
 namespace gpukit {
 
-constexpr bool fits_window(const Stencil& stencil) {
-  return stencil.rows == stencil.columns && (stencil.rows == 3 || stencil.rows == 5);
+// One output, the plain way. The fast sums multiply by zeros too, and call this where that has given NaN.
+template <class Sample>
+GPUKIT_PORTABLE Filtered<Sample> careful_sum(const Stencil& s, const Sample* in, const Filtered<Sample>* weights,
+                                             Index z, Index y, Index x) {
+  using T = Filtered<Sample>;
+  T sum = 0;
+  for (Index line = 0; line < s.planes * s.rows && !std::isnan(sum); ++line) {
+    const Index row = s.source_line(z + s.front + line / s.rows, y + s.top + line % s.rows);
+    for (Index c = 0; c < s.columns; ++c) {
+      const T weight = weights[line * s.columns + c];
+      if (weight == 0) continue;
+      const Index sample = s.source_sample(x + (s.left + c) * s.channels);
+      sum += weight * (row == kOutside || sample == kOutside ? static_cast<T>(s.fill) : in[row * s.pitch() + sample]);
+    }
+  }
+  return sum;
 }
 
-// Needs fits_window(). The weights are on the host, and travel as the kernel's arguments.
-void launch_window_convolution(const Stencil& stencil, const double* weights, const void* in, void* out,
-                               StreamHandle stream);
+// 3 x 3 and 5 x 5 on aligned rows; false for anything else. The weights are on the host, and travel as arguments.
+bool launch_small_convolution(const Stencil& stencil, const double* weights, const void* in, const Target& target,
+                              StreamHandle stream);
 
-// Any size. The weights are on the device, in the output's type.
-void launch_tiled_convolution(const Stencil& stencil, const void* weights, const void* in, void* out,
+// For these two, the weights are on the device, in the type in which the samples are filtered.
+constexpr bool suits_lines(const Stencil& s) {
+  return s.planes == 1 && s.rows == 1 && s.channels <= 16 && s.out_pitch() >= 512;
+}
+void launch_line_convolution(const Stencil& stencil, const void* weights, const void* in, const Target& target,
+                             StreamHandle stream);
+void launch_tiled_convolution(const Stencil& stencil, const void* weights, const void* in, const Target& target,
                               StreamHandle stream);
 
 }  // namespace gpukit

@@ -1,6 +1,7 @@
 // Each block computes a tile of the output, several pixels a thread. A warp takes a compact patch of 8 x 4, since at
 // any angle that reads far fewer input rows than a line of 32 does. Bound by memory and by the first-level cache, which
 // serves the overlap between neighbouring pixels.
+#include "kernels/common/bytes.cuh"
 #include "kernels/common/grid.hpp"
 #include "kernels/rotate/rotation.hpp"
 
@@ -12,60 +13,121 @@ constexpr int kRowsAtOnce = kBlockThreads / kColumns;
 constexpr int kPixels = 4;  // a thread
 constexpr int kRows = kPixels * kRowsAtOnce;
 
+// Without branches, the loads of all of a thread's pixels are in flight together.
+template <int kTaps, class Sample>
+__device__ __forceinline__ void rotate_grey(const Rotation& r, const Sample* __restrict__ in, int y, int x,
+                                            const Target& target, unsigned& clipped) {
+  using T = Filtered<Sample>;
+  const double first_y = r.source_y(y, x);
+  const double first_x = r.source_x(y, x);
+  T values[kPixels];
+#pragma unroll
+  for (int p = 0; p < kPixels; ++p) {
+    const Taps<T, kTaps> rows(first_y + r.cosine * (p * kRowsAtOnce));
+    const Taps<T, kTaps> columns(first_x - r.sine * (p * kRowsAtOnce));
+    const Sample* const corner = in + Index{rows.first} * r.width + columns.first;
+    values[p] = interpolate<kTaps>(rows, columns, [&](int i, int j) -> T { return corner[Index{i} * r.width + j]; });
+  }
+#pragma unroll
+  for (int p = 0; p < kPixels; ++p) target.store(Index{y + p * kRowsAtOnce} * r.out_width + x, values[p], clipped);
+}
+
+// One pixel of 8-bit colour, packed into 24 bits. Each row of taps is fetched as whole words and shifted into place,
+// which takes a third of the loads that bytes would.
+template <int kTaps>
+__device__ __forceinline__ unsigned rotate_colour(const Rotation& r, const std::uint8_t* __restrict__ in, double y,
+                                                  double x, unsigned& clipped) {
+  constexpr int kWords = divide_up(3 * kTaps, 4);
+  const Taps<float, kTaps> rows(y);
+  const Taps<float, kTaps> columns(x);
+  unsigned bytes[kTaps][kWords];
+  Index offset = (Index{rows.first} * r.width + columns.first) * 3;
+#pragma unroll
+  for (int i = 0; i < kTaps; ++i, offset += 3 * r.width) {
+    const auto* const words = reinterpret_cast<const unsigned*>(in + (offset & ~Index{3}));
+    const unsigned shift = static_cast<unsigned>(offset) % 4;
+    unsigned loaded[kWords + 1];
+#pragma unroll
+    for (int k = 0; k <= kWords; ++k) loaded[k] = 4 * k < shift + 3 * kTaps ? __ldg(words + k) : 0;
+#pragma unroll
+    for (int k = 0; k < kWords; ++k) bytes[i][k] = __funnelshift_r(loaded[k], loaded[k + 1], 8 * shift);
+  }
+  unsigned pixel = 0;
+#pragma unroll
+  for (int c = 0; c < 3; ++c) {
+    const auto sample = [&](int i, int j) { return byte_as_float(bytes[i][(3 * j + c) / 4], (3 * j + c) % 4); };
+    pixel |= unsigned{to_level<std::uint8_t>(interpolate<kTaps>(rows, columns, sample), clipped)} << 8 * c;
+  }
+  return pixel;
+}
+
+// Where rows start on a word, four neighbouring threads write their pixels as three words.
+template <int kTaps>
+__device__ __forceinline__ void rotate_colours(const Rotation& r, const std::uint8_t* __restrict__ in, int y, int x,
+                                               std::uint8_t* __restrict__ out, unsigned& clipped) {
+  const double first_y = r.source_y(y, x);
+  const double first_x = r.source_x(y, x);
+  unsigned pixels[kPixels];
+#pragma unroll
+  for (int p = 0; p < kPixels; ++p)
+    pixels[p] = rotate_colour<kTaps>(r, in, first_y + r.cosine * (p * kRowsAtOnce),
+                                     first_x - r.sine * (p * kRowsAtOnce), clipped);
+#pragma unroll
+  for (int p = 0; p < kPixels; ++p) {
+    std::uint8_t* const place = out + (Index{y + p * kRowsAtOnce} * r.out_width + x) * 3;
+    const unsigned next = __shfl_down_sync(~0U, pixels[p], 1);
+    if (r.out_width % 4 != 0) {
+      for (int c = 0; c < 3; ++c) place[c] = static_cast<std::uint8_t>(pixels[p] >> 8 * c);
+    } else if (const int k = x % 4; k < 3) {
+      *reinterpret_cast<unsigned*>(place + k) = pixels[p] >> 8 * k | next << (24 - 8 * k);
+    }
+  }
+}
+
 template <class Sample, int kTaps>
-__global__ void __launch_bounds__(kBlockThreads)
-    rotate_kernel(const __grid_constant__ Rotation r, const TileGrid grid, const Sample* __restrict__ in,
-                  Filtered<Sample>* __restrict__ out) {
+__global__ void __launch_bounds__(kBlockThreads) rotate_kernel(const __grid_constant__ Rotation r, const TileGrid grid,
+                                                               const Sample* __restrict__ in, const Target target) {
   using T = Filtered<Sample>;
   const Tile tile = grid.tile(blockIdx.x);
   const int top = static_cast<int>(tile.row);
   const int left = static_cast<int>(tile.column);
   const int bottom = smaller(top + kRows, r.out_height);
-  const Cover cover = r.cover(top, left, kRows, kColumns);
-  if (cover == Cover::kNone) {
-    const Index length = Index{smaller(kColumns, r.out_width - left)} * r.channels;
-    for (Index i = threadIdx.x % kColumns; i < length; i += kColumns) {
-      const T fill = static_cast<T>(r.fill_of(static_cast<int>(r.channels == 1 ? 0 : i % r.channels)));
-      for (Index row = top + threadIdx.x / kColumns; row < bottom; row += kRowsAtOnce)
-        out[(row * r.out_width + left) * r.channels + i] = fill;
-    }
-    return;
-  }
-
   const int warp = static_cast<int>(threadIdx.x / 32);
   const int lane = static_cast<int>(threadIdx.x % 32);
   const int y = top + warp / 4 * 4 + lane / 8;
   const int x = left + warp % 4 * 8 + lane % 8;
-
-  // Without branches, the loads of all of a thread's pixels are in flight together.
-  if (kTaps <= 2 && r.channels == 1 && cover == Cover::kFull) {
-    const double first_y = r.source_y(y, x);
-    const double first_x = r.source_x(y, x);
-    T values[kPixels];
-#pragma unroll
-    for (int p = 0; p < kPixels; ++p) {
-      const Taps<T, kTaps> rows(first_y + r.cosine * (p * kRowsAtOnce));
-      const Taps<T, kTaps> columns(first_x - r.sine * (p * kRowsAtOnce));
-      const Sample* const corner = in + Index{rows.first} * r.width + columns.first;
-      values[p] = interpolate<kTaps>(rows, columns, [&](int i, int j) -> T { return corner[Index{i} * r.width + j]; });
+  const Cover cover = r.cover(top, left, kRows, kColumns);
+  constexpr bool kPacked = sizeof(Sample) == 1 && (kTaps == 2 || kTaps == 4);
+  unsigned clipped = 0;
+  if (cover == Cover::kNone) {
+    const Index length = Index{smaller(kColumns, r.out_width - left)} * r.channels;
+    for (Index i = lane; i < length; i += kColumns) {
+      const T fill =
+          static_cast<T>(r.fill_of(r.channels == 1 ? 0 : static_cast<int>(static_cast<unsigned>(i) % r.channels)));
+      for (Index row = top + warp; row < bottom; row += kRowsAtOnce)
+        target.store((row * r.out_width + left) * r.channels + i, fill, clipped);
     }
-#pragma unroll
-    for (int p = 0; p < kPixels; ++p) out[Index{y + p * kRowsAtOnce} * r.out_width + x] = values[p];
-    return;
-  }
-
-  if (x >= r.out_width) return;
+  } else if (kTaps <= 2 && cover == Cover::kFull && r.channels == 1) {
+    if constexpr (kTaps <= 2) rotate_grey<kTaps>(r, in, y, x, target, clipped);
+  } else if (kPacked && cover == Cover::kFull && r.channels == 3 && target.type == DType::kUint8) {
+    if constexpr (kPacked) rotate_colours<kTaps>(r, in, y, x, static_cast<std::uint8_t*>(target.data), clipped);
+  } else if (x < r.out_width) {
 #pragma unroll 1
-  for (int row = y; row < bottom; row += kRowsAtOnce) rotate_pixel<kTaps>(r, in, out, row, x);
+    for (int row = y; row < bottom; row += kRowsAtOnce) {
+      const Index first = (Index{row} * r.out_width + x) * r.channels;
+      rotate_pixel<kTaps>(r, in, row, x, [&](int c, T value) { target.store(first + c, value, clipped); });
+    }
+  }
+  target.add_clipped(clipped);
 }
 
 }  // namespace
 
-void launch_rotation(const Rotation& rotation, const void* in, void* out, StreamHandle stream) {
+void launch_rotation(const Rotation& rotation, const void* in, const Target& target, StreamHandle stream) {
   const TileGrid grid(rotation.out_height, rotation.out_width, kRows, kColumns);
   visit_rotation(rotation, [&]<class Sample, class Count>(Sample, Count) {
-    rotate_kernel<Sample, Count::value><<<grid.blocks(), kBlockThreads, 0, stream>>>(
-        rotation, grid, static_cast<const Sample*>(in), static_cast<Filtered<Sample>*>(out));
+    rotate_kernel<Sample, Count::value>
+        <<<grid.blocks(), kBlockThreads, 0, stream>>>(rotation, grid, static_cast<const Sample*>(in), target);
   });
 }
 

@@ -2,7 +2,7 @@
 // Texture units are not used: their 8 fractional bits are too few for 16-bit and floating data.
 #pragma once
 
-#include "kernels/common/dtype.hpp"
+#include "kernels/common/target.hpp"
 
 namespace gpukit {
 
@@ -99,29 +99,28 @@ GPUKIT_PORTABLE auto interpolate(const Rows& row_weight, const Columns& column_w
 }
 
 // Everything outside the input has the fill value, so edges blend into it, as in SciPy's "grid-constant".
-template <int kTaps, class Sample>
-GPUKIT_PORTABLE void rotate_pixel(const Rotation& r, const Sample* __restrict__ in, Filtered<Sample>* __restrict__ out,
-                                  int y, int x) {
+// `store(channel, value)` takes the result.
+template <int kTaps, class Sample, class Store>
+GPUKIT_PORTABLE void rotate_pixel(const Rotation& r, const Sample* __restrict__ in, int y, int x, const Store& store) {
   using T = Filtered<Sample>;
   const Taps<T, kTaps> rows(r.source_y(y, x));
   const Taps<T, kTaps> columns(r.source_x(y, x));
   const Index pitch = Index{r.width} * r.channels;
   const Index corner = rows.first * pitch + Index{columns.first} * r.channels;
-  out += (Index{y} * r.out_width + x) * r.channels;
   const bool inside = rows.all_inside(r.height) && columns.all_inside(r.width);
   const bool outside = rows.all_outside(r.height) || columns.all_outside(r.width);
   for (int c = 0; c < r.channels; ++c) {
     const auto sample = [&](int i, int j) -> T { return in[corner + i * pitch + Index{j} * r.channels + c]; };
     if (inside) {
-      out[c] = interpolate<kTaps>(rows, columns, sample);
+      store(c, interpolate<kTaps>(rows, columns, sample));
       continue;
     }
     const T fill = static_cast<T>(r.fill_of(c));
-    out[c] = outside ? fill : interpolate<kTaps>(rows, columns, [&](int i, int j) {
-      const bool exists =
-          rows.first + i >= 0 && rows.first + i < r.height && columns.first + j >= 0 && columns.first + j < r.width;
-      return exists ? sample(i, j) : fill;
-    });
+    store(c, outside ? fill : interpolate<kTaps>(rows, columns, [&](int i, int j) {
+            const bool exists = rows.first + i >= 0 && rows.first + i < r.height && columns.first + j >= 0 &&
+                                columns.first + j < r.width;
+            return exists ? sample(i, j) : fill;
+          }));
   }
 }
 
@@ -138,6 +137,6 @@ void visit_rotation(const Rotation& rotation, const Function& function) {
   });
 }
 
-void launch_rotation(const Rotation& rotation, const void* in, void* out, StreamHandle stream);
+void launch_rotation(const Rotation& rotation, const void* in, const Target& target, StreamHandle stream);
 
 }  // namespace gpukit

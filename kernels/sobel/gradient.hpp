@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/common/stencil.hpp"
+#include "kernels/common/target.hpp"
 
 namespace gpukit {
 
@@ -13,7 +14,7 @@ struct Gradient {
   double side = 1;          // the smoothing weights are (side, middle, side)
   double middle = 2;
   GradientPart part = GradientPart::kMagnitude;
-  bool mask = false;  // the output is Bool: whether the part exceeds `threshold`
+  bool mask = false;  // the output is the byte 1 or 0: whether the part exceeds `threshold`
   double threshold = 0;
 };
 
@@ -79,6 +80,6 @@ void visit_gradient(const Gradient& gradient, const void* in, const Function& fu
   });
 }
 
-void launch_gradient(const Gradient& gradient, const void* in, void* out, StreamHandle stream);
+void launch_gradient(const Gradient& gradient, const void* in, const Target& target, StreamHandle stream);
 
 }  // namespace gpukit

@@ -1,5 +1,6 @@
-// Luma, both derivatives, their magnitude and the threshold in one pass, on the sliding window of window.cuh.
+// Luma, both derivatives, their magnitude and the threshold in one pass, on either kind of sliding window.
 // Bound by memory.
+#include "kernels/common/wide_window.cuh"
 #include "kernels/common/window.cuh"
 #include "kernels/sobel/gradient.hpp"
 
@@ -7,31 +8,29 @@ namespace gpukit {
 namespace {
 
 template <class T, GradientPart kPart>
-struct StoreGradient {
+struct Combine {
   T side;
   T middle;
   T threshold;
   bool mask;
-  void* out;
 
-  __device__ __forceinline__ void operator()(Index index, const T (*window)[3]) const {
+  __device__ __forceinline__ T operator()(const T (*window)[3]) const {
     const T value = gradient_part<kPart>(window, side, middle);
-    if (mask) {
-      static_cast<std::uint8_t*>(out)[index] = value > threshold;
-    } else {
-      static_cast<T*>(out)[index] = value;
-    }
+    return mask ? (value > threshold ? 1 : 0) : value;
   }
 };
 
 }  // namespace
 
-void launch_gradient(const Gradient& gradient, const void* in, void* out, StreamHandle stream) {
+void launch_gradient(const Gradient& gradient, const void* in, const Target& target, StreamHandle stream) {
   visit_gradient(gradient, in, [&]<class Load, class Part>(Load load, Part) {
     using T = std::invoke_result_t<Load, Index>;
-    const StoreGradient<T, Part::value> store{static_cast<T>(gradient.side), static_cast<T>(gradient.middle),
-                                              static_cast<T>(gradient.threshold), gradient.mask, out};
-    launch_window<T, 3>(gradient.stencil, load, store, stream);
+    const Combine<T, Part::value> combine{static_cast<T>(gradient.side), static_cast<T>(gradient.middle),
+                                          static_cast<T>(gradient.threshold), gradient.mask};
+    if constexpr (std::is_same_v<Load, LoadSample<float>> && Part::value != GradientPart::kDirection) {
+      if (launch_wide_window<float, 1, 3>(gradient.stencil, in, combine, target, stream)) return;
+    }
+    launch_window<T, 3>(gradient.stencil, load, combine, target, stream);
   });
 }
 

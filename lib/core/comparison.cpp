@@ -23,6 +23,14 @@ double scaled_error(Exact got, Exact expected, double scale) {
   return finite(got) || finite(expected) || opposite ? std::numeric_limits<double>::infinity() : 0;
 }
 
+double stored_error(const Array& result, Index index, double expected, double scale) {
+  const double got = result.at(index).re;
+  if (is_floating(result.dtype())) return scaled_error(got, expected, scale);
+  const double top = result.dtype() == DType::kUint8 ? UINT8_MAX : UINT16_MAX;
+  const double excess = std::abs(got - (std::isnan(expected) ? 0 : std::clamp(expected, 0.0, top))) - 0.5;
+  return excess > 0 ? excess / scale : 0;
+}
+
 double worst_error(Index count, double work, const Workers& workers, const std::function<double(Index)>& error_at) {
   constexpr double kAffordable = 1 << 26;
   constexpr Index kFewest = 8;

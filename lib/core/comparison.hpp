@@ -19,6 +19,9 @@ double epsilon_of(DType dtype);
 // |got - expected| / scale. It is 0 where both are NaN or the same infinity, and infinite where only one is finite.
 double scaled_error(Exact got, Exact expected, double scale);
 
+// The same for an element of a real result. One that was rounded to an integer type is let off what rounding does.
+double stored_error(const Array& result, Index index, double expected, double scale);
+
 // The largest error_at(i) for i in [0, count), or NaN if any is NaN. Where `work` steps an element make checking all of
 // them dear, it takes the first, the last and a fixed scatter of others.
 double worst_error(Index count, double work, const Workers& workers, const std::function<double(Index)>& error_at);

@@ -12,7 +12,9 @@
 namespace gpukit {
 
 // Libraries that are opened on first use, which takes long enough to affect the choice of variant.
-enum class Library : std::uint8_t { kNone, kOpenBlas, kCublas, kCufft, kCusparse };
+enum class Library : std::uint8_t { kNone, kOpenBlas, kCublas, kCufft, kCusparse, kNvjpeg };
+
+class Codec;
 
 // A queue of work on one device, for one thread at a time. Calls only enqueue, unless they say otherwise.
 class Stream {
@@ -87,6 +89,9 @@ class Device {
   virtual Buffer obtain_pinned(Index bytes) = 0;
 
   virtual std::unique_ptr<Stream> open_stream() = 0;
+
+  // Null if it has none.
+  virtual Codec* codec() { return nullptr; }
 
   // After a fault such as a bad address, nothing works on this device until the process ends.
   virtual bool poisoned() = 0;

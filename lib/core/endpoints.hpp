@@ -23,6 +23,12 @@ class Source {
   // Empty if the values have to be decoded as a whole.
   virtual ByteReader reader() { return {}; }
 
+  // Decodes straight into the workspace's card. Empty where that cannot be done; load() always can.
+  virtual std::optional<Array> load_on_card(const Workspace& /*workspace*/) { return {}; }
+
+  // The seconds of one core that this would save, roughly; 0 if there is no point in trying.
+  [[nodiscard]] virtual double saved_by_card() const { return 0; }
+
   // Asks the system to fetch the file from its disk, for as long as `wanted` says so.
   virtual void prefetch(const std::function<bool()>& /*wanted*/) {}
 };
@@ -39,9 +45,19 @@ class Sink {
     Index clipped = 0;
   };
 
+  // What a plan has to know.
+  struct Needs {
+    bool picture = false;
+    std::optional<DType> deepest;  // of a format of levels that takes a picture's values as they are
+    bool jpeg = false;             // whether it is one of the two that a card encodes
+    bool png = false;
+
+    bool operator==(const Needs&) const = default;
+  };
+
   virtual ~Sink() = default;
 
-  [[nodiscard]] virtual bool wants_picture() const { return false; }
+  [[nodiscard]] virtual Needs needs() const { return {}; }
 
   // Refuses, before any work, a result that the format cannot hold.
   virtual void accept(const Spec& /*spec*/) const {}
@@ -49,6 +65,10 @@ class Sink {
   // Either open() and the writer, or write(). An open() whose writer goes unused does no harm.
   virtual Opened open(const Spec& /*spec*/) { return {}; }
   virtual Written write(const Array& array, const Workspace& host) = 0;
+
+  // Encodes an array on its card. Empty, with nothing written, where that cannot be done.
+  virtual std::optional<Written> write_on_card(const Array& /*array*/, const Workspace& /*workspace*/) { return {}; }
+
   virtual void commit() = 0;
 };
 

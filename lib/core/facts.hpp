@@ -8,8 +8,17 @@
 
 namespace gpukit {
 
+// Records of numbers. They go into JSON reports only.
+struct Rows {
+  std::vector<std::string> columns;
+  std::vector<double> values;
+
+  bool operator==(const Rows&) const = default;
+};
+
 // Named values for a report, in order. monostate stands for what cannot be known.
-using Fact = std::variant<std::monostate, bool, Index, double, std::string, std::vector<Index>, std::vector<double>>;
+using Fact =
+    std::variant<std::monostate, bool, Index, double, std::string, std::vector<Index>, std::vector<double>, Rows>;
 using Facts = std::vector<std::pair<std::string, Fact>>;
 
 // monostate if there is none of that name.

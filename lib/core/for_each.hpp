@@ -6,18 +6,18 @@
 
 namespace gpukit {
 
-// Calls a portable function for each index, in the workspace's place.
+// Calls a portable function for each index, in the workspace's place. `grain` is how many are worth a CPU thread.
 template <class Function>
-void for_each(const Workspace& workspace, Index count, const Function& function) {
+void for_each(const Workspace& workspace, Index count, const Function& function, Index grain = kGrain) {
   if constexpr (kWithCuda) {
     if (workspace.card != nullptr) {
       launch_for_each(count, function, workspace.stream->handle());
       return;
     }
   }
-  workspace.workers.for_ranges(count, kGrain, [&](Index begin, Index end) {
+  workspace.workers.for_ranges(count, grain, [&](Index begin, Index end) {
     const Function local = function;  // a copy that no store can alias
-    for (Index i = begin; i < end; ++i) local(i);
+    call_each(local, begin, end, 1);
   });
 }
 

@@ -66,6 +66,9 @@ struct Metadata {
   // The value of white, and of full opacity.
   [[nodiscard]] double white() const { return !depth ? 1 : depth == DType::kUint8 ? 255 : 65535; }
 
+  // Whether a picture format takes the values as they are.
+  [[nodiscard]] bool on_own_scale() const { return depth && !centred && amplitude == 0; }
+
   bool operator==(const Metadata&) const = default;
 };
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 
+#include "kernels/common/target.hpp"
 #include "lib/core/facts.hpp"
 #include "lib/core/options.hpp"
 #include "lib/core/workspace.hpp"
@@ -39,6 +40,12 @@ struct Cost {
 
 using Inputs = std::span<const Array* const>;
 
+// A further card that --devices has named, with the inputs on it.
+struct Share {
+  Workspace workspace;
+  std::vector<const Array*> inputs;
+};
+
 // One execution of a step. All arrays are in the workspace's place, with the types that the Problem asked for.
 struct Run {
   Inputs inputs;
@@ -46,7 +53,13 @@ struct Run {
   Array& output;
   const Workspace& workspace;
   Facts& result;
+  unsigned long long* clipped = nullptr;  // in that place too; there is one if the output is uint8 or uint16
+  std::span<const Share> others = {};
 
+  // A boolean output takes 0 and 1 as bytes.
+  [[nodiscard]] Target target() const {
+    return {output.data(), output.dtype() == DType::kBool ? DType::kUint8 : output.dtype(), clipped};
+  }
   [[nodiscard]] const Array& input(size_t index = 0) const { return *inputs[index]; }
   [[nodiscard]] StreamHandle stream() const { return workspace.stream->handle(); }
 };
@@ -80,6 +93,8 @@ class Problem {
   std::vector<Spec> inputs;    // as the step wants them; the engine converts
   std::optional<Spec> output;  // none for a command that only reports
   bool forwards = false;       // the result is the first input, so there is no step
+  bool length_varies = false;  // the output's first extent is only a bound, which the step lowers
+  bool exact_pixels = false;   // its inputs must be decoded as every other program decodes them
   std::string note;            // for the user, if something had to be assumed
 
   // Why the variant cannot take this problem; empty if it can.
@@ -104,9 +119,10 @@ class Problem {
 
 struct Request {
   std::vector<Spec> inputs;
-  std::vector<std::string> names;  // of the inputs, for messages
-  std::optional<DType> dtype;      // the stage's --dtype; the engine converts if the output is of another type
-  bool to_picture = false;         // the result goes straight to a picture format
+  std::vector<std::string> names;   // of the inputs, for messages
+  std::optional<DType> dtype;       // the stage's --dtype; the engine converts if the output is of another type
+  bool to_picture = false;          // the result goes straight to a picture format
+  std::optional<DType> rounded_to;  // uint8 or uint16, if the engine is about to round the output; the step may do it
 
   [[nodiscard]] bool wants_double() const { return dtype && is_double(*dtype); }
   [[nodiscard]] std::string describe_input(size_t i) const { return names[i] + " is " + describe(inputs[i].shape); }
@@ -149,6 +165,7 @@ struct Declaration {
   std::vector<std::string_view> examples;
   Sample sample;
   bool plain = false;         // computes nothing worth a GPU, and ignores --backend
+  bool splits = false;        // takes --devices
   bool reports_only = false;  // makes no array, so it ends its chain
   std::function<std::unique_ptr<Operation>()> make;
 };

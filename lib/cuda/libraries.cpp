@@ -9,28 +9,24 @@
 #include "lib/cuda/stream.hpp"
 
 namespace gpukit::cuda {
-namespace {
 
-// The major versions differ within one toolkit, so each comes from its own header.
-SharedLibrary open(std::string_view stem, int major) {
+SharedLibrary open_by_name(std::string_view stem, int major) {
   std::vector<std::string> folders{kToolkitLibraries, "/usr/local/cuda/lib64"};
   if (const char* const home = std::getenv("CUDA_HOME")) folders.insert(folders.begin(), std::string(home) + "/lib64");
   return {fmt::format("lib{}.so.{}", stem, major), folders,
           "Install it or add its folder to LD_LIBRARY_PATH, or use another --backend."};
 }
 
-}  // namespace
-
 const SharedLibrary& open_library(Library library) {
   if (library == Library::kCublas) {
-    static const SharedLibrary kBlas = open("cublas", CUBLAS_VER_MAJOR);
+    static const SharedLibrary kBlas = open_by_name("cublas", CUBLAS_VER_MAJOR);
     return kBlas;
   }
   if (library == Library::kCufft) {
-    static const SharedLibrary kFft = open("cufft", CUFFT_VER_MAJOR);
+    static const SharedLibrary kFft = open_by_name("cufft", CUFFT_VER_MAJOR);
     return kFft;
   }
-  static const SharedLibrary kSparse = open("cusparse", CUSPARSE_VER_MAJOR);
+  static const SharedLibrary kSparse = open_by_name("cusparse", CUSPARSE_VER_MAJOR);
   return kSparse;
 }
 

@@ -3,6 +3,7 @@
 #include "kernels/common/probe.hpp"
 #include "lib/core/error.hpp"
 #include "lib/core/text.hpp"
+#include "lib/cuda/codec/codec.hpp"
 #include "lib/cuda/stream.hpp"
 
 namespace gpukit::cuda {
@@ -33,6 +34,8 @@ class CudaDevice final : public Device {
   Buffer obtain_pinned(Index bytes) override { return obtain(cudaMallocHost, cudaFreeHost, bytes); }
   std::unique_ptr<Stream> open_stream() override { return std::make_unique<CudaStream>(index_); }
 
+  Codec* codec() override { return codec_.get(); }
+
   // Only a sticky error survives being collected.
   bool poisoned() override {
     cudaGetLastError();
@@ -55,6 +58,7 @@ class CudaDevice final : public Device {
 
   int index_;
   std::string name_;
+  std::unique_ptr<Codec> codec_ = make_codec();
 };
 
 class CudaPlatform final : public Platform {

@@ -20,6 +20,9 @@ void require(cudaError_t status, std::string_view doing);
 // Opens one of NVIDIA's libraries, or returns it if it is open.
 const SharedLibrary& open_library(Library library);
 
+// The major versions differ within one toolkit, so each comes from its own header.
+SharedLibrary open_by_name(std::string_view stem, int major);
+
 class CudaStream final : public Stream {
  public:
   explicit CudaStream(int device);

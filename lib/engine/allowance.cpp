@@ -23,6 +23,9 @@ Allowance::Place& Allowance::place(Card* card) {
     // The host's quarter leaves room for the copies that decoding and encoding make.
     if (lanes_ > 1)
       place.capacity = card != nullptr ? std::min(memory_limit_, obtainable(*card)) : host_memory_size() / 4;
+    constexpr Index kKeepsACardBusy = Index{1792} << 20;
+    constexpr Index kKeepsACoreBusy = Index{192} << 20;
+    place.modest = std::max(kKeepsACardBusy, card != nullptr ? 0 : lanes_ * kKeepsACoreBusy);
   }
   return place;
 }
@@ -36,7 +39,7 @@ Allowance::Admission Allowance::admit(Card* card, Index bytes, const Workers& wo
   Place& here = place(card);
   const std::scoped_lock turn(here.queue);
   std::unique_lock lock(mutex_);
-  released_.wait(lock, [&] { return here.admitted == 0 || here.admitted + bytes <= here.capacity; });
+  released_.wait(lock, [&] { return here.admitted == 0 || here.admitted + bytes <= here.room_for(bytes); });
   workers.check_cancelled();
   here.admitted += bytes;
   return {&here, [this, &here, bytes](void*) {
@@ -47,7 +50,7 @@ Allowance::Admission Allowance::admit(Card* card, Index bytes, const Workers& wo
 }
 
 int Allowance::lanes_fitting(Card* card, Index bytes) {
-  return static_cast<int>(std::clamp<Index>(place(card).capacity / std::max<Index>(bytes, 1), 1, lanes_));
+  return static_cast<int>(std::clamp<Index>(place(card).room_for(bytes) / std::max<Index>(bytes, 1), 1, lanes_));
 }
 
 }  // namespace gpukit

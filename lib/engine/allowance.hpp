@@ -31,8 +31,11 @@ class Allowance {
   struct Place {
     Budget budget;
     Index capacity = 0;
+    Index modest = INT64_MAX;  // what is enough to keep the place busy, unless fewer than two jobs fit it
     Index admitted = 0;
     std::mutex queue;  // held while waiting, so that small inputs do not starve a large one
+
+    [[nodiscard]] Index room_for(Index bytes) const { return smaller(capacity, larger(modest, 2 * bytes)); }
   };
 
   Place& place(Card* card);

@@ -16,6 +16,8 @@ inline const Choices<Wish>& wish_choices() {
   return kChoices;
 }
 
+enum class CodecWish : std::uint8_t { kAuto, kGpu, kCpu };
+
 // In place of a file, this names the previous stage's result.
 constexpr std::string_view kPrevious = "_";
 
@@ -32,11 +34,22 @@ using Chain = std::vector<Stage>;
 struct Settings {
   Wish backend = Wish::kAuto;
   std::string device;
+  std::vector<std::string> more_devices;  // for a stage that splits; "all" is every other one
+  CodecWish codec = CodecWish::kAuto;
   bool verify = false;
   Index repeat = 0;  // timed runs after a warm-up; 0 runs once
   Index threads = available_threads();
   Index memory_limit = INT64_MAX;
   Index jobs = 1;  // how many like this one the process will run, which share the costs of starting
+  int lanes = 1;   // how many of them at once
+
+  // nvJPEG takes as long to start as a few large pictures take on the CPU, and has memory of its own. The answer must
+  // not depend on what happens to be loaded, since its pixels differ a little from libjpeg-turbo's.
+  [[nodiscard]] bool wants_nvjpeg() const {
+    constexpr Index kWorthStarting = 8;
+    return codec == CodecWish::kGpu ||
+           (codec == CodecWish::kAuto && jobs >= kWorthStarting && memory_limit == INT64_MAX);
+  }
 };
 
 }  // namespace gpukit

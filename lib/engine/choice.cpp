@@ -17,8 +17,8 @@ constexpr double kLinkBytes = 2.5e10;
 constexpr double kCoreBytes = 6e9;
 constexpr double kHostBytes = 5e10;
 constexpr double kCoreFlops = 8e10;
-constexpr double kFreshBytes = 1e10;                          // host memory, touched for the first time by all threads
-constexpr std::array kFirstUse{0.0, 0.01, 0.19, 0.12, 0.15};  // by Library
+constexpr double kFreshBytes = 1e10;  // host memory, touched for the first time by all threads
+constexpr std::array kFirstUse{0.0, 0.01, 0.19, 0.12, 0.15, 0.7};  // by Library
 
 bool allows(Wish wish, Backend backend) {
   switch (wish) {
@@ -93,8 +93,8 @@ void prefer(std::vector<const Variant*>& order, bool gpu) {
 
 }  // namespace
 
-std::vector<Choice> choose(const Chain& chain, std::span<const Problem* const> problems, const Settings& settings,
-                           const Circumstances& circumstances) {
+std::vector<Choice> choose(std::span<const Stage> chain, std::span<const Problem* const> problems,
+                           const Settings& settings, const Circumstances& circumstances) {
   const Chooser chooser(settings, circumstances);
   std::vector<Choice> choices;
   for (size_t i = 0; i < chain.size(); ++i) choices.push_back({chooser.candidates(chain[i], *problems[i])});
@@ -114,8 +114,13 @@ std::vector<Choice> choose(const Chain& chain, std::span<const Problem* const> p
     }
     return total + (uses_gpu && !circumstances.gpu_started ? chooser.shared(kGpuStart) : 0);
   };
-  const double on_cpu = estimate(false);
-  const double on_gpu = estimate(true);
+  // A JPEG takes one core, and a PNG all of them.
+  constexpr double kNvjpegSpeed = 10;
+  const double jpeg = circumstances.jpeg_seconds / settings.lanes;
+  const bool loaded = (circumstances.loaded_libraries >> static_cast<unsigned>(Library::kNvjpeg) & 1U) != 0;
+  const double nvjpeg_start = jpeg > 0 && !loaded ? chooser.shared(kFirstUse.back()) : 0;
+  const double on_cpu = estimate(false) + jpeg + circumstances.png_seconds / static_cast<double>(settings.threads);
+  const double on_gpu = estimate(true) + jpeg / kNvjpegSpeed + nvjpeg_start;
   const bool gpu = circumstances.gpu_failure.empty() && on_gpu < on_cpu;
   const std::string verdict =
       !circumstances.gpu_failure.empty()

@@ -9,6 +9,8 @@ struct Circumstances {
   bool gpu_started = false;
   unsigned loaded_libraries = 1;  // a bit for each Library
   std::string gpu_failure;        // why the GPU is known to be unusable
+  double jpeg_seconds = 0;        // of one core, that nvJPEG would save
+  double png_seconds = 0;         // and that the card's PNG encoder would
 };
 
 struct Choice {
@@ -16,8 +18,12 @@ struct Choice {
   std::string reason;
 };
 
+inline bool card_decodes(const Problem& problem, const Settings& settings) {
+  return settings.wants_nvjpeg() && !settings.verify && !problem.exact_pixels && !problem.forwards;
+}
+
 // One choice for each stage. Refuses a wish or a variant that cannot be met.
-std::vector<Choice> choose(const Chain& chain, std::span<const Problem* const> problems, const Settings& settings,
-                           const Circumstances& circumstances);
+std::vector<Choice> choose(std::span<const Stage> chain, std::span<const Problem* const> problems,
+                           const Settings& settings, const Circumstances& circumstances);
 
 }  // namespace gpukit

@@ -18,12 +18,20 @@ class Casts {
     auto to =
         std::make_shared<Array>(Array{spec, workspace_.card, workspace_.allocate_bytes(spec.value_bytes()), from->csr});
     casts_.push_back({from->data(), from->dtype(), to->data(), dtype, spec.stored()});
-    if (!counter_) counter_ = workspace_.scratch<unsigned long long>(1);
+    counter();
     return to;
   }
 
-  void run() const {
+  unsigned long long* counter() {
+    if (!counter_) counter_ = workspace_.scratch<unsigned long long>(1);
+    return counter_.get();
+  }
+
+  void reset() const {
     if (counter_) workspace_.zero(counter_.get(), sizeof *counter_);
+  }
+
+  void run() const {
     for (const Cast& cast : casts_) {
       if (workspace_.card != nullptr) {
         workspace_.stream->cast(cast, counter_.get());
@@ -67,13 +75,17 @@ Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const 
       std::make_shared<Array>(problem.output && !problem.forwards ? workspace.allocate(*problem.output) : Array());
   Outcome outcome{problem.forwards ? converted[0] : output};
   Casts after(workspace);
-  if (problem.output) outcome.result = after.add(outcome.raw, result_type);
+  if (problem.output && !problem.length_varies) outcome.result = after.add(outcome.raw, result_type);
+  unsigned long long* const clipped = Target{.type = output->dtype()}.rounds() ? after.counter() : nullptr;
 
   const bool has_work = !problem.forwards && (!problem.output || element_count(problem.output->shape) > 0);
   const auto work = [&] {
     facts.clear();
+    before.reset();
     before.run();
-    if (has_work) step({arguments, names, *output, workspace, facts});
+    after.reset();
+    if (problem.length_varies) output->spec = *problem.output;
+    if (has_work) step({arguments, names, *output, workspace, facts, clipped, others});
     after.run();
   };
   const double first = time_once(workspace, work);
@@ -82,6 +94,11 @@ Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const 
   std::vector<double> times;
   for (Index i = 0; i < repeat; ++i) times.push_back(time_once(workspace, work));
   tally.compute += times.empty() ? first : median(times);
+  if (problem.length_varies) {
+    outcome.result = after.add(outcome.raw, result_type);
+    after.reset();
+    after.run();
+  }
   tally.clipped += after.clipped();
   return outcome;
 }

@@ -11,6 +11,7 @@ struct Execution {
   std::span<const std::string> names;
   DType result_type;  // unused if the problem has no output
   Index repeat;
+  std::span<const Share> others = {};
 
   struct Outcome {
     SharedArray raw;  // as the step left it

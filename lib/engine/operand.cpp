@@ -33,10 +33,17 @@ SharedArray Operand::on_host(bool sparse, const Workspace& host, Tally& tally) {
   return keep(sparse ? to_sparse(*original, host) : to_dense(*original, host));
 }
 
-SharedArray Operand::fetch(bool sparse, const Workspace& workspace, Tally& tally) {
+SharedArray Operand::fetch(bool sparse, const Workspace& workspace, Tally& tally, bool card_decodes) {
   const std::scoped_lock lock(mutex_);
   if (workspace.card == nullptr) return on_host(sparse, workspace, tally);
   if (SharedArray known = find(workspace.card, sparse)) return known;
+  if (card_decodes && source_ && !sparse) {
+    const Charge charge(tally.read);
+    if (std::optional<Array> decoded = source_->load_on_card(workspace)) {
+      ++tally.decoded;
+      return keep(std::move(*decoded));
+    }
+  }
   if (const ByteReader bytes = source_ && !sparse ? source_->reader() : nullptr)
     return keep(upload(bytes, spec_, workspace, tally));
   return keep(upload(*on_host(sparse, workspace.on_host(), tally), workspace, tally));

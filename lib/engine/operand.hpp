@@ -24,8 +24,10 @@ class Operand {
   // A card that holds a copy, or null.
   Card* card();
 
-  // In the workspace's place, sparse or dense as asked, in its own element type.
-  SharedArray fetch(bool sparse, const Workspace& workspace, Tally& tally);
+  [[nodiscard]] double saved_by_card() const { return source_ ? source_->saved_by_card() : 0; }
+
+  // In the workspace's place, sparse or dense as asked, in its own element type. `card_decodes` lets it try that.
+  SharedArray fetch(bool sparse, const Workspace& workspace, Tally& tally, bool card_decodes = false);
 
   // What can be done on the host while a card starts: decoding, or prefetching for as long as `wanted` says so.
   void get_ready(const Workspace& host, const std::function<bool()>& wanted, Tally& tally);

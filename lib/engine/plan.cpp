@@ -33,29 +33,49 @@ Spec converted(const Spec& output, const Stage& stage, bool last) {
 
 std::string result_name(const Stage& stage) { return fmt::format("the result of {}", stage.declaration->name); }
 
-Plan::Plan(const Chain& chain, const Operands& operands, bool to_picture) : chain_(&chain), specs_(specs_of(operands)) {
+Plan::Plan(std::span<const Stage> whole_chain, const Operands& operands, const Sink::Needs& needs)
+    : chain(whole_chain), specs_(specs_of(operands)), needs_(needs) {
   Spec previous;
-  for (size_t i = 0; i < chain.size(); ++i) {
+  for (size_t i = 0; i < chain.size() && (i == 0 || !stages.back().problem->length_varies); ++i) {
     const bool last = i + 1 == chain.size();
-    Request request{.dtype = chain[i].dtype, .to_picture = last && to_picture};
+    Request request{.dtype = chain[i].dtype, .to_picture = last && needs.picture};
     PlannedStage& stage = stages.emplace_back();
+    double& saved = saved_by_card_.emplace_back();
     for (const auto& operand : operands[i]) {
       request.inputs.push_back(operand ? operand->spec() : previous);
       request.names.push_back(operand ? operand->name() : result_name(chain[i - 1]));
       stage.input_types.push_back(request.inputs.back().dtype);
+      saved += operand ? operand->saved_by_card() : 0;
     }
     stage.problem = chain[i].operation->infer(request);
     if (!stage.problem->output) continue;
     previous = converted(*stage.problem->output, chain[i], last);
     if (!stage.problem->forwards || chain[i].dtype) previous.metadata.origin = {};
+    // What the sink would round anyway is rounded where it is computed.
+    const Metadata& meaning = previous.metadata;
+    if (last && needs.deepest && meaning.on_own_scale() && kind_of(previous.dtype) == 'f' &&
+        *meaning.depth <= *needs.deepest)
+      previous.dtype = *meaning.depth;
+    if (previous.dtype != stage.problem->output->dtype && Target{.type = previous.dtype}.rounds()) {
+      request.rounded_to = previous.dtype;
+      stage.problem = chain[i].operation->infer(request);
+    }
     stage.result = previous;
   }
 }
 
-void Plan::choose(const Settings& settings, const Circumstances& circumstances) {
+void Plan::choose(const Settings& settings, Circumstances circumstances) {
+  constexpr double kJpegSample = 2e-9;  // seconds to encode one
+  constexpr double kPngSample = 1.2e-8;
   std::vector<const Problem*> problems;
-  for (const PlannedStage& stage : stages) problems.push_back(stage.problem.get());
-  std::vector<Choice> choices = gpukit::choose(*chain_, problems, settings, circumstances);
+  for (size_t i = 0; i < stages.size(); ++i) {
+    problems.push_back(stages[i].problem.get());
+    circumstances.jpeg_seconds += card_decodes(*problems[i], settings) ? saved_by_card_[i] : 0;
+  }
+  const auto samples = static_cast<double>(stages.back().result.value_or(Spec()).stored());
+  if (needs_.jpeg && settings.wants_nvjpeg()) circumstances.jpeg_seconds += samples * kJpegSample;
+  if (needs_.png && settings.codec != CodecWish::kCpu) circumstances.png_seconds = samples * kPngSample;
+  std::vector<Choice> choices = gpukit::choose(chain.first(stages.size()), problems, settings, circumstances);
   for (size_t i = 0; i < stages.size(); ++i) stages[i].choice = std::move(choices[i]);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lib/core/endpoints.hpp"
 #include "lib/engine/choice.hpp"
 #include "lib/engine/operand.hpp"
 
@@ -27,24 +28,29 @@ struct PlannedStage {
 // A chain worked out for inputs of certain shapes and types. It serves every later job with the same ones.
 class Plan {
  public:
-  // Does all validation.
-  Plan(const Chain& chain, const Operands& operands, bool to_picture);
+  // Does all validation. It ends early with a stage whose length varies; the rest then needs a plan of its own.
+  Plan(std::span<const Stage> chain, const Operands& operands, const Sink::Needs& needs);
 
-  void choose(const Settings& settings, const Circumstances& circumstances);
+  void choose(const Settings& settings, Circumstances circumstances);
 
-  [[nodiscard]] bool fits(const Operands& operands) const { return specs_ == specs_of(operands); }
+  [[nodiscard]] bool fits(const Operands& operands, const Sink::Needs& needs) const {
+    return specs_ == specs_of(operands) && needs_ == needs;
+  }
+  [[nodiscard]] bool complete() const { return stages.size() == chain.size(); }
   [[nodiscard]] bool wants_gpu() const;
 
   // The most that any stage holds at once.
   [[nodiscard]] Index peak_bytes() const;
 
+  std::span<const Stage> chain;
   std::vector<PlannedStage> stages;
 
  private:
   static std::vector<Spec> specs_of(const Operands& operands);
 
-  const Chain* chain_;
   std::vector<Spec> specs_;
+  Sink::Needs needs_;
+  std::vector<double> saved_by_card_;  // for each stage, by decoding its files
 };
 
 // How messages call a stage's result.

@@ -16,6 +16,8 @@ struct Tally {
   Index uploads = 0;
   Index downloads = 0;
   Index clipped = 0;
+  Index decoded = 0;  // pictures, by the card
+  Index encoded = 0;
 
   void add(const Tally& other) {
     startup += other.startup;
@@ -27,6 +29,8 @@ struct Tally {
     uploads += other.uploads;
     downloads += other.downloads;
     clipped += other.clipped;
+    decoded += other.decoded;
+    encoded += other.encoded;
   }
 };
 

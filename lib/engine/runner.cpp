@@ -20,19 +20,34 @@ Fact scalar_of(const Array& array) {
   return is_floating(array.dtype()) || value.re >= 0x1p53 ? Fact(value.re) : Fact(static_cast<Index>(value.re));
 }
 
-// An array on the card streams into a sink that takes bytes. Everything else is written from the host.
-void deliver(Operand& result, Sink& sink, const Workspace& workspace, Report& report) {
+// An array on the card streams into a sink that takes bytes, or is encoded there. Everything else is written from the
+// host.
+void deliver(Operand& result, Sink& sink, const Settings& settings, const Workspace& workspace, Report& report) {
   const Spec& spec = result.spec();
   Tally& tally = report.tally;
   if (result.card() != nullptr && spec.stored() > 0) {
     if (const Sink::Opened opened = sink.open(spec); opened.writer)
       return download(*result.fetch(false, workspace, tally), opened, workspace.workers, tally);
+    const Charge charge(tally.write);
+    const bool allowed = sink.needs().jpeg ? settings.wants_nvjpeg() : settings.codec != CodecWish::kCpu;
+    if (const auto written =
+            allowed ? sink.write_on_card(*result.fetch(false, workspace, tally), workspace) : std::nullopt) {
+      report.output = written->spec;
+      tally.clipped += written->clipped;
+      ++tally.encoded;
+      return;
+    }
   }
   const SharedArray array = result.fetch(spec.sparse(), workspace.on_host(), tally);
   const Charge charge(tally.write);
   const Sink::Written written = sink.write(*array, workspace.on_host());
   report.output = written.spec;
   tally.clipped += written.clipped;
+}
+
+void accept(const Plan& plan, const Sink* sink) {
+  if (const auto& result = plan.stages.back().result; result && sink != nullptr && plan.complete())
+    sink->accept(*result);
 }
 
 }  // namespace
@@ -42,13 +57,14 @@ Circumstances Runner::circumstances() const {
 }
 
 std::shared_ptr<Operand> Runner::run(Operands operands, Sink* sink, Log& log, Report& report) {
-  if (!plan_ || !plan_->fits(operands)) {
+  const Sink::Needs needs = sink != nullptr ? sink->needs() : Sink::Needs();
+  if (!plan_ || !plan_->fits(operands, needs)) {
     plan_.reset();
-    auto plan = std::make_unique<Plan>(chain_, operands, sink != nullptr && sink->wants_picture());
+    auto plan = std::make_unique<Plan>(chain_, operands, needs);
     plan->choose(settings_, circumstances());
     plan_ = std::move(plan);
   }
-  if (const auto& result = plan_->stages.back().result; result && sink != nullptr) sink->accept(*result);
+  accept(*plan_, sink);
 
   Workspace workspace{workers_, &log, &runtime_.host_memory()};
   const Allowance::Admission on_host = allowance_.admit(nullptr, plan_->peak_bytes(), workers_);
@@ -64,9 +80,10 @@ std::shared_ptr<Operand> Runner::run(Operands operands, Sink* sink, Log& log, Re
       if (!stream_) stream_ = card->lease_stream();
       workspace = {workspace.workers, &log, &runtime_.host_memory(), card, stream_.get(), &allowance_.budget(*card)};
     }
-    std::shared_ptr<Operand> result = run_stages(operands, sink, workspace, report);
+    std::shared_ptr<Operand> result = run_stages(*plan_, operands, sink, workspace, report);
     if (sink == nullptr) return result;
-    if (result) deliver(*result, *sink, workspace, report);
+    if (result) deliver(*result, *sink, settings_, workspace, report);
+    if (report.tally.decoded > 0) runtime_.mark_loaded(Library::kNvjpeg);
     const Charge charge(report.tally.write);
     sink->commit();
     return nullptr;
@@ -94,7 +111,8 @@ Card* Runner::start_gpu(const Operands& operands, const Workspace& host, Tally& 
     const auto starting = [&] { return card.wait_for(std::chrono::seconds(0)) != std::future_status::ready; };
     for (const auto& inputs : operands) {
       for (const auto& input : inputs) {
-        if (input && starting()) input->get_ready(host, starting, tally);
+        if (input && starting() && !(settings_.wants_nvjpeg() && input->saved_by_card() > 0))
+          input->get_ready(host, starting, tally);
       }
     }
     return card.get();
@@ -108,28 +126,41 @@ Card* Runner::start_gpu(const Operands& operands, const Workspace& host, Tally& 
   }
 }
 
-std::shared_ptr<Operand> Runner::run_stages(Operands& operands, Sink* sink, const Workspace& workspace,
+std::shared_ptr<Operand> Runner::run_stages(Plan& plan, Operands& operands, Sink* sink, const Workspace& workspace,
                                             Report& report) {
   std::shared_ptr<Operand> previous;
-  for (size_t i = 0; i < chain_.size(); ++i) {
-    PlannedStage& planned = plan_->stages[i];
+  for (size_t i = 0; i < plan.stages.size(); ++i) {
+    PlannedStage& planned = plan.stages[i];
     std::vector<std::shared_ptr<Operand>> inputs = std::move(operands[i]);  // freed with this stage
     std::ranges::replace(inputs, nullptr, std::exchange(previous, nullptr));
-    StageReport& entry = report.stages.emplace_back(StageReport{chain_[i].declaration, planned.choice.order.front()});
+    StageReport& entry =
+        report.stages.emplace_back(StageReport{plan.chain[i].declaration, planned.choice.order.front()});
     if (entry.variant->on_gpu()) {
       report.device = workspace.card->device().name();
       report.device_index = workspace.card->device().index();
     }
-    SharedArray result = StageRun{chain_[i], planned,     inputs,     settings_,
-                                  workspace, runtime_,    allowance_, i + 1 == chain_.size() ? sink : nullptr,
-                                  entry,     report.tally}
+    SharedArray result = StageRun{plan.chain[i], planned,     inputs,     settings_,
+                                  workspace,     runtime_,    allowance_, i + 1 == plan.chain.size() ? sink : nullptr,
+                                  entry,         report.tally}
                              .run();
-    if (result) previous = std::make_shared<Operand>(result_name(chain_[i]), std::move(result));
+    if (result) previous = std::make_shared<Operand>(result_name(plan.chain[i]), std::move(result));
     // Scratch is kept only where another input will use it, and no other lane has to wait for it.
-    if (allowance_.lanes_fitting(workspace.card, plan_->peak_bytes()) < std::max(2, allowance_.lanes()))
+    if (allowance_.lanes_fitting(workspace.card, plan.peak_bytes()) < std::max(2, allowance_.lanes()))
       planned.release_step();
   }
-  report.output = previous ? previous->spec() : plan_->stages.back().result;
+  if (!plan.complete()) {
+    Operands later(operands.begin() + std::ssize(plan.stages), operands.end());
+    std::ranges::replace(later[0], nullptr, previous);
+    Plan rest(plan.chain.subspan(plan.stages.size()), later, sink != nullptr ? sink->needs() : Sink::Needs());
+    Circumstances now = circumstances();
+    if (workspace.card == nullptr) now.gpu_failure = "the chain began on the CPU";
+    rest.choose(settings_, now);
+    if (workspace.card == nullptr && rest.wants_gpu())
+      refuse("this chain began on the CPU, and has to stay there. Use --backend gpu.");
+    accept(rest, sink);
+    return run_stages(rest, later, sink, workspace, report);
+  }
+  report.output = previous ? previous->spec() : plan.stages.back().result;
   if (previous && previous->spec().rank() == 0) {
     report.stages.back().result.emplace_back("value",
                                              scalar_of(*previous->fetch(false, workspace.on_host(), report.tally)));

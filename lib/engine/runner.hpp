@@ -19,7 +19,8 @@ class Runner {
  private:
   [[nodiscard]] Circumstances circumstances() const;
   Card* start_gpu(const Operands& operands, const Workspace& host, Tally& tally);
-  std::shared_ptr<Operand> run_stages(Operands& operands, Sink* sink, const Workspace& workspace, Report& report);
+  std::shared_ptr<Operand> run_stages(Plan& plan, Operands& operands, Sink* sink, const Workspace& workspace,
+                                      Report& report);
 
   Runtime& runtime_;
   const Chain& chain_;

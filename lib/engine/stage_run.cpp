@@ -82,18 +82,42 @@ std::vector<std::string> StageRun::names() const {
   return result;
 }
 
+std::vector<Share> StageRun::other_cards(std::vector<Shelf<Stream>::Lease>& streams) {
+  std::vector<std::string> selectors = settings.more_devices;
+  if (selectors == std::vector<std::string>{"all"}) {
+    selectors.clear();
+    for (int i = 0; i < runtime.platform().device_count(); ++i) {
+      if (i != workspace.card->device().index()) selectors.push_back(std::to_string(i));
+    }
+  }
+  std::vector<Share> shares;
+  for (const std::string& selector : selectors) {
+    Card& card = runtime.card(selector);
+    Share& share =
+        shares.emplace_back(Share{{workspace.workers, workspace.log, workspace.host_memory, &card,
+                                   streams.emplace_back(card.lease_stream()).get(), &allowance.budget(card)}});
+    for (const auto& input : inputs)
+      share.inputs.push_back(
+          input->fetch(false, share.workspace, tally, card_decodes(*planned.problem, settings)).get());
+  }
+  return shares;
+}
+
 SharedArray StageRun::run_whole(const Variant& variant, const Workspace& place) {
   const Problem& problem = *planned.problem;
   std::vector<SharedArray> arrays;
   for (size_t i = 0; i < inputs.size(); ++i)
-    arrays.push_back(inputs[i]->fetch(problem.inputs[i].sparse(), place, tally));
+    arrays.push_back(inputs[i]->fetch(problem.inputs[i].sparse(), place, tally, card_decodes(problem, settings)));
   if (planned.prepared != &variant) {
     const Charge charge(tally.startup);
     planned.release_step();
     planned.step = problem.prepare(variant, place);
     planned.prepared = &variant;
   }
-  const auto outcome = Execution{problem, planned.step, names(), planned.result_type(), settings.repeat}.run(
+  std::vector<Shelf<Stream>::Lease> streams;
+  const std::vector<Share> others =
+      stage.declaration->splits && variant.on_gpu() ? other_cards(streams) : std::vector<Share>();
+  const auto outcome = Execution{problem, planned.step, names(), planned.result_type(), settings.repeat, others}.run(
       arrays, place, report.result, tally);
   runtime.mark_loaded(variant.library);
   verify(outcome.raw);

@@ -26,6 +26,7 @@ struct StageRun {
   SharedArray attempt(const Variant& variant);
   SharedArray run_whole(const Variant& variant, const Workspace& place);
   SharedArray run_in_pieces(const Variant& variant);
+  [[nodiscard]] std::vector<Share> other_cards(std::vector<Shelf<Stream>::Lease>& streams);
   [[nodiscard]] std::vector<std::string> names() const;
   void verify(const SharedArray& raw);
 };

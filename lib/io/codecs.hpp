@@ -78,6 +78,9 @@ Writer write_raw, write_npy, write_npz, write_mat, write_mat73, write_matrix_mar
 Writer write_png, write_jpeg, write_tiff, write_webp, write_bmp, write_tga, write_hdr, write_pfm;
 Writer write_pbm, write_pnm, write_pam, write_wav;
 
+// The picture is on a card that has a Codec, as it may be for write_png too. False if nothing could be written.
+bool write_jpeg_on_card(const Writing& writing);
+
 std::string npy_header(const Spec& spec);
 void print_array(const Writing& writing, bool shorten);
 

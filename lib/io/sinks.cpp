@@ -43,7 +43,13 @@ class FileSink final : public Sink {
   FileSink(const std::string& path, const OutputSettings& settings, Job& job)
       : format_(choose_format(path, settings)), settings_(settings), file_(path, job) {}
 
-  [[nodiscard]] bool wants_picture() const override { return format_.holds == Holds::kPicture; }
+  [[nodiscard]] Needs needs() const override {
+    Needs needs{.picture = wants_picture(), .jpeg = &format_ == &kJpeg, .png = &format_ == &kPng};
+    if (!wants_picture() || settings_.tone.range || settings_.tone.colormap) return needs;
+    if (format_.samples == Samples::kByte) needs.deepest = DType::kUint8;
+    if (format_.samples == Samples::kByteOrWord) needs.deepest = DType::kUint16;
+    return needs;
+  }
 
   void accept(const Spec& spec) const override {
     if (wants_picture()) accept_picture(spec, format_, settings_.tone, file_.name());
@@ -72,11 +78,9 @@ class FileSink final : public Sink {
 
   Written write(const Array& array, const Workspace& host) override {
     if (wants_picture()) {
-      const auto [picture, clipped] = fit_picture(array, format_, settings_.tone, file_.name(), host);
-      format_.write({picture, file_, settings_, host});
-      Spec stored = picture.spec;
-      if (stored.shape.back() == 1) stored.shape.pop_back();
-      return {stored, clipped};
+      const Toned fitted = fit_picture(array, format_, settings_.tone, file_.name(), host);
+      format_.write({fitted.picture, file_, settings_, host});
+      return as_written(fitted);
     }
     if (array.spec.sparse() && !format_.sparse) return write(to_dense(array, host), host);
     if (const Opened opened = array.spec.stored() > 0 ? open(array.spec) : Opened(); opened.writer) {
@@ -91,9 +95,31 @@ class FileSink final : public Sink {
     return {array.spec};
   }
 
+  std::optional<Written> write_on_card(const Array& array, const Workspace& workspace) override {
+    if ((&format_ != &kPng && &format_ != &kJpeg) || workspace.card->device().codec() == nullptr) return std::nullopt;
+    try {
+      const std::optional<Toned> fitted = fit_picture_on_card(array, format_, settings_.tone, workspace);
+      if (!fitted) return std::nullopt;
+      const Writing writing{fitted->picture, file_, settings_, workspace};
+      if (&format_ == &kPng) write_png(writing);
+      return &format_ == &kPng || write_jpeg_on_card(writing) ? std::optional(as_written(*fitted)) : std::nullopt;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kMemory) throw;
+      return std::nullopt;  // a card that is short of memory fails before the first byte is written
+    }
+  }
+
   void commit() override { file_.commit(); }
 
  private:
+  [[nodiscard]] bool wants_picture() const { return format_.holds == Holds::kPicture; }
+
+  static Written as_written(const Toned& fitted) {
+    Spec stored = fitted.picture.spec;
+    if (stored.shape.back() == 1) stored.shape.pop_back();
+    return {stored, fitted.clipped};
+  }
+
   static constexpr Index kWriteBytes = Index{64} << 20;
 
   const Format& format_;

@@ -10,6 +10,8 @@ Declaration declare_fft();
 Declaration declare_convolve();
 Declaration declare_sobel();
 Declaration declare_rotate();
+Declaration declare_resize();
+Declaration declare_find();
 Declaration declare_mandelbrot();
 Declaration declare_sparse_solve();
 Declaration declare_gen();
@@ -19,9 +21,9 @@ Declaration declare_compare();
 
 // In the order of --help.
 inline Catalogue make_catalogue() {
-  return {declare_matmul(), declare_transpose(), declare_fft(),        declare_convolve(),
-          declare_sobel(),  declare_rotate(),    declare_mandelbrot(), declare_sparse_solve(),
-          declare_gen(),    declare_convert(),   declare_info(),       declare_compare()};
+  return {declare_matmul(), declare_transpose(), declare_fft(),  declare_convolve(),   declare_sobel(),
+          declare_rotate(), declare_resize(),    declare_find(), declare_mandelbrot(), declare_sparse_solve(),
+          declare_gen(),    declare_convert(),   declare_info(), declare_compare()};
 }
 
 }  // namespace gpukit

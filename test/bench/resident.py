@@ -1,12 +1,14 @@
 """Kernel times on resident data. It runs as a process of its own, so that CuPy's context ends with it."""
 
+import functools
 import json
 import statistics
 import sys
 
 import cupy as cp
+import npp
 import numpy as np
-from cupyx.scipy import fft, ndimage, sparse
+from cupyx.scipy import fft, ndimage, signal, sparse
 from cupyx.scipy.sparse import linalg
 from measure import Row, duration, generate, ran, remove, report, speed_row
 
@@ -31,12 +33,14 @@ def copy_time(array):
     return device_time(lambda: target.data.copy_from_device_async(array.data, array.nbytes))
 
 
-def ours(text, expected, repeat=15, tolerance=1e-4):
+def ours(text, expected, repeat=15, tolerance=1e-4, within=...):
     """gpukit's time, once its result has been found equal to the peer's."""
     remove("out.npy")
     done = report(f"{text} --repeat {repeat} -o out.npy")
     got = cp.asarray(np.load("out.npy", mmap_mode="r"))
-    assert got.shape == expected.shape and cp.abs(got - expected).max() <= tolerance * cp.abs(expected).max(), text
+    assert got.shape == expected.shape and cp.abs(got - expected)[within].max() <= tolerance * cp.abs(expected).max(), (
+        text
+    )
     return done["timing_ms"]["compute"] / 1e3, done
 
 
@@ -79,40 +83,76 @@ def transposes():
     )
 
 
-def pictures():
+def kernel_file(side):
+    weights = np.random.default_rng(side).random((side, side), "float32")
+    np.save("k.npy", weights / weights.sum())
+    return cp.load("k.npy")
+
+
+def filters():
     a = cp.load(generate("a.npy", "8192x8192"))
-    copy = copy_time(a)
-    weights = cp.asarray([[1, 2, 3], [4, 5, 6], [7, 8, 10]], "float32")
+    copy, job = copy_time(a), "convolve a.npy --backend gpu --kernel"
+    for side, target in ((3, 0.85), (5, 0.75)):
+        expected = ndimage.convolve(a, kernel_file(side))
+        yield row(f"convolve {side}x{side} float32 8192 x 8192", f"{job} k.npy", expected, "copy", copy, target)
+    edges = cp.hypot(ndimage.sobel(a, 0), ndimage.sobel(a, 1))
+    yield row("sobel magnitude float32 8192 x 8192", "sobel a.npy --backend gpu", edges, "copy", copy, 0.85)
+    for side in (9, 15):
+        peer = npp.convolution(a, kernel_file(side))
+        work = f"convolve {side}x{side} float32 8192 x 8192"
+        yield row(work, f"{job} k.npy --border nearest", peer(), "NPP", device_time(peer, 3), 5)
+    peer = functools.partial(signal.fftconvolve, a, kernel_file(63), "same")
+    work = "convolve 63x63 float32 8192 x 8192"
+    yield row(work, f"{job} k.npy --border constant", peer(), "CuPy `fftconvolve`", device_time(peer, 3), 2)
+    peer = functools.partial(ndimage.gaussian_filter, a, 4)
+    yield row("Gaussian of sigma 4 float32 8192 x 8192", f"{job} gaussian:4", peer(), "CuPy", device_time(peer, 3), 15)
+    peer = npp.convolution(colour_picture(), kernel_file(3))
+    job = "convolve c.npy --backend gpu --kernel k.npy --border nearest --dtype uint8"
     yield row(
-        "convolve 3x3 float32 8192 x 8192",
-        "convolve a.npy --kernel 1,2,3;4,5,6;7,8,10 --backend gpu",
-        ndimage.convolve(a, weights),
-        "copy",
-        copy,
-        0.7,
+        "convolve 3x3 RGB8 to RGB8 8192 x 8192",
+        job,
+        peer().astype("int16"),
+        "NPP",
+        device_time(peer),
+        1.5,
+        tolerance=0.01,
     )
-    yield row(
-        "sobel magnitude float32 8192 x 8192",
-        "sobel a.npy --backend gpu",
-        cp.hypot(ndimage.sobel(a, 0), ndimage.sobel(a, 1)),
-        "copy",
-        copy,
-        0.7,
+
+
+def smooth_picture(*channels):
+    """Smooth, so that interpolations which differ in detail can still be compared."""
+    a = ndimage.gaussian_filter(
+        cp.random.default_rng(0).random((8192, 8192, *channels), "float32"), (3, 3, 0)[: 2 + len(channels)]
     )
-    for option in (" --keep-size", ""):
+    return (a - a.min()) / cp.ptp(a) * 255
 
-        def turn(a=a, grow=not option):
-            return ndimage.rotate(a, 30, reshape=grow, order=1, mode="grid-constant")
 
-        # CuPy computes a float32 picture's positions in float32, so its float64 result is the one to compare with.
-        yield row(
-            f"rotate 30 bilinear float32 8192 x 8192{option}",
-            f"rotate a.npy --angle 30{option} --backend gpu",
-            turn(a.astype("float64")),
-            "CuPy",
-            device_time(turn),
-            2.5,
-        )
+def colour_picture():
+    cp.save("c.npy", smooth_picture(3).astype("uint8"))
+    return cp.load("c.npy")
+
+
+def rotations():
+    a = smooth_picture()
+    cp.save("a.npy", a)
+    inner = (slice(2000, 6000),) * 2  # NPP does not blend the edges into the fill
+    colour = colour_picture()
+    for name, kind, picture, interp, target in [
+        ("a", "float32", a, "bilinear", 1.2),
+        ("c", "RGB8", colour, "bilinear", 1.5),
+        ("c", "RGB8", colour, "bicubic", 2),
+    ]:
+        peer = npp.rotation(picture, 30, interp)
+        job = f"rotate {name}.npy --angle 30 --keep-size --interp {interp} --backend gpu"
+        work = f"rotate 30 {interp} {kind} 8192 x 8192, `--keep-size`"
+        yield row(work, job, peer().astype("float32"), "NPP", device_time(peer), target, tolerance=0.015, within=inner)
+
+    def turn(a=a):
+        return ndimage.rotate(a, 30, order=1, mode="grid-constant")
+
+    # CuPy computes a float32 picture's positions in float32, so its float64 result is the one to compare with.
+    job = "rotate a.npy --angle 30 --backend gpu"
+    yield row("rotate 30 bilinear float32 8192 x 8192", job, turn(a.astype("float64")), "CuPy", device_time(turn), 2.5)
 
 
 def poisson(side):
@@ -154,7 +194,7 @@ def ceiling():
 
 
 if __name__ == "__main__":
-    for part in (ceiling, products, transforms, transposes, pictures, conjugate_gradients):
+    for part in (ceiling, products, transforms, transposes, filters, rotations, conjugate_gradients):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             for each in part():
                 print(json.dumps(each), flush=True)

@@ -1,4 +1,6 @@
-"""Measures gpukit beside its peers, and writes the page of figures. Needs a GPU, CuPy and 12 GB of temporary space.
+"""Measures gpukit beside its peers, and writes the page of figures.
+
+Needs a GPU, CuPy, NPP, pyvips-binary, 15 GB of temporary space, and GPUKIT_CORPUS for the photographs.
 
 Usage: run.py PAGE [PART...], where a part is a function of one of the files beside this.
 """
@@ -11,6 +13,7 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
+import photographs
 import processes
 import texts
 from measure import ROOT, Row, report
@@ -38,6 +41,10 @@ sides; CuPy's has no preconditioner to apply.
 Median wall times of whole processes, under `--backend auto` unless the row says otherwise. Files are in the page cache,
 outputs are deleted before each run, and no other process holds the GPU. Where several scripts do the job, the peer is
 the fastest of them.
+
+The photograph is one of 5470 x 3646 pixels. JPEG is written at quality 90 with 4:2:0 on both sides, and PNG at each side's
+default. In a batch, libvips runs as one process a core, on 64 pictures, and Python's start is not counted; for one picture it
+has all cores, and its start is not counted either. gpukit's batches are of 1,000, start included.
 
 {processes}
 """
@@ -70,10 +77,11 @@ def main(page, parts):
         os.chdir(folder)
         with subprocess.Popen([sys.executable, HERE / "resident.py", *parts], stdout=subprocess.PIPE) as child:
             resident = list(shown(Row(*json.loads(line)) for line in child.stdout))
-        every = processes.PARTS + texts.PARTS
+        every = processes.PARTS + photographs.PARTS + texts.PARTS
         whole = [row for part in every if not parts or part.__name__ in parts for row in shown(part())]
     cupy = next(d.version for d in metadata.distributions() if d.name.startswith("cupy"))
-    peers = f"NumPy {metadata.version('numpy')}, SciPy {metadata.version('scipy')} and CuPy {cupy}"
+    peers = f"NumPy {metadata.version('numpy')}, SciPy {metadata.version('scipy')}, CuPy {cupy}"
+    peers += f", the toolkit's NPP and libvips {metadata.version('pyvips-binary')}"
     if child.returncode == 0:
         page.write_text(
             PAGE.format(

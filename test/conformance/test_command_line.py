@@ -20,6 +20,8 @@ OPERATIONS = [
     "convolve",
     "sobel",
     "rotate",
+    "resize",
+    "find",
     "mandelbrot",
     "sparse-solve",
     "gen",

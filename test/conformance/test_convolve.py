@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from harness import Route, assert_close, backends, corpus_files, random, routes, wide
+from harness import assert_close, assert_equal, backends, corpus_files, random, routes, wide
 from PIL import Image
 from scipy import ndimage, signal
+from scipy.io import wavfile
 
 BORDERS = ["reflect", "mirror", "nearest", "wrap", "constant"]
 SEPARABLE = ["separable", "two-pass"]
@@ -95,23 +96,95 @@ def test_named_and_literal_kernels(gpukit, backend, kernel):
     assert_close(gpukit.array("convolve", a, "--kernel", kernel, "--backend", backend), NAMED[kernel](wide(a)))
 
 
-@routes("convolve", without=["cufft"])
-@pytest.mark.parametrize("side", [3, 7])
-def test_nan_spoils_only_its_neighbourhood(gpukit, route, side):
-    a, kernel = random((40, 41)), kernel_for(route, (side, side))
-    a[20, 20], kernel[0] = np.nan, 0
+@routes("convolve")
+@pytest.mark.parametrize("size", [(3, 3), (5, 5), (7, 7), (1, 11)])
+@pytest.mark.parametrize("zeros", [False, True])
+def test_nan_spoils_only_its_neighbourhood(gpukit, route, size, zeros):
+    a, kernel = random((40, 600)), kernel_for(route, size)
+    a[20, 20], a[0, 599], a[30, 300] = np.nan, np.nan, np.inf
+    kernel[:, 1] *= not zeros
     assert_close(gpukit.compute(route, "convolve", a, "--kernel", kernel), ndimage.convolve(wide(a), kernel))
 
 
-@pytest.mark.gpu
-def test_a_transform_declines_nan(gpukit):
-    a = random((1500, 1500))
-    a[5, 5] = np.nan
-    gpukit.fails(2, "convolve", a, "--kernel", "box:3", "--backend", "library", "-o", "x.npy", saying="NaN")
-    got = gpukit.array("convolve", a, "--kernel", random((61, 61)), "--backend", "gpu", "--repeat", 1)
-    assert Route(gpukit.report["backend"], gpukit.report["variant"]) == Route("kernel", "tiled")
-    assert "cufft could not run" in gpukit.report["reason"]
-    assert np.isnan(got).sum() == 36 * 36
+@routes("convolve", only=["tiled"])
+@pytest.mark.parametrize("border", BORDERS)
+@pytest.mark.parametrize("shape", [(1, 8), (2, 16), (45, 1048), (19, 264, 3)])
+def test_small_kernels_on_aligned_rows(gpukit, route, border, shape):
+    for dtype, side in (("float32", 3), ("float32", 5), ("uint8", 3)):
+        a, kernel = random(shape, dtype), np.round(4 * random((side, side), "float64")) / 8
+        expected = ndimage.convolve(wide(a), over_channels(kernel, a), mode=border)
+        got = gpukit.compute(route, "convolve", a, "--kernel", kernel, "--border", border, "--dtype", dtype)
+        if dtype == "float32":
+            assert_close(got, expected)
+        else:
+            assert_equal(got, expected.round().clip(0, 255).astype(dtype))
+            assert gpukit.report["outputs"][0]["clipped"] == (got != expected.round()).sum()
+
+
+@routes("convolve")
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_rounding_on_the_way_out(gpukit, route, dtype):
+    a, kernel = random((50, 301, 3), dtype), kernel_for(route, (4, 6))
+    expected = ndimage.convolve(wide(a), kernel[..., None])
+    got = gpukit.compute(route, "convolve", a, "--kernel", kernel, "--dtype", dtype)
+    assert got.dtype == dtype
+    np.testing.assert_allclose(got, expected.clip(0, np.iinfo(dtype).max), rtol=0, atol=0.75)
+    assert gpukit.report["outputs"][0]["clipped"] == pytest.approx((abs(got - expected) > 0.75).sum(), abs=30)
+
+
+@routes("convolve")
+@pytest.mark.parametrize("border", ["mirror", "wrap", "constant"])
+@pytest.mark.parametrize("shape, size", [((9, 70, 21), (3, 4, 5)), ((3, 5, 4, 2), (6, 1, 3)), ((7, 6, 600), (2, 3, 1))])
+def test_volumes(gpukit, route, border, shape, size):
+    a = random(shape)
+    kernel = (
+        np.einsum("i,j,k", *(random(n, "float64", n) for n in size)) if route.variant in SEPARABLE else random(size)
+    )
+    fill = ["--fill", "2.5"] if border == "constant" else []
+    got = gpukit.compute(route, "convolve", a, "--kernel", kernel, "--border", border, *fill)
+    pads = [(n // 2 - (n % 2 == 0), n // 2) for n in size] + [(0, 0)] * (a.ndim - 3)
+    padding = {"mode": {"mirror": "reflect"}.get(border, border)} | ({"constant_values": 2.5} if fill else {})
+    assert_close(got, signal.convolve(np.pad(wide(a), pads, **padding), over_channels(wide(kernel), a), "valid"))
+
+
+@routes("convolve")
+@pytest.mark.parametrize("axes", [(0,), (1,), (2,), (1, 2), (0, 1, 2)])
+def test_a_named_kernel_over_chosen_axes(gpukit, route, axes):
+    a = random((12, 40, 23))
+    got = gpukit.compute(route, "convolve", a, "--kernel", "gaussian:1.2", "--axes", ",".join(map(str, axes)))
+    assert_close(got, ndimage.gaussian_filter(wide(a), 1.2, axes=axes))
+
+
+@routes("convolve")
+@pytest.mark.parametrize("shape, taps", [((9001,), 300), ((4000, 2), 9), ((1300, 5), 131), ((40,), 700)])
+@pytest.mark.parametrize("mode", ["full", "valid"])
+def test_long_signals(gpukit, route, shape, taps, mode):
+    a, kernel = random(shape, "float64"), random(taps, "float64", 1)
+    got = gpukit.compute(route, "convolve", a, "--kernel", kernel, "--mode", mode)
+    assert_close(got, signal.convolve(a, over_channels(kernel, a), mode), roundings=128)
+
+
+def test_sound_is_filtered_in_time_and_a_stack_needs_axes(gpukit):
+    a = random((200, 2))
+    wavfile.write(gpukit.folder / "a.wav", 8000, a)
+    assert_close(gpukit.array("convolve", "a.wav", "--kernel", "1,2,4"), ndimage.convolve1d(wide(a), [1, 2, 4], 0))
+    gpukit.run("convert", random((3, 8, 9)), "-o", "s.tif")
+    gpukit.fails(2, "convolve", "s.tif:all", "--kernel", "box:3", saying="--axes 1,2")
+
+
+@backends
+@pytest.mark.parametrize(
+    "kernel, variants",
+    [
+        (random((3, 3)), "tiled direct"),
+        (np.outer(random(41), wide(random(41))), "separable two-pass"),
+        (random((91, 91)), "cufft fft"),
+    ],
+    ids=range(3),
+)
+def test_the_method_follows_the_cost(gpukit, backend, kernel, variants):
+    gpukit.json("convolve", random((1500, 1500)), "--kernel", kernel, "--backend", backend, "--repeat", 1)
+    assert gpukit.report["variant"] in variants.split()
 
 
 @routes("convolve")
@@ -140,6 +213,8 @@ def test_taller_than_a_grid(gpukit, route):
         (["--kernel", "gaussian:1e9"], 2, "at most"),
         (["--kernel", "gausian:2"], 1, "gaussian:SIGMA"),
         ([], 2, "--kernel"),
+        (["--kernel", "box:3", "--axes", "1,0"], 2, "in order"),
+        (["--kernel", "1,2;3,4", "--axes", "0"], 2, "names 1"),
         (["--kernel", "laplacian", "--variant", "two-pass"], 2, "not the product"),
     ],
 )

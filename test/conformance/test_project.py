@@ -16,7 +16,8 @@ MAY_INCLUDE = {
     "io": {"kernels", "core"},
     "engine": {"kernels", "core"},
     "inspect": {"kernels", "core", "cuda"},
-    "ops": {"kernels", "core", "cuda"},
+    "signal": {"kernels", "core", "cuda"},
+    "ops": {"kernels", "core", "cuda", "signal"},
     "cmd": {"kernels", "core", "cuda", "io", "engine", "inspect", "ops"},
 }
 

@@ -88,3 +88,13 @@ def test_refusals(gpukit):
     gpukit.fails(2, "rotate", random((4, 4)), saying="--angle")
     gpukit.fails(2, "rotate", random((4, 4)), "--angle", "nan", saying="finite")
     gpukit.fails(2, "rotate", random((4, 4)), "--angle", "1", "--fill", "1,2", saying="1 channel")
+
+
+@routes("rotate")
+@pytest.mark.parametrize("interp", ["bilinear", "bicubic"])
+@pytest.mark.parametrize("width", [200, 201])
+def test_packed_colour_equals_its_planes(gpukit, route, interp, width):
+    a, options = random((190, width, 3), "uint8"), ["--angle", 31, "--keep-size", "--interp", interp]
+    planes = np.dstack([gpukit.array("rotate", wide(a[..., c]), *options, "--backend", "cpu") for c in range(3)])
+    np.testing.assert_allclose(gpukit.compute(route, "rotate", a, *options), planes.clip(0, 255), rtol=0, atol=0.501)
+    assert gpukit.report["outputs"][0]["clipped"] == pytest.approx((abs(planes - 127.5) > 128).sum(), abs=3)

@@ -23,7 +23,7 @@ def luma(a):
 
 @sobel_routes
 @pytest.mark.parametrize("border", ["reflect", "mirror", "nearest", "wrap", "constant"])
-@pytest.mark.parametrize("shape", [(1, 1), (2, 300), (17, 129), (597, 43), (70, 4200)])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 300), (17, 129), (597, 43), (1, 4), (70, 4200)])
 def test_equals_scipy(gpukit, route, border, shape):
     a = random(shape)
     x, y = (ndimage.sobel(wide(a), axis, mode=border) for axis in (1, 0))

@@ -14,15 +14,25 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 TARGETS = ["npy", "npz", "mat", "mtx", "table", "bmp", "tga", "hdr", "pnm", "tiff", "wrappers"]
-SEEDING = "files or tables or tiff or matlab or sound or file_safety or round_trips"
+SEEDING = [
+    "array_files",
+    "sparse_files",
+    "picture_files",
+    "tables",
+    "tiff",
+    "matlab",
+    "sound",
+    "file_safety",
+    "round_trips",
+]
 LONGEST = 16384
 
 
 def gather_seeds(seeds):
-    seeds.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as folder:
-        tests = [sys.executable, "-m", "pytest", "-n", "auto", "--basetemp", folder, "-k", f"({SEEDING}) and not real"]
-        subprocess.run(tests, cwd=ROOT, check=True)
+        tests = [sys.executable, "-m", "pytest", "-n", "auto", "--basetemp", folder, "-k", "not real"]
+        subprocess.run([*tests, *(f"test/conformance/test_{name}.py" for name in SEEDING)], cwd=ROOT, check=True)
+        seeds.mkdir()
         for path in Path(folder).rglob("*"):
             if not path.is_file() or path.stat().st_size > LONGEST:
                 continue

@@ -63,7 +63,7 @@ class FakedProblem final : public Problem {
   [[nodiscard]] Cost cost(const Variant& variant) const override { return real_->cost(meant(variant)); }
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override {
     return [step = real_->prepare(meant(variant), workspace.on_host())](const Run& run) {
-      step({run.inputs, run.names, run.output, run.workspace.on_host(), run.result});
+      step({run.inputs, run.names, run.output, run.workspace.on_host(), run.result, run.clipped, run.others});
     };
   }
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override {

@@ -7,7 +7,7 @@
 #include "kernels/common/stencil.hpp"
 #include "kernels/gen/generators.hpp"
 #include "lib/core/permute.hpp"
-#include "lib/core/smooth_length.hpp"
+#include "lib/signal/fourier/smooth_length.hpp"
 
 namespace gpukit {
 namespace {

@@ -122,6 +122,19 @@ void accept_picture(const Spec& spec, const Format& format, const Tone& tone, co
            format.title);
 }
 
+std::optional<Toned> fit_picture_on_card(const Array& array, const Format& format, const Tone& tone,
+                                         const Workspace& workspace) {
+  const Metadata& metadata = array.spec.metadata;
+  const Index channels = channels_of(array.spec, format);
+  if (array.spec.sparse() || stored_channels(channels, format) != channels ||
+      (channels % 2 == 0 && metadata.picture && !metadata.alpha))
+    return std::nullopt;
+  auto toned = to_picture_on_card(view_as(array, {array.shape()[0], array.shape()[1], channels}), tone,
+                                  format.samples == Samples::kByte ? DType::kUint8 : DType::kUint16, workspace);
+  if (toned && !profile_fits(metadata.profile, channels)) toned->picture.spec.metadata.profile.clear();
+  return toned;
+}
+
 Toned fit_picture(const Array& array, const Format& format, const Tone& tone, const std::string& name,
                   const Workspace& host) {
   if (array.spec.sparse()) {

@@ -12,4 +12,8 @@ void accept_picture(const Spec& spec, const Format& format, const Tone& tone, co
 Toned fit_picture(const Array& array, const Format& format, const Tone& tone, const std::string& name,
                   const Workspace& host);
 
+// The same on a card that has a Codec. Empty where something would be lost, or needs the host.
+std::optional<Toned> fit_picture_on_card(const Array& array, const Format& format, const Tone& tone,
+                                         const Workspace& workspace);
+
 }  // namespace gpukit::io

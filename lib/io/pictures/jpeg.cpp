@@ -7,11 +7,14 @@
 
 #include <array>
 
+#include "lib/core/codec.hpp"
 #include "lib/io/pictures/exif.hpp"
 #include "lib/io/pictures/picture_source.hpp"
 
 namespace gpukit::io {
 namespace {
+
+int quality_of(const Writing& writing) { return static_cast<int>(writing.settings.quality.value_or(90)); }
 
 // `opening` starts the message, and must outlive the codec.
 template <class Codec>
@@ -68,6 +71,20 @@ class JpegSource final : public PictureSource {
     file_.admit(static_cast<double>(stored.bytes()),
                 header.arith_code != 0 ? 0 : 1.0 * header.image_height * header.image_width / 512);
     set_picture(stored, "JPEG", exif.orientation);
+    const bool usual_colours = header.jpeg_color_space == JCS_YCbCr || header.jpeg_color_space == JCS_GRAYSCALE;
+    if (usual_colours && header.arith_code == 0 && jpeg_has_multiple_scans(&header) == 0)
+      scan_ = {reinterpret_cast<const char*>(header.src->next_input_byte), header.src->bytes_in_buffer};
+  }
+
+  [[nodiscard]] double saved_by_card() const override {
+    constexpr double kSample = 2e-9;
+    return scan_.empty() ? 0 : kSample * static_cast<double>(spec().stored());
+  }
+
+  std::optional<Array> load_on_card(const Workspace& workspace) override {
+    Codec* const codec = workspace.card->device().codec();
+    if (codec == nullptr || !scan_is_whole()) return std::nullopt;
+    return codec->decode_jpeg(file_.contents(), orientation().turned(spec()), orientation().code(), spec(), workspace);
   }
 
  private:
@@ -97,6 +114,18 @@ class JpegSource final : public PictureSource {
     }
   }
 
+  // The card's decoder makes up what is missing. In a whole scan, the only markers are the restarts, in turn, and the
+  // end.
+  [[nodiscard]] bool scan_is_whole() const {
+    int restarts = 0;
+    for (size_t at = scan_.find('\xff'); at != std::string_view::npos && at + 1 < scan_.size();
+         at = scan_.find('\xff', at + 1)) {
+      const int code = static_cast<unsigned char>(scan_[at + 1]);
+      if (code != 0 && code != 0xff && code != JPEG_RST0 + restarts++ % 8) return code == JPEG_EOI;
+    }
+    return false;
+  }
+
   jpeg_decompress_struct& read_header(Session<jpeg_decompress_struct>& session) {
     const std::string_view bytes = file_.contents();
     jpeg_create_decompress(&session.codec);
@@ -108,6 +137,7 @@ class JpegSource final : public PictureSource {
   }
 
   std::string opening_;
+  std::string_view scan_;  // to the end of the file; empty unless it is of the kind that a card decodes
 };
 
 // Hands the encoder's bytes to the file, a buffer at a time.
@@ -139,8 +169,33 @@ std::unique_ptr<Source> open_jpeg(InputFile file, const Reading& /*reading*/) {
   return std::make_unique<JpegSource>(std::move(file));
 }
 
+// The card's file starts with a JFIF segment, which has a place for the resolution. The profile goes behind it.
+bool write_jpeg_on_card(const Writing& writing) {
+  constexpr size_t kDensity = 13;
+  constexpr size_t kJfifEnd = 20;
+  constexpr size_t kProfilePiece = 65519;
+  std::optional<std::string> bytes =
+      writing.host.card->device().codec()->encode_jpeg(writing.array, quality_of(writing), writing.host);
+  if (!bytes || !bytes->starts_with(std::string_view("\xff\xd8\xff\xe0\0\x10JFIF", 10))) return false;
+  const auto word = [](double value) {
+    const auto number = convert<std::uint16_t>(std::max(value, 1.0));
+    return std::string{static_cast<char>(number >> 8), static_cast<char>(number)};
+  };
+  const Metadata& metadata = writing.array.spec.metadata;
+  if (metadata.resolution.known())
+    bytes->replace(kDensity, 5, '\1' + word(metadata.resolution.x) + word(metadata.resolution.y));
+  std::string segments;
+  const size_t pieces = (metadata.profile.size() + kProfilePiece - 1) / kProfilePiece;
+  for (size_t i = 0; i < pieces; ++i) {
+    const std::string body = std::string("ICC_PROFILE") + '\0' + static_cast<char>(i + 1) + static_cast<char>(pieces) +
+                             metadata.profile.substr(i * kProfilePiece, kProfilePiece);
+    segments += "\xff\xe2" + word(static_cast<double>(body.size() + 2)) + body;
+  }
+  writing.file.append(bytes->insert(kJfifEnd, segments));
+  return true;
+}
+
 void write_jpeg(const Writing& writing) {
-  constexpr Index kDefaultQuality = 90;
   const Array& picture = writing.array;
   const Metadata& metadata = picture.spec.metadata;
   const Index channels = picture.shape()[2];
@@ -155,7 +210,7 @@ void write_jpeg(const Writing& writing) {
   codec.input_components = static_cast<int>(channels);
   codec.in_color_space = channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
   jpeg_set_defaults(&codec);
-  jpeg_set_quality(&codec, static_cast<int>(writing.settings.quality.value_or(kDefaultQuality)), TRUE);
+  jpeg_set_quality(&codec, quality_of(writing), TRUE);
   if (metadata.resolution.known()) {
     codec.density_unit = 1;
     codec.X_density = convert<UINT16>(std::max(metadata.resolution.x, 1.0));

@@ -12,7 +12,7 @@ class Orientation {
   // A code other than 1 to 8 is ignored.
   explicit Orientation(int code) : code_(code >= 1 && code <= 8 ? code : 1) {}
 
-  [[nodiscard]] bool is_upright() const { return code_ == 1; }
+  [[nodiscard]] int code() const { return code_; }
 
   // Between the stored shape and the upright one, either way.
   [[nodiscard]] Spec turned(Spec spec) const;

@@ -1,6 +1,7 @@
 // PNG through libpng. Its error handlers throw, which unwinds through the library as a longjmp would.
 #include <png.h>
 
+#include "lib/core/codec.hpp"
 #include "lib/io/files/scanner.hpp"
 #include "lib/io/pictures/exif.hpp"
 #include "lib/io/pictures/picture_source.hpp"
@@ -108,6 +109,8 @@ std::unique_ptr<Source> open_png(InputFile file, const Reading& reading) {
 void write_png(const Writing& writing) {
   const Array& picture = writing.array;
   OutputFile& file = writing.file;
+  const std::string from_card =
+      picture.card != nullptr ? picture.card->device().codec()->compress_png(picture, writing.host) : "";
   struct Handles {
     png_structp png = nullptr;
     png_infop info = nullptr;
@@ -150,7 +153,14 @@ void write_png(const Writing& writing) {
     png_write_chunk(png, reinterpret_cast<png_const_bytep>(type), reinterpret_cast<png_const_bytep>(data.data()),
                     data.size());
   };
-  compress_png_rows(picture, writing.host.workers, [&](std::string_view piece) { write_chunk("IDAT", piece); });
+  const auto take = [&](std::string_view bytes) {
+    for (size_t at = 0; at < bytes.size(); at += Slot::kBytes) write_chunk("IDAT", bytes.substr(at, Slot::kBytes));
+  };
+  if (picture.card != nullptr) {
+    take(from_card);
+  } else {
+    compress_png_rows(picture, writing.host.workers, take);
+  }
   write_chunk("IEND", "");
 }
 

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "kernels/png/paeth.hpp"
+#include "kernels/codec/paeth.hpp"
 #include "lib/core/error.hpp"
 #include "lib/core/vectorised.hpp"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "lib/core/codec.hpp"
 #include "lib/core/conversion.hpp"
 #include "lib/core/statistics.hpp"
 
@@ -38,18 +39,30 @@ Mapping between_percentiles(const Array& array, const ToneRange& range, DType de
   return {percentile(range.low), percentile(range.high), depth};
 }
 
-Mapping choose_mapping(const Array& array, const Tone& tone, const Workspace& host) {
-  const Metadata& meaning = array.spec.metadata;
+// The mappings that do not depend on the values.
+std::optional<Mapping> fixed_mapping(const Spec& spec, const Tone& tone) {
+  const Metadata& meaning = spec.metadata;
   const DType depth = meaning.depth.value_or(DType::kUint8);
   if (tone.range)
-    return tone.range->percentiles ? between_percentiles(array, *tone.range, depth, host.workers)
-                                   : Mapping{tone.range->low, tone.range->high, depth};
-  if (array.dtype() == DType::kBool) return {0, 1, DType::kUint8};
-  if (meaning.amplitude > 0) return {-meaning.amplitude, meaning.amplitude, depth};
-  if (meaning.depth) {
-    const double black = meaning.centred ? -(white_of(depth) + 1) / 2 : 0;
-    return {black, black + white_of(depth), depth};
-  }
+    return tone.range->percentiles ? std::nullopt : std::optional(Mapping{tone.range->low, tone.range->high, depth});
+  if (spec.dtype == DType::kBool) return Mapping{0, 1, DType::kUint8};
+  if (meaning.amplitude > 0) return Mapping{-meaning.amplitude, meaning.amplitude, depth};
+  if (!meaning.depth) return std::nullopt;
+  const double black = meaning.centred ? -(white_of(depth) + 1) / 2 : 0;
+  return Mapping{black, black + white_of(depth), depth};
+}
+
+// The ends are halved, so that the width of the widest range is still finite. A constant array comes out black.
+double gain_of(const Mapping& mapping, DType depth) {
+  const double half_span = mapping.white / 2 - mapping.black / 2;
+  return half_span == 0 ? 1 : white_of(depth) / 2 / half_span;
+}
+
+Mapping choose_mapping(const Array& array, const Tone& tone, const Workspace& host) {
+  if (const auto fixed = fixed_mapping(array.spec, tone)) return *fixed;
+  const Metadata& meaning = array.spec.metadata;
+  const DType depth = meaning.depth.value_or(DType::kUint8);
+  if (tone.range) return between_percentiles(array, *tone.range, depth, host.workers);
   Mapping whole = between_percentiles(array, {}, depth, host.workers);
   if (!is_floating(array.dtype()) && !tone.colormap && whole.black >= 0 && whole.white <= white_of(DType::kUint16)) {
     const DType smallest = whole.white <= white_of(DType::kUint8) ? DType::kUint8 : DType::kUint16;
@@ -66,9 +79,7 @@ Mapping choose_mapping(const Array& array, const Tone& tone, const Workspace& ho
 }
 
 Index map_levels(const Array& array, const Mapping& mapping, Array& levels, const Workers& workers) {
-  // Halved, so that the width of the widest range is still finite. A constant array comes out black.
-  const double half_span = mapping.white / 2 - mapping.black / 2;
-  const double gain = half_span == 0 ? 1 : white_of(levels.dtype()) / 2 / half_span;
+  const double gain = gain_of(mapping, levels.dtype());
   const Workers alone = workers.with_threads(1);
   if (gain == 1 && mapping.black == 0)
     return cast_values({array.data(), array.dtype(), levels.data(), levels.dtype(), array.spec.stored()}, workers);
@@ -144,9 +155,21 @@ const Choices<Colormap>& colormap_choices() {
   return kChoices;
 }
 
+std::optional<Toned> to_picture_on_card(Array array, const Tone& tone, DType deepest, const Workspace& workspace) {
+  const auto mapping = fixed_mapping(array.spec, tone);
+  const bool own_scale = array.spec.metadata.on_own_scale() && !tone.range;
+  if (!mapping || tone.colormap || (array.spec.metadata.alpha && !own_scale)) return std::nullopt;
+  const DType depth = std::min(mapping->depth, deepest);
+  if (own_scale && array.dtype() == depth && mapping->depth == depth) return Toned{std::move(array)};
+  Toned result{workspace.allocate(array.spec.with(depth))};
+  result.clipped = workspace.card->device().codec()->map_levels(array, mapping->black, gain_of(*mapping, depth),
+                                                                result.picture, workspace);
+  return result;
+}
+
 Toned to_picture(Array array, const Tone& tone, DType deepest, const Workspace& host) {
   const Metadata& meaning = array.spec.metadata;
-  const bool own_scale = meaning.depth && !tone.range && !meaning.centred && meaning.amplitude == 0;
+  const bool own_scale = meaning.on_own_scale() && !tone.range;
   const bool alpha_apart = meaning.alpha && !own_scale;
   const Index channels = array.shape()[2];
   const Mapping mapping = alpha_apart ? choose_mapping(channels_of(array, 0, channels - 1, host), tone, host)

@@ -31,4 +31,7 @@ struct Toned {
 // Takes H x W x channels. `deepest` is the format's deepest type.
 Toned to_picture(Array array, const Tone& tone, DType deepest, const Workspace& host);
 
+// The same on a card that has a Codec. Empty where the levels depend on the values, or have to be coloured.
+std::optional<Toned> to_picture_on_card(Array array, const Tone& tone, DType deepest, const Workspace& workspace);
+
 }  // namespace gpukit::io

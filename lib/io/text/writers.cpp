@@ -27,6 +27,10 @@ void append_number(std::string& text, T value, Style style = {}) {
   } else {
     std::array<char, 32> digits{};
     if constexpr (std::is_floating_point_v<T>) value = std::isnan(value) ? std::abs(value) : value;  // not "-nan"
+    if constexpr (std::is_floating_point_v<T>) {  // 100000, not 1e+05: scripts count with these
+      if (value == std::rint(value) && value != 0 && std::abs(value) < T{1e7})
+        return append_number(text, static_cast<Index>(value));
+    }
     const bool widen = std::is_same_v<T, float> && style.widen;
     text.append(digits.data(), (widen ? std::to_chars(digits.begin(), digits.end(), static_cast<double>(value))
                                       : std::to_chars(digits.begin(), digits.end(), value))

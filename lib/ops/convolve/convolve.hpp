@@ -1,19 +1,12 @@
 #pragma once
 
-#include "kernels/common/stencil.hpp"
-#include "lib/ops/convolve/weights.hpp"
+#include "lib/signal/correlation/correlation.hpp"
 
 namespace gpukit {
 
-// The weights as the variants want them: in correlation order, and as factors where they have any.
-struct Filter {
-  std::vector<double> weights;
-  std::optional<Factors> factors;
-};
-
 class ConvolveProblem final : public Problem {
  public:
-  ConvolveProblem(const Spec& samples, const Stencil& stencil, std::shared_ptr<const Filter> filter);
+  ConvolveProblem(Correlation correlation, std::shared_ptr<const Filter> filter, std::optional<DType> rounded_to);
 
   [[nodiscard]] std::string refusal(const Variant& variant) const override;
   [[nodiscard]] Cost cost(const Variant& variant) const override;
@@ -23,12 +16,8 @@ class ConvolveProblem final : public Problem {
   [[nodiscard]] Piece piece(const Box& box) const override;
 
  private:
-  Stencil stencil_;
+  Correlation correlation_;
   std::shared_ptr<const Filter> filter_;
 };
-
-Step prepare_cpu_convolution(const Stencil& stencil, const Filter& filter, bool separable);
-Step prepare_gpu_convolution(const Stencil& stencil, const Filter& filter, const Variant& variant,
-                             const Workspace& workspace);
 
 }  // namespace gpukit

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace gpukit {
 namespace {
@@ -24,20 +25,6 @@ std::vector<double> gaussian(double sigma) {
   return line;
 }
 
-Weights outer_square(const std::vector<double>& line) {
-  Weights square{{std::ssize(line), std::ssize(line)}};
-  for (const double a : line) {
-    for (const double b : line) square.values.push_back(a * b);
-  }
-  return square;
-}
-
-// weights = amount * identity - weights
-void subtract_from_identity(Weights& weights, double amount) {
-  for (double& weight : weights.values) weight = -weight;
-  weights.values[weights.values.size() / 2] += amount;
-}
-
 void scale_to_unit_sum(Weights& weights) {
   double size = 0;
   for (const double weight : weights.values) size += std::abs(weight);
@@ -48,14 +35,11 @@ void scale_to_unit_sum(Weights& weights) {
 
 }  // namespace
 
-KernelSource::KernelSource(const std::string& text, const Loader& load, bool normalise) {
+KernelSource::KernelSource(const std::string& text, const Loader& load, bool normalise)
+    : text_(excerpt(text)), normalise_(normalise) {
   try {
     if (!read_name(text) && !read_literal(text)) read_file(text, load);
-    if (!std::ranges::all_of(picture_.values, is_finite<double>)) refuse("it holds NaN or infinity");
-    if (normalise) {
-      scale_to_unit_sum(signal_);
-      scale_to_unit_sum(picture_);
-    }
+    if (!std::ranges::all_of(given_.values, is_finite<double>)) refuse("it holds NaN or infinity");
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::kUsage) refuse("--kernel {}: {}.", excerpt(text), error.what());
     fail(error.kind(),
@@ -65,26 +49,51 @@ KernelSource::KernelSource(const std::string& text, const Loader& load, bool nor
   }
 }
 
+Weights KernelSource::weights(size_t rank) const {
+  try {
+    Weights weights = is_named() ? named(rank) : given_;
+    if (const auto length = vector_length(weights.shape); length && rank == 1) weights.shape = {*length};
+    if (normalise_) scale_to_unit_sum(weights);
+    return weights;
+  } catch (const Error& error) {
+    refuse("--kernel {}: {}.", text_, error.what());
+  }
+}
+
+Weights KernelSource::named(size_t rank) const {
+  constexpr Index kLongestInAVolume = 257;
+  const Index side = line_.empty() ? 3 : std::ssize(line_);
+  if (rank == 3 && side > kLongestInAVolume)
+    refuse("it is {} wide, but over three axes the most is {}", side, kLongestInAVolume);
+  Weights weights{Shape(rank, side), {line_.empty() ? 0.0 : 1.0}};
+  for (size_t axis = 0; axis < rank; ++axis) {
+    for (const double a : std::exchange(weights.values, {})) {
+      for (Index i = 0; i < side; ++i) weights.values.push_back(line_.empty() ? 0 : a * line_[i]);
+    }
+  }
+  const size_t middle = weights.values.size() / 2;
+  for (const Index stride : line_.empty() ? strides_of(weights.shape) : Shape()) {
+    weights.values[middle - stride] = weights.values[middle + stride] = 1;
+    weights.values[middle] -= 2;
+  }
+  if (identity_ == 0) return weights;
+  for (double& weight : weights.values) weight = -weight;
+  weights.values[middle] += identity_;
+  return weights;
+}
+
 bool KernelSource::read_name(std::string_view text) {
   const std::string_view name = text.substr(0, text.find(':'));
-  if (text == "laplacian" || text == "sharpen") {
-    signal_ = {{3}, {1, -2, 1}};
-    picture_ = {{3, 3}, {0, 1, 0, 1, -4, 1, 0, 1, 0}};
-  } else if (name == "gaussian" || name == "unsharp" || name == "box") {
+  if (name == "gaussian" || name == "unsharp" || name == "box") {
     if (name == text) refuse("it needs a size, as in {}:3", name);
     const std::string_view argument = text.substr(name.size() + 1);
     const Index side = name == "box" ? parse_index(argument, 1, kLongestNamed) : 0;
-    const auto line = side > 0 ? std::vector(static_cast<size_t>(side), 1 / static_cast<double>(side))
-                               : gaussian(parse_real(argument));
-    signal_ = {{std::ssize(line)}, line};
-    picture_ = outer_square(line);
-  } else {
+    line_ = side > 0 ? std::vector(static_cast<size_t>(side), 1 / static_cast<double>(side))
+                     : gaussian(parse_real(argument));
+  } else if (text != "laplacian" && text != "sharpen") {
     return false;
   }
-  if (name == "sharpen" || name == "unsharp") {
-    subtract_from_identity(signal_, name == "sharpen" ? 1 : 2);
-    subtract_from_identity(picture_, name == "sharpen" ? 1 : 2);
-  }
+  identity_ = name == "sharpen" ? 1 : name == "unsharp" ? 2 : 0;
   return true;
 }
 
@@ -93,45 +102,28 @@ bool KernelSource::read_literal(std::string_view text) {
   Index rows = 0;
   for (const std::string_view row : split(text, ";\n")) {
     if (row.empty()) continue;
-    const size_t before = picture_.values.size();
+    const size_t before = given_.values.size();
     const bool commas = row.find(',') != std::string_view::npos;
     for (const std::string_view cell : split(row, commas ? "," : " \t")) {
-      if (commas || !cell.empty()) picture_.values.push_back(parse_real(cell));
+      if (commas || !cell.empty()) given_.values.push_back(parse_real(cell));
     }
-    const auto length = static_cast<Index>(picture_.values.size() - before);
-    if (++rows > 1 && length != picture_.shape[1])
-      refuse("row {} has {} weights, but the first has {}", rows, length, picture_.shape[1]);
-    picture_.shape = {rows, length};
+    const auto length = static_cast<Index>(given_.values.size() - before);
+    if (++rows > 1 && length != given_.shape[1])
+      refuse("row {} has {} weights, but the first has {}", rows, length, given_.shape[1]);
+    given_.shape = {rows, length};
   }
   if (rows == 0) refuse("it has no weights");
-  signal_ = picture_;
-  if (const auto length = vector_length(picture_.shape)) signal_.shape = {*length};
   return true;
 }
 
 void KernelSource::read_file(const std::string& path, const Loader& load) {
   const Array array = load(path);
-  if (is_complex(array.dtype()) || array.spec.rank() < 1 || array.spec.rank() > 2 || array.spec.stored() == 0) {
-    refuse("it is {} {}, but a kernel is real, with one or two axes", describe(array.shape()), name_of(array.dtype()));
+  if (is_complex(array.dtype()) || array.spec.rank() < 1 || array.spec.rank() > 3 || array.spec.stored() == 0) {
+    refuse("it is {} {}, but a kernel is real, with one to three axes", describe(array.shape()),
+           name_of(array.dtype()));
   }
-  picture_.shape = array.shape();
-  for (Index i = 0; i < array.spec.stored(); ++i) picture_.values.push_back(array.at(i).re);
-  signal_ = picture_;
-  if (const auto length = vector_length(picture_.shape)) signal_.shape = {*length};
-}
-
-std::optional<Factors> separate(const std::vector<double>& weights, Index rows, Index columns, double tolerance) {
-  const Index pivot = std::ranges::max_element(weights, {}, magnitude<double>) - weights.begin();
-  const double largest = weights[pivot];
-  Factors factors;
-  for (Index r = 0; r < rows; ++r)
-    factors.column.push_back(largest == 0 ? 0 : weights[r * columns + pivot % columns] / largest);
-  for (Index c = 0; c < columns; ++c) factors.row.push_back(weights[pivot / columns * columns + c]);
-  for (Index i = 0; i < rows * columns; ++i) {
-    const double product = factors.column[i / columns] * factors.row[i % columns];
-    if (std::abs(product - weights[i]) > tolerance * std::abs(weights[i])) return std::nullopt;
-  }
-  return factors;
+  given_.shape = array.shape();
+  for (Index i = 0; i < array.spec.stored(); ++i) given_.values.push_back(array.at(i).re);
 }
 
 }  // namespace gpukit

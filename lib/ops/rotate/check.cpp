@@ -2,8 +2,9 @@
 #include <numbers>
 
 #include "lib/core/comparison.hpp"
-#include "lib/core/plain_picture.hpp"
 #include "lib/ops/rotate/rotate.hpp"
+#include "lib/signal/picture.hpp"
+#include "lib/signal/plain_picture.hpp"
 
 namespace gpukit {
 namespace {
@@ -18,13 +19,13 @@ double response(Interpolation interpolation, double distance) {
 }
 
 double error_of(const PlainPicture& picture, Interpolation interpolation, double y, double x, Index channel,
-                double got) {
+                const Array& result, Index index) {
   const auto sample = [&](double row, double column) {
     return picture.at(static_cast<Index>(row), static_cast<Index>(column), channel);
   };
   if (interpolation == Interpolation::kNearest) {
     const double expected = sample(std::floor(y + 0.5), std::floor(x + 0.5));
-    return scaled_error(got, expected, std::abs(expected));
+    return stored_error(result, index, expected, std::abs(expected));
   }
   const int reach = static_cast<int>(interpolation) / 2;
   double sum = 0;
@@ -41,7 +42,7 @@ double error_of(const PlainPicture& picture, Interpolation interpolation, double
       total += weight;
     }
   }
-  return scaled_error(got, sum / total, scale);
+  return stored_error(result, index, sum / total, scale);
 }
 
 }  // namespace
@@ -55,7 +56,7 @@ Check RotateProblem::check(Inputs originals, const Array& result, const Workers&
   // A position is known to a few roundings of the picture's size, which at a tie may pick either neighbour.
   const double doubt =
       8 * epsilon_of(DType::kFloat64) * (1 + std::abs(centre(result)) + std::abs(centre(*originals[0])));
-  const double tolerance = 32 * epsilon_of(result.dtype()) + 16 * doubt;
+  const double tolerance = 32 * epsilon_of(filtered_type(inputs[0].dtype)) + 16 * doubt;
 
   const auto error_at = [&](Index index) {
     const Index channel = index % channels;
@@ -68,8 +69,8 @@ Check RotateProblem::check(Inputs originals, const Array& result, const Workers&
     double least = HUGE_VAL;
     for (const Exact nudge : {Exact(0, 0), Exact(1, 1), Exact(1, -1), Exact(-1, 1), Exact(-1, -1)}) {
       const Exact point = source + nudge * doubt;
-      least = std::min(
-          least, error_of(picture, settings_.interpolation, point.imag(), point.real(), channel, result.at(index).re));
+      least = std::min(least,
+                       error_of(picture, settings_.interpolation, point.imag(), point.real(), channel, result, index));
       if (least <= tolerance) break;
     }
     return least;

@@ -1,9 +1,10 @@
 // Square tiles keep the slanted reads in the cache. Along a run of pixels that lies inside the input, positions and
 // weights are computed in vector registers, and no sample needs a bounds check.
 #include <algorithm>
+#include <vector>
 
-#include "lib/core/vectorised.hpp"
 #include "lib/ops/rotate/rotate.hpp"
+#include "lib/signal/rounding.hpp"
 
 namespace gpukit {
 namespace {
@@ -28,7 +29,6 @@ void rotate_inner_run(const Rotation& r, const Sample* __restrict in, Filtered<S
       column_weights[i][x] = columns.weights[i];
     }
   }
-  out += (Index{y} * r.out_width + left) * channels;
   for (Index c = 0; c < channels; ++c) {
     for (int x = 0; x < kSide; ++x) {
       out[x * channels + c] =
@@ -39,34 +39,41 @@ void rotate_inner_run(const Rotation& r, const Sample* __restrict in, Filtered<S
 }
 
 template <int kTaps, class Sample>
-void rotate_tile(const Rotation& r, const Sample* in, Filtered<Sample>* out, int top, int left) {
-  const int right = std::min(left + kSide, r.out_width);
+void rotate_tile(const Rotation& r, const Sample* in, const Target& target, int top, int left,
+                 Filtered<Sample>* spare) {
+  using T = Filtered<Sample>;
+  const Index count = std::min(kSide, r.out_width - left);
   for (int y = top; y < std::min(top + kSide, r.out_height); ++y) {
+    const Index first = (Index{y} * r.out_width + left) * r.channels;
+    T* const out = place_for(target, first, spare);
     const Cover cover = r.cover(y, left, 1, kSide);
     if (cover == Cover::kFull) {
       rotate_inner_run<kTaps>(r, in, out, y, left);
     } else if (cover == Cover::kSome) {
-      for (int x = left; x < right; ++x) rotate_pixel<kTaps>(r, in, out, y, x);
+      for (int x = 0; x < count; ++x)
+        rotate_pixel<kTaps>(r, in, y, left + x, [&](int c, T value) { out[Index{x} * r.channels + c] = value; });
     } else {
       for (int c = 0; c < r.channels; ++c) {
-        for (Index x = left; x < right; ++x)
-          out[(Index{y} * r.out_width + x) * r.channels + c] = static_cast<Filtered<Sample>>(r.fill_of(c));
+        for (Index x = 0; x < count; ++x) out[x * r.channels + c] = static_cast<T>(r.fill_of(c));
       }
     }
+    round_into(target, first, out, count * r.channels);
   }
 }
 
 }  // namespace
 
-void rotate_on_cpu(const Rotation& rotation, const void* in, void* out, const Workers& workers) {
+void rotate_on_cpu(const Rotation& rotation, const void* in, const Target& target, const Workers& workers) {
   const Index across = divide_up(rotation.out_width, kSide);
   visit_rotation(rotation, [&]<class Sample, class Count>(Sample, Count) {
     workers.for_ranges(divide_up(rotation.out_height, kSide) * across, 32, [&](Index begin, Index end) {
+      std::vector<Filtered<Sample>> spare(size_t{kSide} * rotation.channels);
       vectorised([&] {
         const Rotation local = rotation;  // a copy that no store can alias
         for (Index tile = begin; tile < end; ++tile) {
-          rotate_tile<Count::value>(local, static_cast<const Sample*>(in), static_cast<Filtered<Sample>*>(out),
-                                    static_cast<int>(tile / across * kSide), static_cast<int>(tile % across * kSide));
+          rotate_tile<Count::value>(local, static_cast<const Sample*>(in), target,
+                                    static_cast<int>(tile / across * kSide), static_cast<int>(tile % across * kSide),
+                                    spare.data());
         }
       });
     });

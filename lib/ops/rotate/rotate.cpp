@@ -4,8 +4,9 @@
 #include <numbers>
 
 #include "lib/core/config.hpp"
-#include "lib/core/picture.hpp"
 #include "lib/ops/catalogue.hpp"
+#include "lib/signal/light.hpp"
+#include "lib/signal/picture.hpp"
 
 namespace gpukit {
 namespace {
@@ -23,14 +24,40 @@ class Rotate final : public Operation {
                    "bicubic is Catmull-Rom; lanczos has three lobes.");
     options.value("--fill", "V[,V...]", settings_.fill, parse_reals,
                   "The value outside the input, or one for each channel. Default: 0.");
+    declare_linear(options, linear_);
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
-    return std::make_unique<RotateProblem>(request, settings_);
+    require_picture(request);
+    const Spec& input = request.inputs[0];
+    require_short_sides(request);
+    const Index channels = input.rank() == 3 ? input.shape[2] : 1;
+    const std::vector<double>& fill = settings_.fill;
+    if (fill.size() > 1 && (std::ssize(fill) != channels || channels > Rotation::kFills)) {
+      refuse("--fill has {} values, but {} has {} channel(s). Give one value, or one for each of up to 4 channels.",
+             fill.size(), request.names[0], channels);
+    }
+    const Spec samples = faithful_sample_spec(request);
+    Light light = light_of(request, linear_);
+    if (!RotateProblem(samples, settings_, {}).mixes_pixels()) light = {};
+    RotateSettings lit = settings_;
+    if (light.alpha || light.linear) {
+      lit.fill.resize(static_cast<size_t>(light.alpha ? channels : std::ssize(fill)), fill[0]);
+      light.channels = std::ssize(lit.fill);
+      ToLight<double>{light, lit.fill.data(), lit.fill.data()}(0);
+      light.channels = channels;
+    }
+    auto problem =
+        in_light(light, samples, request.rounded_to, [lit](const Spec& values, std::optional<DType> rounded_to) {
+          return std::make_unique<RotateProblem>(values, lit, rounded_to);
+        });
+    keep_meaning(input, *problem->output);
+    return problem;
   }
 
  private:
   RotateSettings settings_;
+  bool linear_ = false;
 };
 
 // cos + i sin, exact at multiples of 90 degrees.
@@ -44,24 +71,13 @@ Complex<double> turn_of(double degrees) {
 
 }  // namespace
 
-RotateProblem::RotateProblem(const Request& request, RotateSettings settings) : settings_(std::move(settings)) {
-  constexpr Index kLongestSide = Index{1} << 29;
-  require_picture(request);
-  const Spec& input = request.inputs[0];
-  if (std::ranges::max(input.shape) > kLongestSide)
-    refuse("{}, but no axis may be longer than {}.", request.describe_input(0), kLongestSide);
-  const Index channels = input.rank() == 3 ? input.shape[2] : 1;
+RotateProblem::RotateProblem(const Spec& samples, RotateSettings settings, std::optional<DType> rounded_to)
+    : settings_(std::move(settings)) {
+  const Index channels = samples.rank() == 3 ? samples.shape[2] : 1;
   const std::vector<double>& fill = settings_.fill;
-  if (fill.size() > 1 && (std::ssize(fill) != channels || channels > Rotation::kFills)) {
-    refuse("--fill has {} values, but {} has {} channel(s). Give one value, or one for each of up to 4 channels.",
-           fill.size(), request.names[0], channels);
-  }
-  const Spec samples =
-      sample_spec(input, is_double(promote_to_floating(input.dtype, input.dtype)) || request.wants_double());
-
   const Complex<double> turn = turn_of(settings_.degrees);
-  const auto height = static_cast<double>(input.shape[0]);
-  const auto width = static_cast<double>(input.shape[1]);
+  const auto height = static_cast<double>(samples.shape[0]);
+  const auto width = static_cast<double>(samples.shape[1]);
   const double out_height =
       settings_.keep_size ? height : std::round(std::abs(turn.re) * height + std::abs(turn.im) * width);
   const double out_width =
@@ -86,10 +102,9 @@ RotateProblem::RotateProblem(const Request& request, RotateSettings settings) : 
   }
 
   inputs = {samples};
-  output = {filtered_type(samples.dtype), input.shape, std::nullopt, input.metadata};
+  output = {rounded_to.value_or(filtered_type(samples.dtype)), samples.shape};
   output->shape[0] = r.out_height;
   output->shape[1] = r.out_width;
-  output->metadata.rounds_to = input.metadata.rounds_to.value_or(input.dtype);
 }
 
 Cost RotateProblem::cost(const Variant& /*variant*/) const {
@@ -100,13 +115,10 @@ Cost RotateProblem::cost(const Variant& /*variant*/) const {
 Step RotateProblem::prepare(const Variant& variant, const Workspace& /*workspace*/) const {
   if constexpr (kWithCuda) {
     if (variant.on_gpu()) {
-      return
-          [this](const Run& run) { launch_rotation(rotation_, run.input().data(), run.output.data(), run.stream()); };
+      return [this](const Run& run) { launch_rotation(rotation_, run.input().data(), run.target(), run.stream()); };
     }
   }
-  return [this](const Run& run) {
-    rotate_on_cpu(rotation_, run.input().data(), run.output.data(), run.workspace.workers);
-  };
+  return [this](const Run& run) { rotate_on_cpu(rotation_, run.input().data(), run.target(), run.workspace.workers); };
 }
 
 Declaration declare_rotate() {

@@ -14,7 +14,9 @@ struct RotateSettings {
 
 class RotateProblem final : public Problem {
  public:
-  RotateProblem(const Request& request, RotateSettings settings);
+  RotateProblem(const Spec& samples, RotateSettings settings, std::optional<DType> rounded_to);
+
+  [[nodiscard]] bool mixes_pixels() const { return rotation_.interpolation != Interpolation::kNearest; }
 
   [[nodiscard]] Cost cost(const Variant& variant) const override;
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
@@ -25,6 +27,6 @@ class RotateProblem final : public Problem {
   Rotation rotation_;
 };
 
-void rotate_on_cpu(const Rotation& rotation, const void* in, void* out, const Workers& workers);
+void rotate_on_cpu(const Rotation& rotation, const void* in, const Target& target, const Workers& workers);
 
 }  // namespace gpukit

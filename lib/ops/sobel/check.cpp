@@ -2,9 +2,9 @@
 #include <array>
 
 #include "lib/core/comparison.hpp"
-#include "lib/core/picture.hpp"
-#include "lib/core/plain_picture.hpp"
 #include "lib/ops/sobel/sobel.hpp"
+#include "lib/signal/picture.hpp"
+#include "lib/signal/plain_picture.hpp"
 
 namespace gpukit {
 
@@ -45,7 +45,7 @@ Check SobelProblem::check(Inputs originals, const Array& result, const Workers& 
                  : scaled_error(g.threshold, expected, scale) * (angular ? length : 1);
     if (angular && !std::isfinite(length)) return 0.0;  // such a gradient has no direction to compare with
     if (angular) return scaled_error(length * Exact(std::cos(got), std::sin(got)), {x, y}, scale);
-    return scaled_error(got, expected, scale);
+    return stored_error(result, index, expected, scale);
   };
   return {worst_error(result.spec.stored(), 16, workers, error_at), 8 * epsilon_of(filtered_type(s.sample))};
 }

@@ -4,8 +4,9 @@
 #include <utility>
 
 #include "lib/core/config.hpp"
-#include "lib/core/picture.hpp"
 #include "lib/ops/catalogue.hpp"
+#include "lib/signal/light.hpp"
+#include "lib/signal/picture.hpp"
 
 namespace gpukit {
 namespace {
@@ -25,6 +26,7 @@ class Sobel final : public Operation {
                    "The smoothing across the derivative.");
     options.choice("--border", border_, border_choices(), "What lies past the edges, by SciPy's names.");
     options.flag("--per-channel", per_channel_, "Keep the channels apart, instead of reducing colour to luma.");
+    declare_linear(options, linear_);
     options.value("--threshold", "V", threshold_, parse_real, "Give a boolean mask of where the part exceeds V.");
   }
 
@@ -32,27 +34,32 @@ class Sobel final : public Operation {
     require_picture(request);
     const Spec& input = request.inputs[0];
     const Spec samples = sample_spec(input, input.dtype == DType::kFloat64 || request.wants_double());
-    Gradient gradient{.stencil = stencil_over(samples),
-                      .side = smoothing_.first,
-                      .middle = smoothing_.second,
-                      .part = part_,
-                      .mask = threshold_.has_value(),
-                      .threshold = threshold_.value_or(0)};
-    Stencil& s = gradient.stencil;
-    s.rows = s.columns = 3;
-    s.top = s.left = -1;
-    s.border = border_;
-    if (input.rank() == 3 && !per_channel_) {
-      if (s.channels > 4)
-        refuse("{}, which has too many channels to be a colour picture. Use --per-channel.", request.describe_input(0));
-      gradient.luma_channels = std::exchange(s.channels, 1);
-    }
-
-    auto problem = std::make_unique<SobelProblem>(samples, gradient);
+    const bool luma = input.rank() == 3 && !per_channel_;
+    if (luma && input.shape[2] > 4)
+      refuse("{}, which has too many channels to be a colour picture. Use --per-channel.", request.describe_input(0));
+    const Gradient wanted{.stencil = {.border = border_},
+                          .side = smoothing_.first,
+                          .middle = smoothing_.second,
+                          .part = part_,
+                          .mask = threshold_.has_value(),
+                          .threshold = threshold_.value_or(0)};
+    const auto make = [wanted, luma](const Spec& values, std::optional<DType> rounded_to) {
+      Gradient gradient = wanted;
+      Stencil& s = gradient.stencil = stencil_over(values);
+      s.rows = s.columns = 3;
+      s.top = s.left = -1;
+      s.border = wanted.stencil.border;
+      if (luma) gradient.luma_channels = std::exchange(s.channels, 1);
+      return std::make_unique<SobelProblem>(values, gradient, rounded_to);
+    };
+    Light light = light_of(request, linear_);
+    light.comes_back = false;
+    auto problem =
+        in_light(light, samples, part_ == GradientPart::kDirection ? std::nullopt : request.rounded_to, make);
     Metadata& metadata = problem->output->metadata;
     metadata.picture = input.metadata.picture;
     metadata.resolution = input.metadata.resolution;
-    if (!gradient.mask) {
+    if (!wanted.mask) {
       metadata.profile = input.metadata.profile;
       metadata.depth = input.metadata.depth;
       metadata.centred = part_ != GradientPart::kMagnitude;
@@ -66,14 +73,16 @@ class Sobel final : public Operation {
   Smoothing smoothing_{1, 2};
   Border border_ = Border::kReflect;
   bool per_channel_ = false;
+  bool linear_ = false;
   std::optional<double> threshold_;
 };
 
 }  // namespace
 
-SobelProblem::SobelProblem(const Spec& samples, const Gradient& gradient) : gradient_(gradient) {
+SobelProblem::SobelProblem(const Spec& samples, const Gradient& gradient, std::optional<DType> rounded_to)
+    : gradient_(gradient) {
   inputs = {samples};
-  output = {gradient.mask ? DType::kBool : filtered_type(samples.dtype), samples.shape};
+  output = {gradient.mask ? DType::kBool : rounded_to.value_or(filtered_type(samples.dtype)), samples.shape};
   output->shape[0] = gradient.stencil.out_height;
   if (gradient.luma_channels > 0) output->shape.pop_back();
 }
@@ -85,20 +94,18 @@ Cost SobelProblem::cost(const Variant& /*variant*/) const {
 Step SobelProblem::prepare(const Variant& variant, const Workspace& /*workspace*/) const {
   if constexpr (kWithCuda) {
     if (variant.on_gpu()) {
-      return
-          [this](const Run& run) { launch_gradient(gradient_, run.input().data(), run.output.data(), run.stream()); };
+      return [this](const Run& run) { launch_gradient(gradient_, run.input().data(), run.target(), run.stream()); };
     }
   }
-  return [this](const Run& run) {
-    gradient_on_cpu(gradient_, run.input().data(), run.output.data(), run.workspace.workers);
-  };
+  return
+      [this](const Run& run) { gradient_on_cpu(gradient_, run.input().data(), run.target(), run.workspace.workers); };
 }
 
 Piece SobelProblem::piece(const Box& box) const {
   const Band band = band_of(gradient_.stencil, inputs[0].shape, box);
   Gradient part = gradient_;
   part.stencil = band.stencil;
-  return {std::make_unique<SobelProblem>(Spec{inputs[0].dtype, band.input.extent}, part), {band.input}};
+  return {std::make_unique<SobelProblem>(Spec{inputs[0].dtype, band.input.extent}, part, output->dtype), {band.input}};
 }
 
 Declaration declare_sobel() {

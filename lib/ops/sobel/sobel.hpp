@@ -7,7 +7,7 @@ namespace gpukit {
 
 class SobelProblem final : public Problem {
  public:
-  SobelProblem(const Spec& samples, const Gradient& gradient);
+  SobelProblem(const Spec& samples, const Gradient& gradient, std::optional<DType> rounded_to);
 
   [[nodiscard]] Cost cost(const Variant& variant) const override;
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
@@ -19,6 +19,6 @@ class SobelProblem final : public Problem {
   Gradient gradient_;
 };
 
-void gradient_on_cpu(const Gradient& gradient, const void* in, void* out, const Workers& workers);
+void gradient_on_cpu(const Gradient& gradient, const void* in, const Target& target, const Workers& workers);
 
 }  // namespace gpukit

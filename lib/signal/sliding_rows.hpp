@@ -3,11 +3,12 @@
 #pragma once
 
 #include <algorithm>
+#include <span>
 #include <vector>
 
 #include "kernels/common/stencil.hpp"
 #include "lib/core/threads.hpp"
-#include "lib/core/vectorised.hpp"
+#include "lib/signal/rounding.hpp"
 
 namespace gpukit {
 
@@ -16,14 +17,14 @@ template <class T>
 struct RowWindow {
   Index first;  // the index of the first of them in the output
   Index count;
-  const T* const* rows;  // one for each of the stencil's, `span` long
+  const T* const* rows;  // one for each of the stencil's, plane after plane, `span` long
   Index span;
-  T* spare;  // `span` values to use freely
+  T* spare;   // `span` values to use freely...
+  T* result;  // ...and `count` more
 };
 
 template <class T, class Load>
-void load_padded_row(const Stencil& s, const Load& load, Index y, Index start, Index span, T* __restrict line) {
-  const Index row = s.source_row(y);
+void load_padded_row(const Stencil& s, const Load& load, Index row, Index start, Index span, T* __restrict line) {
   if (row == kOutside) {
     std::fill_n(line, span, static_cast<T>(s.fill));
     return;
@@ -50,19 +51,28 @@ void slide_rows(const Stencil& s, const Workers& workers, const Load& load, cons
   constexpr Index kTileWidth = 4096;
   const Index tile_height = std::max<Index>(64, 2 * s.rows);
   const Index across = divide_up(s.out_pitch(), kTileWidth);
-  workers.for_ranges(divide_up(s.out_height, tile_height) * across, 1, [&](Index tile, Index /*end*/) {
-    const Index top = tile / across * tile_height;
+  const Index down = divide_up(s.out_height, tile_height);
+  const Index lines = s.planes * s.rows;
+  workers.for_ranges(s.out_depth * down * across, 1, [&](Index tile, Index /*end*/) {
+    const Index z = tile / across / down;
+    const Index top = tile / across % down * tile_height;
     const Index left = tile % across * kTileWidth;
     const Index count = std::min(kTileWidth, s.out_pitch() - left);
     const Index span = count + (s.columns - 1) * s.channels;
-    std::vector<T> ring(static_cast<size_t>((s.rows + 1) * span));
+    std::vector<T> ring(static_cast<size_t>((lines + 2) * span));
     std::vector<T*> rows;
-    for (Index r = 0; r < s.rows; ++r) rows.push_back(ring.data() + r * span);
+    for (Index r = 0; r < lines; ++r) rows.push_back(ring.data() + r * span);
     for (Index y = top - (s.rows - 1); y < std::min(top + tile_height, s.out_height); ++y) {
       workers.check_cancelled();
-      std::ranges::rotate(rows, rows.begin() + 1);
-      load_padded_row(s, load, y + s.top + s.rows - 1, left + s.left * s.channels, span, rows.back());
-      if (y >= top) emit(RowWindow<T>{y * s.out_pitch() + left, count, rows.data(), span, ring.data() + s.rows * span});
+      for (Index p = 0; p < s.planes; ++p) {
+        const std::span plane(&rows[p * s.rows], static_cast<size_t>(s.rows));
+        std::ranges::rotate(plane, plane.begin() + 1);
+        load_padded_row(s, load, s.source_line(z + s.front + p, y + s.top + s.rows - 1), left + s.left * s.channels,
+                        span, plane.back());
+      }
+      if (y < top) continue;
+      emit(RowWindow<T>{(z * s.out_height + y) * s.out_pitch() + left, count, rows.data(), span, &ring[lines * span],
+                        &ring[(lines + 1) * span]});
     }
   });
 }

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "lib/cuda/fft.hpp"
-#include "lib/ops/fft/fft.hpp"
+#include "lib/signal/fourier/transform.hpp"
 
 namespace gpukit {
 namespace {

@@ -1,7 +1,7 @@
 #include <cstring>
 
-#include "lib/core/sliding_rows.hpp"
-#include "lib/ops/convolve/convolve.hpp"
+#include "lib/signal/correlation/correlation.hpp"
+#include "lib/signal/sliding_rows.hpp"
 
 namespace gpukit {
 namespace {
@@ -57,18 +57,18 @@ void sum_taps(const std::vector<Tap<T>>& taps, const T* const* rows, Index count
 
 }  // namespace
 
-Step prepare_cpu_convolution(const Stencil& stencil, const Filter& filter, bool separable) {
-  return visit_sample(stencil.sample, [&]<class Sample>(Sample) -> Step {
+Filtering plan_cpu_sums(const Stencil& stencil, const std::vector<double>& weights, const std::vector<double>& column) {
+  return visit_sample(stencil.sample, [&]<class Sample>(Sample) -> Filtering {
     using T = Filtered<Sample>;
-    const Factors* const factors = separable && filter.factors ? &*filter.factors : nullptr;
-    const auto down = factors ? taps_of<T>(factors->column, 1, 0) : std::vector<Tap<T>>();
-    const auto taps = taps_of<T>(factors ? factors->row : filter.weights, stencil.columns, stencil.channels);
-    return [=](const Run& run) {
-      slide_rows<T>(stencil, run.workspace.workers, LoadSample<Sample>{run.input().data<Sample>()},
+    return [stencil, separable = !column.empty(), down = taps_of<T>(column, 1, 0),
+            taps = taps_of<T>(weights, stencil.columns, stencil.channels)](const void* in, const Target& target,
+                                                                           const Workspace& host) {
+      slide_rows<T>(stencil, host.workers, LoadSample<Sample>{static_cast<const Sample*>(in)},
                     [&](const RowWindow<T>& window) {
+                      T* const out = place_for(target, window.first, window.result);
                       if (separable) sum_taps(down, window.rows, window.span, window.spare);
-                      sum_taps<T>(taps, separable ? &window.spare : window.rows, window.count,
-                                  run.output.data<T>() + window.first);
+                      sum_taps<T>(taps, separable ? &window.spare : window.rows, window.count, out);
+                      round_into(target, window.first, out, window.count);
                     });
     };
   });

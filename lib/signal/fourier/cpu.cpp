@@ -2,9 +2,9 @@
 // into a matrix, so that even a single line fills all lanes and threads; an awkward length becomes a convolution.
 #include <algorithm>
 
-#include "lib/core/smooth_length.hpp"
-#include "lib/ops/fft/fft.hpp"
-#include "lib/ops/fft/stockham.hpp"
+#include "lib/signal/fourier/smooth_length.hpp"
+#include "lib/signal/fourier/stockham.hpp"
+#include "lib/signal/fourier/transform.hpp"
 
 namespace gpukit {
 namespace {

@@ -1,0 +1,84 @@
+#include "lib/cuda/codec/codec.hpp"
+
+#include <bit>
+
+#include "kernels/codec/pixels.hpp"
+#include "lib/core/deflate_layout.hpp"
+#include "lib/core/for_each.hpp"
+
+namespace gpukit::cuda {
+namespace {
+
+class CudaCodec final : public Codec {
+ public:
+  std::optional<Array> decode_jpeg(std::string_view bytes, const Spec& stored, int orientation, const Spec& upright,
+                                   const Workspace& workspace) override {
+    Array decoded = workspace.allocate(stored);
+    if (!jpeg_.decode(bytes, decoded, *workspace.stream)) return std::nullopt;
+    if (orientation == 1) return decoded;
+    Array turned = workspace.allocate(upright);
+    const Index pixels = upright.shape[0] * upright.shape[1];
+    for_each(workspace, pixels,
+             TurnUpright{orientation, upright.shape[0], upright.shape[1], upright.stored() / pixels,
+                         decoded.data<std::uint8_t>(), turned.data<std::uint8_t>()});
+    workspace.stream->synchronize();
+    return turned;
+  }
+
+  std::optional<std::string> encode_jpeg(const Array& picture, int quality, const Workspace& workspace) override {
+    return jpeg_.encode(picture, quality, *workspace.stream);
+  }
+
+  std::string compress_png(const Array& picture, const Workspace& workspace) override {
+    const Index height = picture.shape()[0];
+    const Index pitch = picture.spec.bytes() / height;
+    const Index total = height * (pitch + 1);
+    const Index chunks = divide_up(total, kChunkBytes);
+    std::vector<BandCounts> counts(static_cast<size_t>(divide_up(chunks, kBandChunks)));
+    const auto filtered = workspace.scratch<std::uint8_t>(total + 3);
+    const auto counted = workspace.constants(counts);
+    const auto chunk_symbols = workspace.scratch<unsigned>(chunks * kSymbols);
+    const StreamHandle stream = workspace.stream->handle();
+    launch_png_filter(picture.data(), height, pitch, static_cast<int>(pitch / picture.shape()[1]),
+                      static_cast<int>(size_of(picture.dtype())), filtered.get(), stream);
+    launch_symbol_count(filtered.get(), total, counted.get(), chunk_symbols.get(), stream);
+    workspace.get(counts.data(), counted.get(), std::ssize(counts) * Index{sizeof(BandCounts)});
+
+    const DeflateLayout layout(counts, total);
+    const auto codes = workspace.constants(layout.bands());
+    // Few sizes, so that the pool can serve a batch.
+    const auto words = workspace.scratch<unsigned>(
+        static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(layout.bytes() / 4 + 1))));
+    workspace.zero(words.get(), (layout.bytes() / 4 + 1) * 4);
+    launch_symbol_output(filtered.get(), total, codes.get(), chunk_symbols.get(), words.get(), stream);
+    workspace.stream->synchronize();
+    std::string packed;
+    packed.reserve(static_cast<size_t>(layout.bytes()));
+    const auto slot = workspace.card->lease_slot();
+    for (Index offset = 0; offset < layout.bytes(); offset += Slot::kBytes) {
+      const Index count = std::min(Slot::kBytes, layout.bytes() - offset);
+      workspace.get(slot->pinned.get(), words.get() + offset / 4, count);
+      packed.append(reinterpret_cast<const char*>(slot->pinned.get()), static_cast<size_t>(count));
+    }
+    layout.complete(packed);
+    return packed;
+  }
+
+  Index map_levels(const Array& values, double black, double gain, Array& levels, const Workspace& workspace) override {
+    unsigned long long clipped = 0;
+    const auto counter = workspace.constants(std::vector{clipped});
+    for_each(workspace, values.spec.stored(),
+             MapLevels{{values.data(), values.dtype()}, black, gain, {levels.data(), levels.dtype(), counter.get()}});
+    workspace.get(&clipped, counter.get(), sizeof clipped);
+    return static_cast<Index>(clipped);
+  }
+
+ private:
+  JpegEngines jpeg_;
+};
+
+}  // namespace
+
+std::unique_ptr<Codec> make_codec() { return std::make_unique<CudaCodec>(); }
+
+}  // namespace gpukit::cuda

@@ -1,0 +1,115 @@
+// Every match that is listed is compared or scored afresh. A sample of the other positions shows that none is missing.
+#include <algorithm>
+#include <set>
+
+#include "lib/core/comparison.hpp"
+#include "lib/ops/find/find.hpp"
+#include "lib/signal/plain_picture.hpp"
+
+namespace gpukit {
+namespace {
+
+Index channels_of(const Array& picture) { return picture.spec.rank() == 3 ? picture.shape()[2] : 1; }
+
+// Red, green, blue or, as 3, alpha.
+double level(const Array& picture, Index y, Index x, Index c) {
+  const Index channels = channels_of(picture);
+  return PlainPicture(picture, Border::kConstant, NAN).at(y, x, c == 3 ? channels - 1 : channels < 3 ? 0 : c);
+}
+
+class Reference {
+ public:
+  Reference(const FindProblem& problem, Inputs pictures)
+      : a_(*pictures[0]),
+        b_(*pictures[1]),
+        height_(problem.height()),
+        width_(problem.width()),
+        ratio_(problem.pixels(pictures, 0).gain / problem.pixels(pictures, 1).gain) {}
+
+  [[nodiscard]] bool equal(const Match& at) const {
+    const Index channels = channels_of(a_) % 2 == 0 && channels_of(b_) % 2 == 0 ? 4 : 3;
+    for (Index i = 0; i < height_ * width_ * channels; ++i) {
+      const Index y = i / channels / width_;
+      const Index x = i / channels % width_;
+      const double p = level(a_, at.ya + y, at.xa + x, i % channels);
+      const double q = level(b_, at.y + y, at.x + x, i % channels);
+      if ((ratio_ < 1 ? p != 257 * q : p * ratio_ != q) && !(std::isnan(p) && std::isnan(q))) return false;
+    }
+    return true;
+  }
+
+  [[nodiscard]] double correlation(Index top, Index left) const {
+    const auto luma = [](const Array& p, Index y, Index x) {
+      return 0.299 * level(p, y, x, 0) + 0.587 * level(p, y, x, 1) + 0.114 * level(p, y, x, 2);
+    };
+    const auto pair = [&](Index i) {
+      return Exact(luma(a_, i / width_, i % width_), luma(b_, top + i / width_, left + i % width_));
+    };
+    const Index count = height_ * width_;
+    Exact mean;
+    for (Index i = 0; i < count; ++i) mean += pair(i) / static_cast<double>(count);
+    double products = 0;
+    Exact squares;
+    for (Index i = 0; i < count; ++i) {
+      const Exact d = pair(i) - mean;
+      products += d.real() * d.imag();
+      squares += Exact(d.real() * d.real(), d.imag() * d.imag());
+    }
+    const bool flat = squares.imag() <= 1e-12 * static_cast<double>(count) * mean.imag() * mean.imag();
+    return flat ? 0 : products / std::sqrt(squares.real() * squares.imag());
+  }
+
+ private:
+  const Array& a_;
+  const Array& b_;
+  Index height_;
+  Index width_;
+  double ratio_;
+};
+
+// Each pixel is B's, or a frame's red.
+Check check_drawing(const Array& scene, const Array& drawn, const Workers& workers) {
+  const auto error_at = [&](Index i) {
+    const Index width = scene.shape()[1];
+    const bool red = drawn.at(3 * i).re > drawn.at(3 * i + 1).re && drawn.at(3 * i + 1).re == drawn.at(3 * i + 2).re;
+    const double expected = level(scene, i / width, i % width, i % 3);
+    return red ? 0 : scaled_error(drawn.at(3 * i + i % 3).re, expected, std::abs(expected));
+  };
+  return {worst_error(drawn.spec.stored() / 3, 16, workers, error_at), epsilon_of(DType::kFloat32)};
+}
+
+}  // namespace
+
+Check FindProblem::check(Inputs originals, const Array& result, const Workers& workers) const {
+  constexpr double kScoreTolerance = 2e-6;
+  if (settings_.draw) return check_drawing(*originals[1], result, workers);
+  const Reference reference(*this, originals);
+  const bool common = settings_.method == FindMethod::kCommon;
+  const Index count = result.shape()[0];
+  const auto match = [&](Index row) {
+    const auto whole = [&](Index column) { return convert<Index>(result.at(row * result.shape()[1] + column).re); };
+    return common ? Match{whole(2), whole(3), 1, whole(0), whole(1)}
+                  : Match{whole(0), whole(1), result.at(3 * row + 2).re};
+  };
+  const auto work = 20 * static_cast<double>(height() * width());
+  const bool correlates = settings_.method == FindMethod::kCorrelation;
+  const double listed = worst_error(count, work, workers, [&](Index row) {
+    const Match m = match(row);
+    return std::abs(m.score - (correlates ? reference.correlation(m.y, m.x) : reference.equal(m) ? 1 : 0));
+  });
+  if (common || !(listed <= kScoreTolerance)) return {listed, kScoreTolerance};
+
+  // No position beats the best, and no equal one is left out before the list ends.
+  std::set<Index> places;
+  for (Index row = 0; row < count; ++row) places.insert(match(row).y * positions_across() + match(row).x);
+  const Index searched =
+      correlates || count < settings_.limit ? positions_down() * positions_across() : *places.rbegin() + 1;
+  const double missed = worst_error(searched, correlates ? work : 64, workers, [&](Index place) {
+    const Match m{place % positions_across(), place / positions_across()};
+    if (!correlates) return !places.contains(place) && reference.equal(m) ? 1.0 : 0.0;
+    return std::fmax(0.0, reference.correlation(m.y, m.x) - match(0).score);
+  });
+  return {std::max(listed, missed), kScoreTolerance};
+}
+
+}  // namespace gpukit

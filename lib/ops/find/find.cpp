@@ -1,0 +1,199 @@
+#include "lib/ops/find/find.hpp"
+
+#include <algorithm>
+
+#include "lib/ops/catalogue.hpp"
+#include "lib/signal/correlation/correlation.hpp"
+#include "lib/signal/picture.hpp"
+
+namespace gpukit {
+namespace {
+
+Index channels_of(const Spec& picture) { return picture.rank() == 3 ? picture.shape[2] : 1; }
+
+class Find final : public Operation {
+ public:
+  void declare(Options& options) override {
+    options.choice("--method", method_,
+                   Choices<FindMethod>{{"exact", FindMethod::kExact}, {"ncc", FindMethod::kCorrelation}},
+                   "Equal pixels, or the normalised cross-correlation of luma. Default: exact; ncc with --threshold.");
+    options.value("--threshold", "V", threshold_, parse_real,
+                  "The least correlation of a match, from -1 to 1. Default: 0.8.");
+    options.count("--common", settings_.run_length, 1, kLongestSide,
+                  "List the runs of N pixels in a row that both pictures hold, as xa ya xb yb.");
+    options.flag("--unique", settings_.unique, "With --common, keep the runs that occur once in each.");
+    options.count("--limit", settings_.limit, 1, 100000000, "The most matches to give. Default: 1000.");
+  }
+
+  void resolve(const Loader& /*load*/) override {
+    const bool common = settings_.run_length > 0;
+    settings_.method =
+        common ? FindMethod::kCommon : method_.value_or(threshold_ ? FindMethod::kCorrelation : FindMethod::kExact);
+    settings_.threshold = threshold_.value_or(settings_.threshold);
+    if (common && method_ == FindMethod::kCorrelation)
+      refuse("--common compares exactly, so --method ncc does not apply.");
+    if (threshold_ && settings_.method != FindMethod::kCorrelation) refuse("--threshold needs --method ncc.");
+    if (std::abs(settings_.threshold) > 1) refuse("--threshold is a correlation, from -1 to 1.");
+    if (settings_.unique && !common) refuse("--unique needs --common.");
+  }
+
+  [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    const bool common = settings_.method == FindMethod::kCommon;
+    for (size_t i = 0; i < 2; ++i) {
+      require_picture(request, i);
+      const Spec& input = request.inputs[i];
+      if (channels_of(input) > 4) refuse("{}, but a picture has at most 4 channels.", request.describe_input(i));
+      if (input.shape[1] < settings_.run_length)
+        refuse("{}, so it has no run of {} pixels.", request.describe_input(i), settings_.run_length);
+      if (common && input.shape[0] * input.shape[1] > INT32_MAX / 2)
+        refuse("{}, but --common takes at most 2^30 pixels.", request.describe_input(i));
+    }
+    if (!common && (request.inputs[0].shape[0] > request.inputs[1].shape[0] ||
+                    request.inputs[0].shape[1] > request.inputs[1].shape[1]))
+      refuse("{} and {}, so the first cannot lie in the second. The picture to look for comes first.",
+             request.describe_input(0), request.describe_input(1));
+    FindSettings settings = settings_;
+    settings.draw = request.to_picture;
+    return std::make_unique<FindProblem>(request, settings);
+  }
+
+ private:
+  FindSettings settings_;
+  std::optional<FindMethod> method_;
+  std::optional<double> threshold_;
+};
+
+bool by_transform(const Variant& variant) { return variant.name != "direct"; }
+
+}  // namespace
+
+FindProblem::FindProblem(const Request& request, const FindSettings& settings) : settings_(settings) {
+  for (const Spec& input : request.inputs) inputs.push_back({input.dtype, input.shape, std::nullopt, input.metadata});
+  exact_pixels = settings.method != FindMethod::kCorrelation;
+  length_varies = !settings.draw;
+  const bool common = settings.method == FindMethod::kCommon;
+  if (!settings.draw) {
+    const Index most = common ? settings.limit : std::min(settings.limit, positions_down() * positions_across());
+    output = {common ? DType::kInt64 : DType::kFloat64, {most, common ? 4 : 3}};
+    return;
+  }
+  const Spec& scene = inputs[1];
+  output = {sample_spec(scene, false).dtype, {scene.shape[0], scene.shape[1], 3}};
+  output->metadata = {.picture = true,
+                      .depth = scene.metadata.depth,
+                      .profile = scene.metadata.profile,
+                      .resolution = scene.metadata.resolution};
+}
+
+Pixels FindProblem::pixels(Inputs arrays, size_t index) const {
+  const Index own = channels_of(inputs[index]);
+  const Index other = channels_of(inputs[1 - index]);
+  const bool alpha = own % 2 == 0 && other % 2 == 0;
+  const bool shallower = inputs[index].metadata.depth == DType::kUint8 &&
+                         inputs[1 - index].metadata.depth == DType::kUint16 && inputs[0].metadata.picture &&
+                         inputs[1].metadata.picture;
+  return {{arrays[index]->data(), arrays[index]->dtype()},
+          inputs[index].shape[1],
+          own,
+          (std::max(own, other) < 3 ? 1 : 3) + (alpha ? 1 : 0),
+          own < 3,
+          alpha,
+          shallower ? 257.0 : 1.0};
+}
+
+Index FindProblem::band_rows() const {
+  constexpr Index kPixels = Index{1} << 22;
+  return std::min(positions_down(), std::max(4 * height(), kPixels / inputs[1].shape[1]));
+}
+
+std::string FindProblem::refusal(const Variant& variant) const {
+  const bool correlates = settings_.method == FindMethod::kCorrelation;
+  if (!variant.on_gpu() || correlates == (variant.name != "hashes")) return "";
+  return correlates ? "it finds only equal pixels" : "it is for --method ncc";
+}
+
+Cost FindProblem::cost(const Variant& variant) const {
+  const auto pixels = static_cast<double>(inputs[1].shape[0] * inputs[1].shape[1]);
+  if (settings_.method == FindMethod::kCommon) {
+    const Index all = inputs[0].shape[0] * inputs[0].shape[1] + inputs[1].shape[0] * inputs[1].shape[1];
+    return {200 * static_cast<double>(all), 1000 * static_cast<double>(all), 10, 30 * all};
+  }
+  const Index band = (band_rows() + height()) * inputs[1].shape[1];
+  if (settings_.method == FindMethod::kExact) return {50 * pixels, 1000 * pixels, 20, 17 * band};
+  const Cost sums = correlation_cost({DType::kFloat64,
+                                      {inputs[1].shape[0], inputs[1].shape[1]},
+                                      {positions_down(), positions_across()},
+                                      {height(), width()},
+                                      {0, 0}},
+                                     by_transform(variant) ? Summing::kSpectral : Summing::kDirect, variant.on_gpu());
+  return {sums.bytes + 150 * pixels, sums.flops + 200 * pixels, sums.launches + 20,
+          std::min(sums.scratch, 100 * band) + 50 * band};
+}
+
+Step FindProblem::prepare(const Variant& variant, const Workspace& /*workspace*/) const {
+  return [this, transform = by_transform(variant)](const Run& run) {
+    const Index shares = std::ssize(run.others) + 1;
+    std::vector<std::vector<Match>> parts(static_cast<size_t>(shares));
+    run.workspace.workers.with_threads(static_cast<int>(shares)).for_ranges(shares, 1, [&](Index share, Index /*end*/) {
+      const Share* const other = share == 0 ? nullptr : &run.others[share - 1];
+      const Search search{*this, other != nullptr ? other->inputs : run.inputs,
+                          other != nullptr ? other->workspace : run.workspace, share, shares};
+      parts[share] = settings_.method == FindMethod::kExact    ? find_exact(search)
+                     : settings_.method == FindMethod::kCommon ? find_common(search)
+                                                               : find_peaks(search, transform);
+    });
+    std::vector<Match> matches;
+    for (const auto& part : parts) matches.insert(matches.end(), part.begin(), part.end());
+    std::ranges::sort(matches, {}, [](const Match& match) { return std::tie(match.ya, match.xa, match.y, match.x); });
+    report(
+        settings_.method == FindMethod::kCorrelation ? separate_peaks(std::move(matches), *this) : std::move(matches),
+        run);
+  };
+}
+
+void FindProblem::report(std::vector<Match> matches, const Run& run) const {
+  const bool more = std::ssize(matches) > settings_.limit;
+  const bool common = settings_.method == FindMethod::kCommon;
+  matches.resize(std::min(matches.size(), static_cast<size_t>(settings_.limit)));
+  Rows rows{common ? std::vector<std::string>{"xa", "ya", "xb", "yb"} : std::vector<std::string>{"x", "y", "score"}};
+  for (const Match& match : matches) {
+    if (common) rows.values.insert(rows.values.end(), {static_cast<double>(match.xa), static_cast<double>(match.ya)});
+    rows.values.insert(rows.values.end(), {static_cast<double>(match.x), static_cast<double>(match.y)});
+    if (!common) rows.values.push_back(match.score);
+  }
+  run.result = {{"matches", rows},
+                {"limited", more},
+                {"devices", Index{run.workspace.card != nullptr ? std::ssize(run.others) + 1 : 0}}};
+  if (matches.empty() && common)
+    fail(ErrorKind::kAnswer, "{} and {} share no such run of {} pixels.", run.names[0], run.names[1], width());
+  if (matches.empty()) {
+    fail(ErrorKind::kAnswer, "{} was not found in {}. {}", run.names[0], run.names[1],
+         settings_.method == FindMethod::kExact ? "--method ncc finds near matches." : "Try a lower --threshold.");
+  }
+  if (settings_.draw) return draw_matches(matches, *this, run);
+  run.output.spec.shape[0] = std::ssize(matches);
+  const std::vector<Index> whole(rows.values.begin(), rows.values.end());
+  run.workspace.put(run.output.data(), common ? static_cast<const void*>(whole.data()) : rows.values.data(),
+                    run.output.spec.bytes());
+}
+
+Declaration declare_find() {
+  return {
+      .name = "find",
+      .summary =
+          "List where picture A lies in B, as x y score of its top left corner. A picture as -o shows the matches.",
+      .inputs = {"A", "B"},
+      .variants = {{"hashes", Backend::kKernel, "rolling hashes, for exact matches and --common", 0.2},
+                   {"direct", Backend::kKernel, "correlation by direct sums, for a small A", 0.3},
+                   {"cufft", Backend::kLibrary, "correlation by the spectra of tiles", 0.5, Library::kCufft},
+                   {"threaded", Backend::kCpu, "hashes or spectra, on all threads", 0.3}},
+      .examples = {"find data/detail.png data/scene.png",
+                   "find data/detail.png data/scene.png --method ncc -o found.png",
+                   "find data/detail.png data/scene.png --common 40 --limit 5"},
+      .sample = {{256, 1024, 4096}, {"uniform --shape 16x16", "uniform --shape {n}x{n}"}, "--threshold 0"},
+      .splits = true,
+      .make = make_operation<Find>,
+  };
+}
+
+}  // namespace gpukit

@@ -1,0 +1,187 @@
+#include "lib/ops/resize/resize.hpp"
+
+#include <algorithm>
+
+#include "lib/core/for_each.hpp"
+#include "lib/ops/catalogue.hpp"
+#include "lib/signal/light.hpp"
+#include "lib/signal/picture.hpp"
+#include "lib/signal/rounding.hpp"
+
+namespace gpukit {
+namespace {
+
+// 0 for a side that is left out.
+struct Size {
+  Index width = 0;
+  Index height = 0;
+};
+
+Size parse_size(const std::string& text) {
+  const auto sides = split(text, "xX");
+  if (sides.size() != 2 || (sides[0].empty() && sides[1].empty()))
+    refuse("'{}' is not WxH, Wx or xH, such as 1920x1080", text);
+  const auto side = [](std::string_view word) { return word.empty() ? 0 : parse_index(word, 1, kLongestSide); };
+  return {side(sides[0]), side(sides[1])};
+}
+
+double parse_scale(const std::string& text) {
+  const double scale = text.ends_with('%') ? parse_real(text.substr(0, text.size() - 1)) / 100 : parse_real(text);
+  if (scale <= 0) refuse("{} is not above 0", text);
+  return scale;
+}
+
+class Resize final : public Operation {
+ public:
+  void declare(Options& options) override {
+    options.value("--size", "WxH", size_, parse_size,
+                  "Exactly this size. With a side left out, as in 800x, the shape is kept.");
+    options.value("--fit", "WxH", fit_, parse_size, "The largest size of the same shape that fits into this.");
+    options.value("--scale", "F", scale_, parse_scale, "A factor for both sides, such as 0.5 or 200%.");
+    options.choice("--interp", resampling_,
+                   {{"nearest", Resampling::kNearest},
+                    {"area", Resampling::kArea},
+                    {"bilinear", Resampling::kBilinear},
+                    {"bicubic", Resampling::kBicubic},
+                    {"lanczos", Resampling::kLanczos}},
+                   "Pillow's filters, where area is BOX. All but nearest are anti-aliased.");
+    declare_linear(options, linear_);
+  }
+
+  void resolve(const Loader& /*load*/) override {
+    if ((size_ ? 1 : 0) + (fit_ ? 1 : 0) + (scale_ ? 1 : 0) != 1) refuse("give one of --size, --fit and --scale.");
+  }
+
+  [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    require_picture(request);
+    require_short_sides(request);
+    const Spec& input = request.inputs[0];
+    const Size size = size_for(input.shape);
+    const bool copies =
+        resampling_ == Resampling::kNearest || (size.height == input.shape[0] && size.width == input.shape[1]);
+    auto problem =
+        in_light(copies ? Light() : light_of(request, linear_), faithful_sample_spec(request), request.rounded_to,
+                 [size, resampling = resampling_](const Spec& samples, std::optional<DType> rounded_to) {
+                   return std::make_unique<ResizeProblem>(samples, size.height, size.width, resampling, rounded_to);
+                 });
+    keep_meaning(input, *problem->output);
+    return problem;
+  }
+
+ private:
+  [[nodiscard]] Size size_for(const Shape& shape) const {
+    if (size_ && size_->width > 0 && size_->height > 0) return *size_;
+    const Size box = size_.value_or(fit_.value_or(Size()));
+    const auto ratio = [](Index wanted, Index side) {
+      return wanted == 0 ? HUGE_VAL : static_cast<double>(wanted) / static_cast<double>(side);
+    };
+    const double scale = scale_.value_or(std::min(ratio(box.height, shape[0]), ratio(box.width, shape[1])));
+    if (scale * static_cast<double>(std::max(shape[0], shape[1])) > kLongestSide)
+      refuse("the result would have a side longer than {}.", kLongestSide);
+    const auto scaled = [scale](Index side) {
+      return std::max<Index>(1, std::llround(scale * static_cast<double>(side)));
+    };
+    return {scaled(shape[1]), scaled(shape[0])};
+  }
+
+  std::optional<Size> size_;
+  std::optional<Size> fit_;
+  std::optional<double> scale_;
+  Resampling resampling_ = Resampling::kBicubic;
+  bool linear_ = false;
+};
+
+// Each row of the result is summed down the columns into one line, which stays in the cache for the pass along it.
+template <class Sample, class T>
+void resize_on_cpu(const Resample<Sample>& down, const Resample<T>& across, const Workers& workers) {
+  const Index count = across.out_length * across.inner;
+  workers.for_ranges(down.out_length, grain_for(down.inner + count), [&](Index begin, Index end) {
+    std::vector<T> line(static_cast<size_t>(down.inner));
+    std::vector<T> spare(static_cast<size_t>(count));
+    for (Index y = begin; y < end; ++y) {
+      vectorised([sums = line.data(), down, run = down.runs[y]] {
+        T* __restrict const out = sums;
+        for (Index k = 0; k < run.count; ++k) {
+          const T weight = down.weights[run.weights + k];
+          const Sample* const row = down.in + (run.first + k) * down.inner;
+          for (Index i = 0; i < down.inner; ++i) out[i] = (k == 0 ? 0 : out[i]) + weight * row[i];
+        }
+      });
+      T* const out = place_for(across.target, y * count, spare.data());
+      for (Index x = 0; x < across.out_length; ++x) {
+        const TapRun& run = across.runs[x];
+        for (Index c = 0; c < across.inner; ++c) {
+          T sum = 0;
+          for (Index k = 0; k < run.count; ++k)
+            sum += across.weights[run.weights + k] * line[(run.first + k) * across.inner + c];
+          out[x * across.inner + c] = sum;
+        }
+      }
+      round_into(across.target, y * count, out, count);
+    }
+  });
+}
+
+}  // namespace
+
+ResizeProblem::ResizeProblem(const Spec& samples, Index height, Index width, Resampling resampling,
+                             std::optional<DType> rounded_to)
+    : resampling_(resampling), channels_(samples.rank() == 3 ? samples.shape[2] : 1) {
+  inputs = {samples};
+  output = {rounded_to.value_or(filtered_type(samples.dtype)), samples.shape};
+  output->shape[0] = height;
+  output->shape[1] = width;
+}
+
+Cost ResizeProblem::cost(const Variant& variant) const {
+  const Spec between{filtered_type(inputs[0].dtype), {output->shape[0], inputs[0].shape[1], channels_}};
+  const Index scratch = variant.on_gpu() ? between.bytes() : 0;
+  return {footprint() + 2 * static_cast<double>(scratch),
+          static_cast<double>(10 * inputs[0].stored() + 100 * std::max(between.stored(), output->stored())), 2,
+          scratch};
+}
+
+template <class Sample>
+Step ResizeProblem::prepare_as(const Workspace& workspace) const {
+  using T = Filtered<Sample>;
+  const Shape& from = inputs[0].shape;
+  const Shape& to = output->shape;
+  const auto between = workspace.scratch<T>(workspace.card != nullptr ? to[0] * from[1] * channels_ : 0);
+  std::array<std::shared_ptr<TapRun>, 2> runs;
+  std::array<std::shared_ptr<T>, 2> weights;
+  for (size_t axis = 0; axis < 2; ++axis) {
+    const TapTable table = tap_table(from[axis], to[axis], resampling_);
+    runs.at(axis) = workspace.constants(table.runs);
+    weights.at(axis) = workspace.constants(std::vector<T>(table.weights.begin(), table.weights.end()));
+  }
+  return [=, channels = channels_](const Run& run) {
+    const Resample<Sample> down{
+        from[0],        to[0], from[1] * channels, runs[0].get(), weights[0].get(), run.input().data<Sample>(),
+        {between.get()}};
+    const Resample<T> across{from[1], to[1], channels, runs[1].get(), weights[1].get(), between.get(), run.target()};
+    if (run.workspace.card == nullptr) return resize_on_cpu(down, across, run.workspace.workers);
+    for_each(run.workspace, to[0] * down.inner, down);
+    for_each(run.workspace, run.output.spec.stored(), across);
+  };
+}
+
+Step ResizeProblem::prepare(const Variant& /*variant*/, const Workspace& workspace) const {
+  return visit_sample(inputs[0].dtype, [&]<class Sample>(Sample) { return prepare_as<Sample>(workspace); });
+}
+
+Declaration declare_resize() {
+  return {
+      .name = "resize",
+      .summary = "Change a picture's size, as Pillow does.",
+      .inputs = {"A"},
+      .variants = {{"tables", Backend::kKernel, "a pass down the columns and one along the rows, by tables of weights",
+                    0.3},
+                   {"vectorised", Backend::kCpu, "the same, row by row, on all threads", 0.3}},
+      .examples = {"resize data/scene.png --fit 64x64 -o thumbnail.jpg",
+                   "resize data/scene.png --scale 2.5 --interp lanczos --linear -o large.png"},
+      .sample = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}, "--scale 0.4"},
+      .make = make_operation<Resize>,
+  };
+}
+
+}  // namespace gpukit

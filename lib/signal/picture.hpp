@@ -1,0 +1,44 @@
+// What the picture operations have in common: their input, their precision, their borders and their bands.
+#pragma once
+
+#include "kernels/common/stencil.hpp"
+#include "lib/core/operation.hpp"
+
+namespace gpukit {
+
+const Choices<Border>& border_choices();
+
+// Refuses an input that is complex or empty; and one that is not H x W or H x W x channels.
+void require_samples(const Request& request, size_t index = 0);
+void require_picture(const Request& request, size_t index = 0);
+
+// For the operations that compute positions in 32 bits.
+constexpr Index kLongestSide = Index{1} << 29;
+void require_short_sides(const Request& request);
+
+// For a result that is the same picture in another place: it leaves the chain in the input's type.
+void keep_meaning(const Spec& input, Spec& output);
+
+// The input as a kernel reads it, when the arithmetic is in single or in double precision.
+Spec sample_spec(const Spec& input, bool double_precision);
+
+// The same in the precision that keeps every value of the first input, for operations that only move pixels.
+Spec faithful_sample_spec(const Request& request);
+
+// The type in which such samples are filtered.
+inline DType filtered_type(DType sample) { return floating_type(false, sample == DType::kFloat64); }
+
+// A stencil over the whole input with an output of the same size.
+Stencil stencil_over(const Spec& samples);
+
+// The stretch of an axis of `size` that `count` outputs from `first` on read, if each reaches less than `reach` away.
+std::pair<Index, Index> stretch_read(Index first, Index count, Index reach, Index size, Border border);
+
+// The part of a stencil's work that gives one box of its output, cut along the first axis.
+struct Band {
+  Stencil stencil;
+  Box input;
+};
+Band band_of(const Stencil& stencil, const Shape& input, const Box& output);
+
+}  // namespace gpukit
