@@ -52,7 +52,7 @@ fuzz: all .venv/bin/python
 	cmake --build build-fuzz -j $(JOBS) --target gpukit-fuzz
 	.venv/bin/python test/fuzz/run.py build-fuzz --seconds $(SECONDS) --jobs $(JOBS) $(FUZZ)
 
-# Needs a GPU, and CuPy in PYTHON.
+# Needs a GPU, CuPy and pyvips-binary in PYTHON, and GPUKIT_CORPUS.
 bench: all
 	$(PYTHON) test/bench/run.py docs/performance.md
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # All that needs a GPU, from a checkout or an unpacked bundle. A test that would be skipped for want of one fails.
-# Usage: gpu.sh [conformance] [sanitizers]. PYTHON needs pytest, pytest-xdist, NumPy, SciPy and Pillow.
+# Usage: gpu.sh [conformance] [sanitizers]. PYTHON needs what test/requirements.txt lists.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-python3}

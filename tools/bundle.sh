@@ -24,7 +24,7 @@ if ! grep -q 'libpng.* => .*/bundle/gpukit/' <<<"$(ldd "$top/build/gpukit")"; th
 fi
 
 cp -r data pyproject.toml LICENSE "$top"
-cp -r test/conformance test/bench test/gpu.sh test/sanitize.py "$top/test"
+cp -r test/conformance test/bench test/gpu.sh test/sanitize.py test/requirements.txt "$top/test"
 git describe --always --dirty >"$top/COMMIT" 2>/dev/null || echo unknown >"$top/COMMIT"
 tar -C "$build/bundle" --exclude __pycache__ -czf "$build/gpukit-bundle.tar.gz" gpukit
 echo "$build/gpukit-bundle.tar.gz: unpack it on a GPU host, and run gpukit/test/gpu.sh"

@@ -19,6 +19,17 @@ __device__ __forceinline__ void start_copy(T* shared, const Sample* global) {
   *shared = __ldg(global);
 }
 
+// 16 bytes, between places that are aligned to as many.
+__device__ __forceinline__ void start_wide_copy(void* shared, const void* global) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile(
+      "cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(static_cast<unsigned>(__cvta_generic_to_shared(shared))),
+      "l"(global));
+#else
+  *static_cast<uint4*>(shared) = __ldg(static_cast<const uint4*>(global));
+#endif
+}
+
 // For the whole block.
 __device__ __forceinline__ void finish_copies() {
 #if __CUDA_ARCH__ >= 800

@@ -1,4 +1,4 @@
-// Each block copies its part of the input, with the halo, to shared memory; each thread sums a column of 16 outputs.
+// Each block copies its part of the input, with the halo, to shared memory; each thread sums a column of 32 outputs.
 // A column that is read into registers once serves up to 16 weights, so nearly every instruction is a multiply-add.
 // A large kernel is taken in patches, and a volume's plane by plane, so the tile's size does not depend on the
 // kernel's. Bound by memory for a few weights, and by arithmetic for many.
@@ -9,15 +9,16 @@
 namespace gpukit {
 namespace {
 
+constexpr int kThreads = 128;
 constexpr int kColumns = 64;  // samples across a block
 constexpr int kHalo = 32;     // the most samples that a patch reaches sideways
 constexpr int kPitch = kColumns + kHalo;
 constexpr int kChunk = 16;  // weights of a column that are applied at once
 
 template <class T>
-constexpr int kStrip = 64 / sizeof(T);  // outputs a thread
+constexpr int kStrip = 128 / sizeof(T);  // outputs a thread
 template <class T>
-constexpr int kRows = kStrip<T> * kBlockThreads / kColumns;
+constexpr int kRows = kStrip<T> * kThreads / kColumns;
 
 struct Patch {
   int rows;
@@ -30,15 +31,27 @@ struct Patch {
   }
 };
 
-// A warp takes whole rows, so that a lane's three columns go through the border rule only once.
+// A warp takes whole rows, so that a lane's three columns go through the border rule only once. Where rows are aligned,
+// the copy starts a little early so that it can be wide. Returns how many samples early.
 template <class Sample, class T>
-__device__ __forceinline__ void load_tile(const Stencil& s, const Sample* __restrict__ in, Index plane, Index top,
-                                          Index left, int rows, int width, T* tile) {
-  constexpr int kWarps = kBlockThreads / 32;
+__device__ __forceinline__ int load_tile(const Stencil& s, const Sample* __restrict__ in, Index plane, Index top,
+                                         Index left, int rows, int width, T* tile) {
+  constexpr int kWarps = kThreads / 32;
   const int warp = static_cast<int>(threadIdx.x / 32);
   const int lane = static_cast<int>(threadIdx.x % 32);
   const Index pitch = s.pitch();
   if (plane != kOutside && top >= 0 && top + rows <= s.height && left >= 0 && left + width <= pitch) {
+    constexpr int kWide = 16 / sizeof(T);
+    const int early = static_cast<int>(left) & (kWide - 1);
+    if (std::is_same_v<Sample, T> && pitch % kWide == 0 && early + width <= kPitch) {
+      for (int x = kWide * lane; x < early + width; x += 32 * kWide) {
+        const Sample* source = in + (plane * s.height + top + warp) * pitch + left - early + x;
+#pragma unroll 4
+        for (int r = warp; r < rows; r += kWarps, source += kWarps * pitch)
+          start_wide_copy(&tile[r * kPitch + x], source);
+      }
+      return early;
+    }
     const Sample* source = in + (plane * s.height + top + warp) * pitch + left + lane;
 #pragma unroll 4
     for (int r = warp; r < rows; r += kWarps, source += kWarps * pitch) {
@@ -47,7 +60,7 @@ __device__ __forceinline__ void load_tile(const Stencil& s, const Sample* __rest
         if (x < kColumns || x + lane < width) start_copy(&tile[r * kPitch + x + lane], source + x);
       }
     }
-    return;
+    return 0;
   }
 #pragma unroll 1
   for (int x = lane; x < width; x += 32) {
@@ -62,6 +75,7 @@ __device__ __forceinline__ void load_tile(const Stencil& s, const Sample* __rest
       }
     }
   }
+  return 0;
 }
 
 // Applies `taps` rows of the patch. The search for that number, as a constant, runs once for all the columns.
@@ -89,7 +103,7 @@ __device__ __forceinline__ void accumulate(int taps, int columns, const T* tile,
 }
 
 template <class Sample>
-__global__ void __launch_bounds__(kBlockThreads, sizeof(Sample) == 8 ? 3 : 4)
+__global__ void __launch_bounds__(kThreads, sizeof(Sample) == 8 ? 5 : 6)
     tiled_kernel(const __grid_constant__ Stencil s, const TileGrid grid, const Patch patch,
                  const Filtered<Sample>* __restrict__ weights, const Sample* __restrict__ in, const Target target) {
   using T = Filtered<Sample>;
@@ -109,17 +123,17 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(Sample) == 8 ? 3 : 4)
         const int columns = smaller(patch.columns, static_cast<int>(s.columns) - left);
         const Index z = corner.layer + s.front + p;
         if (p + top + left > 0) __syncthreads();
-        load_tile(s, in, z >= 0 && z < s.depth ? z : outer_index(z, s.depth, s.border), corner.row + s.top + top,
-                  corner.column + (s.left + left) * s.channels, kRows<T> + rows - 1, kColumns + (columns - 1) * step,
-                  tile);
-        for (int i = static_cast<int>(threadIdx.x); i < rows * columns; i += kBlockThreads) {
+        const int early = load_tile(s, in, z >= 0 && z < s.depth ? z : outer_index(z, s.depth, s.border),
+                                    corner.row + s.top + top, corner.column + (s.left + left) * s.channels,
+                                    kRows<T> + rows - 1, kColumns + (columns - 1) * step, tile);
+        for (int i = static_cast<int>(threadIdx.x); i < rows * columns; i += kThreads) {
           start_copy(&patch_weights[i % columns * patch.padded_rows + i / columns],
                      &weights[(p * s.rows + top + i / columns) * s.columns + left + i % columns]);
         }
         finish_copies();
         for (int r = 0; r < rows; r += kChunk)
-          accumulate<kChunk>(rows - r, columns, &tile[(y + r) * kPitch + x], step, &patch_weights[r], patch.padded_rows,
-                             sums);
+          accumulate<kChunk>(rows - r, columns, &tile[(y + r) * kPitch + early + x], step, &patch_weights[r],
+                             patch.padded_rows, sums);
       }
     }
   }
@@ -129,6 +143,15 @@ __global__ void __launch_bounds__(kBlockThreads, sizeof(Sample) == 8 ? 3 : 4)
   if (corner.column + x >= pitch) return;
   const int count = static_cast<int>(smaller<Index>(kStrip<T>, s.out_height - corner.row - y));
   const Index first = (corner.layer * s.out_height + corner.row + y) * pitch + corner.column + x;
+  T total = 0;
+#pragma unroll
+  for (const T sum : sums) total += sum;
+  if (count == kStrip<T> && !target.rounds() && !std::isnan(total)) {
+    T* out = static_cast<T*>(target.data) + first;
+#pragma unroll
+    for (int i = 0; i < kStrip<T>; ++i, out += pitch) *out = sums[i];
+    return;
+  }
   unsigned spoiled = 0;
   unsigned clipped = 0;
 #pragma unroll
@@ -155,7 +178,7 @@ void launch_tiled_convolution(const Stencil& s, const void* weights, const void*
     const Patch patch{static_cast<int>(rows), static_cast<int>(smaller(s.columns, kHalo / s.channels + 1)),
                       static_cast<int>(divide_up(rows, kChunk) * kChunk)};
     const TileGrid grid(s.out_height, s.out_pitch(), kRows<T>, kColumns, s.out_depth);
-    tiled_kernel<Sample><<<grid.blocks(), kBlockThreads, patch.shared_bytes<T>(), stream>>>(
+    tiled_kernel<Sample><<<grid.blocks(), kThreads, patch.shared_bytes<T>(), stream>>>(
         s, grid, patch, static_cast<const T*>(weights), static_cast<const Sample*>(in), target);
   });
 }

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kColumns = 32;
 constexpr int kRowsAtOnce = kBlockThreads / kColumns;
-constexpr int kPixels = 4;  // a thread
+constexpr int kPixels = 8;  // a thread
 constexpr int kRows = kPixels * kRowsAtOnce;
 
 // Without branches, the loads of all of a thread's pixels are in flight together.
@@ -28,8 +28,15 @@ __device__ __forceinline__ void rotate_grey(const Rotation& r, const Sample* __r
     const Sample* const corner = in + Index{rows.first} * r.width + columns.first;
     values[p] = interpolate<kTaps>(rows, columns, [&](int i, int j) -> T { return corner[Index{i} * r.width + j]; });
   }
+  const Index first = Index{y} * r.out_width + x;
+  const Index step = Index{kRowsAtOnce} * r.out_width;
+  if (target.rounds()) {
 #pragma unroll
-  for (int p = 0; p < kPixels; ++p) target.store(Index{y + p * kRowsAtOnce} * r.out_width + x, values[p], clipped);
+    for (int p = 0; p < kPixels; ++p) target.store(first + p * step, values[p], clipped);
+  } else {
+#pragma unroll
+    for (int p = 0; p < kPixels; ++p) static_cast<T*>(target.data)[first + p * step] = values[p];
+  }
 }
 
 // One pixel of 8-bit colour, packed into 24 bits. Each row of taps is fetched as whole words and shifted into place,
@@ -85,8 +92,9 @@ __device__ __forceinline__ void rotate_colours(const Rotation& r, const std::uin
 }
 
 template <class Sample, int kTaps>
-__global__ void __launch_bounds__(kBlockThreads) rotate_kernel(const __grid_constant__ Rotation r, const TileGrid grid,
-                                                               const Sample* __restrict__ in, const Target target) {
+__global__ void __launch_bounds__(kBlockThreads, kTaps <= 2 && sizeof(Sample) < 8 ? 5 : 3)
+    rotate_kernel(const __grid_constant__ Rotation r, const TileGrid grid, const Sample* __restrict__ in,
+                  const Target target) {
   using T = Filtered<Sample>;
   const Tile tile = grid.tile(blockIdx.x);
   const int top = static_cast<int>(tile.row);

@@ -34,18 +34,36 @@ struct LoadLuma {
 
 // hypot() without its cost: a power of two keeps the squares in range.
 template <class T>
-GPUKIT_PORTABLE T vector_norm(T x, T y) {
+GPUKIT_PORTABLE T scaled_norm(T x, T y) {
   constexpr T kLarge = static_cast<T>(sizeof(T) == 4 ? 0x1p50 : 0x1p500);
-#ifdef __CUDA_ARCH__
-  // A GPU's threads can branch past the scaling, which the CPU's vector lanes cannot.
-  const T squares = x * x + y * y;
-  if (squares > 1 / (kLarge * kLarge) && squares < kLarge * kLarge) return std::sqrt(squares);
-#endif
   constexpr T kFactor = static_cast<T>(sizeof(T) == 4 ? 0x1p90 : 0x1p600);
   const T size = std::fabs(x) + std::fabs(y);
   const T scale = size > kLarge ? 1 / kFactor : size < 1 / kLarge ? kFactor : 1;
   const T unscale = size > kLarge ? kFactor : size < 1 / kLarge ? 1 / kFactor : 1;
   return std::sqrt(x * scale * (x * scale) + y * scale * (y * scale)) * unscale;
+}
+
+#ifdef __CUDACC__
+inline __device__ __noinline__ float rare_norm(float x, float y) { return scaled_norm(x, y); }
+#endif
+
+template <class T>
+GPUKIT_PORTABLE T vector_norm(T x, T y) {
+#ifdef __CUDA_ARCH__
+  // A GPU's threads can branch past the scaling, which the CPU's vector lanes cannot. In that range, one step of
+  // Newton's method on the hardware's reciprocal root is all that sqrt() would do.
+  if constexpr (sizeof(T) == 4) {
+    constexpr unsigned kLeast = (127 - 100) << 23;  // the bits of 2^-100, and how far they are from those of 2^100
+    constexpr unsigned kSpan = 200 << 23;
+    const float squares = x * x + y * y;
+    if (__float_as_uint(squares) - kLeast >= kSpan) return x == 0 && y == 0 ? 0 : rare_norm(x, y);
+    float reciprocal;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(squares));
+    const float root = __fmul_rn(squares, reciprocal);
+    return fmaf(fmaf(-root, root, squares), 0.5F * reciprocal, root);
+  }
+#endif
+  return scaled_norm(x, y);
 }
 
 template <GradientPart kPart, class T>

@@ -8,14 +8,23 @@ namespace gpukit {
 namespace {
 
 template <class T, GradientPart kPart>
-struct Combine {
+struct Derivative {
   T side;
   T middle;
+
+  __device__ __forceinline__ T operator()(const T (*window)[3]) const {
+    return gradient_part<kPart>(window, side, middle);
+  }
+};
+
+template <class T, GradientPart kPart>
+struct PerhapsMasked {
+  Derivative<T, kPart> derivative;
   T threshold;
   bool mask;
 
   __device__ __forceinline__ T operator()(const T (*window)[3]) const {
-    const T value = gradient_part<kPart>(window, side, middle);
+    const T value = derivative(window);
     return mask ? (value > threshold ? 1 : 0) : value;
   }
 };
@@ -25,11 +34,11 @@ struct Combine {
 void launch_gradient(const Gradient& gradient, const void* in, const Target& target, StreamHandle stream) {
   visit_gradient(gradient, in, [&]<class Load, class Part>(Load load, Part) {
     using T = std::invoke_result_t<Load, Index>;
-    const Combine<T, Part::value> combine{static_cast<T>(gradient.side), static_cast<T>(gradient.middle),
-                                          static_cast<T>(gradient.threshold), gradient.mask};
+    const Derivative<T, Part::value> derivative{static_cast<T>(gradient.side), static_cast<T>(gradient.middle)};
     if constexpr (std::is_same_v<Load, LoadSample<float>> && Part::value != GradientPart::kDirection) {
-      if (launch_wide_window<float, 1, 3>(gradient.stencil, in, combine, target, stream)) return;
+      if (launch_wide_window<float, 1, 3>(gradient.stencil, in, derivative, target, stream)) return;
     }
+    const PerhapsMasked<T, Part::value> combine{derivative, static_cast<T>(gradient.threshold), gradient.mask};
     launch_window<T, 3>(gradient.stencil, load, combine, target, stream);
   });
 }

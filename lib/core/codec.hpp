@@ -1,7 +1,7 @@
 // A card's own picture codecs, as the file formats see them.
 #pragma once
 
-#include "lib/core/workspace.hpp"
+#include "lib/core/endpoints.hpp"
 
 namespace gpukit {
 
@@ -12,7 +12,7 @@ class Codec {
 
   // A whole, single-scan JPEG of grey or YCbCr, turned upright by its EXIF code. Empty if the card cannot decode it.
   virtual std::optional<Array> decode_jpeg(std::string_view bytes, const Spec& stored, int orientation,
-                                           const Spec& upright, const Workspace& workspace) = 0;
+                                           const Spec& upright, const Crowd& crowd, const Workspace& workspace) = 0;
 
   // The file for H x W x 1 or 3 bytes, with colour subsampled 4:2:0. Empty if the card cannot encode it.
   virtual std::optional<std::string> encode_jpeg(const Array& picture, int quality, const Workspace& workspace) = 0;

@@ -12,6 +12,12 @@ namespace gpukit {
 using ByteReader = std::function<void(Index offset, std::span<std::byte> bytes)>;
 using ByteWriter = std::function<void(Index offset, std::span<const std::byte> bytes)>;
 
+// How many pictures a process decodes, and how many at once. That decides which of a card's decoders is the quicker.
+struct Crowd {
+  Index jobs = 1;
+  int lanes = 1;
+};
+
 // Knows its Spec from the header alone, so that a job is planned before any value is read.
 class Source {
  public:
@@ -24,7 +30,7 @@ class Source {
   virtual ByteReader reader() { return {}; }
 
   // Decodes straight into the workspace's card. Empty where that cannot be done; load() always can.
-  virtual std::optional<Array> load_on_card(const Workspace& /*workspace*/) { return {}; }
+  virtual std::optional<Array> load_on_card(const Crowd& /*crowd*/, const Workspace& /*workspace*/) { return {}; }
 
   // The seconds of one core that this would save, roughly; 0 if there is no point in trying.
   [[nodiscard]] virtual double saved_by_card() const { return 0; }

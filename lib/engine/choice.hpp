@@ -1,6 +1,7 @@
 // Which variant runs, and why. A pure function of shapes and circumstances: it touches no device.
 #pragma once
 
+#include "lib/core/endpoints.hpp"
 #include "lib/engine/chain.hpp"
 
 namespace gpukit {
@@ -18,8 +19,10 @@ struct Choice {
   std::string reason;
 };
 
-inline bool card_decodes(const Problem& problem, const Settings& settings) {
-  return settings.wants_nvjpeg() && !settings.verify && !problem.exact_pixels && !problem.forwards;
+// Empty if the card may not decode this problem's files. Under --codec gpu, the bits do not depend on the company.
+inline std::optional<Crowd> card_decodes(const Problem& problem, const Settings& settings) {
+  if (!settings.wants_nvjpeg() || settings.verify || problem.exact_pixels || problem.forwards) return std::nullopt;
+  return settings.codec == CodecWish::kGpu ? Crowd() : Crowd{settings.jobs, settings.lanes};
 }
 
 // One choice for each stage. Refuses a wish or a variant that cannot be met.

@@ -33,13 +33,14 @@ SharedArray Operand::on_host(bool sparse, const Workspace& host, Tally& tally) {
   return keep(sparse ? to_sparse(*original, host) : to_dense(*original, host));
 }
 
-SharedArray Operand::fetch(bool sparse, const Workspace& workspace, Tally& tally, bool card_decodes) {
+SharedArray Operand::fetch(bool sparse, const Workspace& workspace, Tally& tally,
+                           const std::optional<Crowd>& card_decodes) {
   const std::scoped_lock lock(mutex_);
   if (workspace.card == nullptr) return on_host(sparse, workspace, tally);
   if (SharedArray known = find(workspace.card, sparse)) return known;
   if (card_decodes && source_ && !sparse) {
     const Charge charge(tally.read);
-    if (std::optional<Array> decoded = source_->load_on_card(workspace)) {
+    if (std::optional<Array> decoded = source_->load_on_card(*card_decodes, workspace)) {
       ++tally.decoded;
       return keep(std::move(*decoded));
     }

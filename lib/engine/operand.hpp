@@ -27,7 +27,8 @@ class Operand {
   [[nodiscard]] double saved_by_card() const { return source_ ? source_->saved_by_card() : 0; }
 
   // In the workspace's place, sparse or dense as asked, in its own element type. `card_decodes` lets it try that.
-  SharedArray fetch(bool sparse, const Workspace& workspace, Tally& tally, bool card_decodes = false);
+  SharedArray fetch(bool sparse, const Workspace& workspace, Tally& tally,
+                    const std::optional<Crowd>& card_decodes = {});
 
   // What can be done on the host while a card starts: decoding, or prefetching for as long as `wanted` says so.
   void get_ready(const Workspace& host, const std::function<bool()>& wanted, Tally& tally);

@@ -61,6 +61,7 @@ def test_types_round_and_saturate(gpukit, backend, source):
         (npy_bytes(TABLE)[:40], "truncated"),
         (npy_bytes(np.array([{}])), "pickled"),
         (npy_bytes(np.array(["a"])), "type"),
+        (npy_bytes(np.zeros(1, "V33")).replace(b"|V33", b"<c33"), "type"),
         (saved(np.savez, TABLE)[:-30], "truncated"),
         (saved(np.savez, TABLE).replace(TABLE.tobytes(), (TABLE + 1).tobytes()), "CRC"),
         (saved(np.savez), "no array"),
@@ -75,7 +76,7 @@ def test_types_round_and_saturate(gpukit, backend, source):
         (b"hello\nworld\n", "no table"),
         ("1,2\n".encode("utf-16"), "UTF-16"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_bad_files(gpukit, content, saying):
     gpukit.refuses(content, saying)

@@ -78,13 +78,16 @@ def test_jpeg_is_encoded_as_pillow_would(gpukit, channels, shape):
     assert (ours.info["dpi"], ours.info.get("icc_profile")) == ((300, 150), profile if channels == 3 else None)
 
 
-def test_a_mixed_batch(gpukit):
+@pytest.mark.parametrize("codec", ["gpu", "auto"])  # the hardware, and for so few the hybrid decoder
+def test_a_mixed_batch(gpukit, codec):
     for i in range(40):
         picture = Image.fromarray(scene(1 + i % 2 * 2, (60 + 9 * i, 500 - 11 * i)))
         options = [{}, {"restart_marker_rows": 1}, {}, {"progressive": True}, {}][i % 5]
         content = encoded(picture.convert("CMYK") if i == 9 else picture, "jpeg", **options)
         gpukit.write(f"{i:02}.jpg", content[: len(content) * 3 // 4] if i == 20 else content)
-    gpukit.run("batch", "*.jpg", "-o", "out/{stem}.png", "--log", "log", "--", *COPY[:-2], code=1)
+    gpukit.run(
+        "batch", "*.jpg", "-o", "out/{stem}.png", "--log", "log", "--threads", 8, "--", *COPY[:-1], codec, code=1
+    )
     for entry in map(json.loads, (gpukit.folder / "log").read_text().splitlines()):
         i = entry["index"]
         assert ("error" in entry) == (i == 20)

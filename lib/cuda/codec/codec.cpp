@@ -12,9 +12,9 @@ namespace {
 class CudaCodec final : public Codec {
  public:
   std::optional<Array> decode_jpeg(std::string_view bytes, const Spec& stored, int orientation, const Spec& upright,
-                                   const Workspace& workspace) override {
+                                   const Crowd& crowd, const Workspace& workspace) override {
     Array decoded = workspace.allocate(stored);
-    if (!jpeg_.decode(bytes, decoded, *workspace.stream)) return std::nullopt;
+    if (!jpeg_.decode(bytes, decoded, crowd, *workspace.stream)) return std::nullopt;
     if (orientation == 1) return decoded;
     Array turned = workspace.allocate(upright);
     const Index pixels = upright.shape[0] * upright.shape[1];

@@ -14,7 +14,7 @@ class JpegEngines {
   JpegEngines();
   ~JpegEngines();
 
-  bool decode(std::string_view bytes, Array& picture, Stream& stream);
+  bool decode(std::string_view bytes, Array& picture, const Crowd& crowd, Stream& stream);
   std::optional<std::string> encode(const Array& picture, int quality, Stream& stream);
 
  private:

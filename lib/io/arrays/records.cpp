@@ -11,7 +11,9 @@ namespace gpukit::io {
 namespace {
 
 Index word_size(const Field& field) { return field.kind == 'c' ? field.size / 2 : field.size; }
-bool is_long_double(const Field& field) { return (field.kind == 'f' || field.kind == 'c') && word_size(field) == 16; }
+bool is_long_double(const Field& field) {
+  return (field.kind == 'f' && field.size == 16) || (field.kind == 'c' && field.size == 32);
+}
 bool is_date(const Field& field) { return (field.kind == 'M' || field.kind == 'm') && field.size == 8; }
 
 // `Stored` is the C++ type of type_of(field).

@@ -81,10 +81,11 @@ class JpegSource final : public PictureSource {
     return scan_.empty() ? 0 : kSample * static_cast<double>(spec().stored());
   }
 
-  std::optional<Array> load_on_card(const Workspace& workspace) override {
+  std::optional<Array> load_on_card(const Crowd& crowd, const Workspace& workspace) override {
     Codec* const codec = workspace.card->device().codec();
     if (codec == nullptr || !scan_is_whole()) return std::nullopt;
-    return codec->decode_jpeg(file_.contents(), orientation().turned(spec()), orientation().code(), spec(), workspace);
+    return codec->decode_jpeg(file_.contents(), orientation().turned(spec()), orientation().code(), spec(), crowd,
+                              workspace);
   }
 
  private:

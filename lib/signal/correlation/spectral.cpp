@@ -41,8 +41,7 @@ struct Tiling {
         size(Index{1} << (planes.bits + rows.bits + columns.bits)),
         count(planes.tiles * rows.tiles * columns.tiles * s.channels),
         bytes(size * 2 * size_of(filtered_type(s.sample))) {
-    Index round_bytes = Index{on_gpu ? 256 : 64} << 20;
-    if (const char* e = getenv("ROUND")) round_bytes = Index{atoi(e)} << 20;
+    const Index round_bytes = Index{on_gpu ? 256 : 64} << 20;
     rounds = divide_up(divide_up(count, 2), std::max<Index>(round_bytes / bytes, 1));
     pairs = divide_up(divide_up(count, 2), rounds);
   }
