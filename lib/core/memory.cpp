@@ -12,7 +12,7 @@ namespace gpukit {
 
 Buffer Pool::take(Index bytes, Index ceiling) {
   constexpr size_t kMostIdleBlocks = 512;
-  constexpr Index kMostIdleBytes = Index{1} << 30;  // after a miss: sizes that keep changing must not pile up
+  constexpr Index kMostIdleBytes = Index{384} << 20;  // after a miss: sizes that keep changing must not pile up
   Index keep = 0;
   {
     const std::scoped_lock lock(mutex_);

@@ -23,7 +23,7 @@ Allowance::Place& Allowance::place(Card* card) {
     // The host's quarter leaves room for the copies that decoding and encoding make.
     if (lanes_ > 1)
       place.capacity = card != nullptr ? std::min(memory_limit_, obtainable(*card)) : host_memory_size() / 4;
-    constexpr Index kKeepsACardBusy = Index{1792} << 20;
+    constexpr Index kKeepsACardBusy = Index{1536} << 20;
     constexpr Index kKeepsACoreBusy = Index{192} << 20;
     place.modest = std::max(kKeepsACardBusy, card != nullptr ? 0 : lanes_ * kKeepsACoreBusy);
   }

@@ -50,6 +50,7 @@ def fuzz(build, target, seconds):
         build / "gpukit-fuzz",
         f"-max_len={LONGEST}",
         "-timeout=20",
+        "-report_slow_units=20",
         f"-artifact_prefix={build}/findings/{target}-",
     ]
     with log.open("w") as stream:

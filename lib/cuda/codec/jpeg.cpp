@@ -54,18 +54,20 @@ class HybridDecoder {
   Owned<nvjpegJpegState_t> state_;
 };
 
-// Many cores outrun the seven engines on pictures that are tightly compressed, and they start sooner. The figures are
+// Many cores outrun the seven engines, and they start sooner. The figures are
 // seconds, measured on Hopper.
 bool hybrid_is_quicker(std::string_view bytes, const Array& picture, const Crowd& crowd) {
   constexpr double kHardwarePixel = 0.55e-9;
+  constexpr double kHardwareByte = 6.8e-9;
   constexpr double kHardwareStart = 0.4;
   constexpr int kEngines = 7;
   constexpr double kHybridPixel = 0.45e-9;
   constexpr double kHybridByte = 5e-9;
   const auto pixels = static_cast<double>(picture.shape()[0] * picture.shape()[1]);
-  const double hybrid = (kHybridPixel * pixels + kHybridByte * static_cast<double>(bytes.size())) / crowd.lanes;
-  return crowd.lanes > 1 && hybrid < kHardwarePixel * pixels / std::min(crowd.lanes, kEngines) +
-                                         kHardwareStart / static_cast<double>(crowd.jobs);
+  const auto size = static_cast<double>(bytes.size());
+  const double hybrid = (kHybridPixel * pixels + kHybridByte * size) / crowd.lanes;
+  const double hardware = std::max(kHardwarePixel * pixels, kHardwareByte * size) / std::min(crowd.lanes, kEngines);
+  return crowd.lanes > 1 && hybrid < hardware + kHardwareStart / static_cast<double>(crowd.jobs);
 }
 
 // It needs under a millisecond but 14 bytes a pixel, so all callers share one.

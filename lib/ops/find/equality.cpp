@@ -96,9 +96,9 @@ std::vector<Match> find_exact(const Search& search) {
     const auto marks = search.workspace.scratch<std::uint8_t>(count);
     for_each(search.workspace, count, MarkEqual{hashes.get(), wanted.get(), marks.get()});
     const auto marked = fetch_all(search.workspace, marks.get(), count);
-    for (Index i = 0; i < count && confirmer.wanted() > 0; ++i) {
-      if (marked[i] != 0) confirmer.add({i % across, top + i / across});
-    }
+    const std::string_view map(reinterpret_cast<const char*>(marked.data()), marked.size());
+    for (size_t i = map.find('\1'); i != std::string_view::npos && confirmer.wanted() > 0; i = map.find('\1', i + 1))
+      confirmer.add({static_cast<Index>(i) % across, top + static_cast<Index>(i) / across});
   }
   return confirmer.finish();
 }
