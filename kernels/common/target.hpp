@@ -9,7 +9,7 @@ namespace gpukit {
 template <class Level, class T>
 GPUKIT_PORTABLE Level to_level(T value, unsigned& clipped) {
   constexpr T kTop = sizeof(Level) == 1 ? 255 : 65535;
-  clipped += (value >= T{-0.5}) & (value < kTop + T{0.5}) ? 0 : 1;
+  clipped += ((value >= T{-0.5}) & (value < kTop + T{0.5})) ? 0 : 1;
 #ifdef __CUDA_ARCH__
   if constexpr (sizeof(Level) == 1 && sizeof(T) == 4) {
     unsigned level;

@@ -9,20 +9,44 @@ namespace gpukit {
 struct Moments {
   double sum = 0;
   double squares = 0;
+  double steps = 0;  // pixels that differ from the one before or above. It is exact, so 0 proves a window flat.
 
-  friend GPUKIT_PORTABLE Moments operator+(Moments a, Moments b) { return {a.sum + b.sum, a.squares + b.squares}; }
-  friend GPUKIT_PORTABLE Moments operator-(Moments a, Moments b) { return {a.sum - b.sum, a.squares - b.squares}; }
-  friend GPUKIT_PORTABLE Moments operator*(Moments a, double factor) { return {a.sum * factor, a.squares * factor}; }
+  friend GPUKIT_PORTABLE Moments operator*(Moments a, double factor) {
+    return {a.sum * factor, a.squares * factor, a.steps * factor};
+  }
+  friend GPUKIT_PORTABLE Moments operator+(Moments a, Moments b) {
+    return {a.sum + b.sum, a.squares + b.squares, a.steps + b.steps};
+  }
+  friend GPUKIT_PORTABLE Moments operator-(Moments a, Moments b) { return a + b * -1; }
 };
 
 struct LevelMoments {
   using Value = Moments;
   using Factor = double;
   const double* levels;
+  Index width;
 
   // A running sum would keep NaN for ever. The correlation marks such windows.
   GPUKIT_PORTABLE Moments operator[](Index i) const {
-    return std::isfinite(levels[i]) ? Moments{levels[i], levels[i] * levels[i]} : Moments{};
+    const double level = levels[i];
+    if (!std::isfinite(level)) return {0, 0, 1};
+    const bool steps = level != levels[larger<Index>(i - 1, 0)] || level != levels[larger<Index>(i - width, 0)];
+    return {level, level * level, steps ? 1.0 : 0.0};
+  }
+};
+
+// The largest finite magnitude among every `count`-th level.
+struct Brightest {
+  const double* levels;
+  Index pixels;
+  Index count;
+  double* out;
+
+  GPUKIT_PORTABLE void operator()(Index first) const {
+    double most = 0;
+    for (Index i = first; i < pixels; i += count)
+      most = std::isfinite(levels[i]) ? larger(most, std::fabs(levels[i])) : most;
+    out[first] = most;
   }
 };
 
@@ -43,13 +67,48 @@ struct ToLevels {
 // six decimals, so that equal windows tie. A flat window gets 0, and one with NaN less than any.
 struct Normalise {
   const Moments* moments;
-  double pixels;
+  const double* levels;
+  const double* weights;
+  Index height;  // of the template
+  Index width;
+  Index across;  // positions in a row
+  double brightest;
   double* scores;
 
   GPUKIT_PORTABLE void operator()(Index i) const {
+    // The running sums and the spectra err in proportion to the brightest level, wherever that is.
+    const auto pixels = static_cast<double>(height * width);
     const double spread = moments[i].squares - moments[i].sum * moments[i].sum / pixels;
-    const double score = spread > 1e-12 * moments[i].squares ? scores[i] / std::sqrt(spread) : 0 * scores[i];
+    const bool clear = spread > larger(1e-9 * brightest * brightest * pixels, 1e-280) && std::isfinite(spread);
+    const double score = moments[i].steps == 0 ? 0 : clear ? scores[i] / std::sqrt(spread) : afresh(i);
     scores[i] = std::isfinite(score) ? std::rint(1e6 * smaller(larger(score, -1.0), 1.0)) / 1e6 + 0.0 : -2;
+  }
+
+  // From the window's own pixels, less its first and scaled, so that neither an offset nor a tiny size matters.
+  [[nodiscard]] GPUKIT_PORTABLE double afresh(Index i) const {
+    const Index pitch = across + width - 1;
+    const double* const window = levels + i / across * pitch + i % across;
+    const auto each = [&](const auto& use) {
+      for (Index y = 0; y < height; ++y) {
+        for (Index x = 0; x < width; ++x) use(window[y * pitch + x] - window[0], weights[y * width + x]);
+      }
+    };
+    double mean = 0;
+    double size = 0;
+    each([&](double level, double /*weight*/) {
+      mean += level;
+      size = larger(size, std::fabs(level));
+    });
+    if (size == 0) return mean;
+    mean /= static_cast<double>(height * width);
+    double products = 0;
+    double squares = 0;
+    each([&](double level, double weight) {
+      const double deviation = (level - mean) / size;
+      products += deviation * weight;
+      squares += deviation * deviation;
+    });
+    return products / std::sqrt(squares);
   }
 };
 

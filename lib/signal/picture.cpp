@@ -40,6 +40,12 @@ void keep_meaning(const Spec& input, Spec& output) {
   output.metadata.rounds_to = input.metadata.rounds_to.value_or(input.dtype);
 }
 
+std::optional<DType> rounding_of(const Request& request) {
+  const Spec& input = request.inputs[0];
+  const bool mask = request.dtype.value_or(input.metadata.rounds_to.value_or(input.dtype)) == DType::kBool;
+  return mask ? DType::kUint8 : request.rounded_to;
+}
+
 Spec sample_spec(const Spec& input, bool double_precision) {
   const bool native = !double_precision && (input.dtype == DType::kUint8 || input.dtype == DType::kUint16);
   return {native ? input.dtype : floating_type(false, double_precision), input.shape};

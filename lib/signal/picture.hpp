@@ -19,6 +19,9 @@ void require_short_sides(const Request& request);
 // For a result that is the same picture in another place: it leaves the chain in the input's type.
 void keep_meaning(const Spec& input, Spec& output);
 
+// To what such a result is rounded at once. A mask must be, since a cast would take any trace of a pixel for true.
+std::optional<DType> rounding_of(const Request& request);
+
 // The input as a kernel reads it, when the arithmetic is in single or in double precision.
 Spec sample_spec(const Spec& input, bool double_precision);
 

@@ -42,9 +42,9 @@ Median wall times of whole processes, under `--backend auto` unless the row says
 outputs are deleted before each run, and no other process holds the GPU. Where several scripts do the job, the peer is
 the fastest of them.
 
-The photograph is one of 5470 x 3646 pixels. JPEG is written at quality 90 with 4:2:0 on both sides, and PNG at each side's
-default. In a batch, libvips runs as one process a core, on 64 pictures, and Python's start is not counted; for one picture it
-has all cores, and its start is not counted either. gpukit's batches are of 1,000, start included.
+The photograph is one of 5470 x 3646 pixels. JPEG is written at quality 90 with 4:2:0 on both sides, and PNG at each
+side's default. In a batch, libvips runs as one process a core, on 64 pictures, and Python's start is not counted; for
+one picture it has all cores, and its start is not counted either. gpukit's batches are of 1,000, start included.
 
 {processes}
 """

@@ -136,3 +136,18 @@ def test_a_picture_shows_the_matches(gpukit, backend):
 )
 def test_refusals(gpukit, a, options, saying):
     gpukit.fails(2, "find", a, random((5, 5)), *options.split(), saying=saying)
+
+
+@likeness
+@pytest.mark.parametrize("case", ["faint tails", "tiny", "no-data pixel", "offset"])
+def test_correlation_does_not_depend_on_the_levels_elsewhere(gpukit, route, case):
+    y, x = np.mgrid[:100, :100]
+    spot = np.exp(-((x - 40) ** 2 + (y - 40) ** 2) / 50).astype("float32")
+    noise = random((100, 100), "float64")
+    b = {
+        "faint tails": spot,
+        "tiny": noise * 1e-200,
+        "no-data pixel": np.where((x == 70) & (y == 25), -3.4e38, noise),
+        "offset": noise + 1e8,
+    }[case]
+    assert gpukit.compute(route, "find", b[30:51, 30:51], b, "--method", "ncc").tolist() == [[30, 30, 1]]

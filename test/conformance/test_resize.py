@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import assert_close, assert_equal, corpus_files, random, routes, wide
+from harness import assert_close, assert_equal, backends, corpus_files, random, routes, wide
 from PIL import Image
 
 FILTERS = {
@@ -86,3 +86,11 @@ def test_photographs(gpukit, route, path):
 )
 def test_refusals(gpukit, options, saying):
     gpukit.fails(2, "resize", random((5, 5)), *options.split(), saying=saying)
+
+
+@backends
+@pytest.mark.parametrize("words", [["resize", "--scale", 2], ["rotate", "--angle", 30, "--interp", "lanczos"]])
+def test_a_mask_is_cut_at_half_coverage(gpukit, backend, words):
+    mask = np.pad(np.ones((20, 20), bool), 10)
+    coverage = gpukit.array(words[0], mask.astype("float32"), *words[1:], "--backend", backend)
+    assert_equal(gpukit.array(words[0], mask, *words[1:], "--backend", backend, "--verify"), coverage > 0.5)

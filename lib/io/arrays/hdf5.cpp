@@ -137,7 +137,7 @@ std::optional<Spec> Hdf5Object::spec() const {
   if (!dtype || elsewhere) return std::nullopt;
   std::array<hsize_t, H5S_MAX_RANK> extents{};
   const Index rank = require(HDF5(H5Sget_simple_extent_dims)(HDF5(H5Dget_space)(id_), extents.data(), nullptr));
-  const Spec spec{*dtype, {extents.begin(), extents.begin() + rank}};
+  Spec spec{*dtype, {extents.begin(), extents.begin() + rank}};
   for (const Index extent : spec.shape) require(extent);
   return spec;
 }

@@ -2,7 +2,7 @@
 
 #include "lib/io/files/input_file.hpp"
 
-struct z_stream_s;
+struct z_stream_s;  // NOLINT(readability-identifier-naming): zlib's name
 
 namespace gpukit::io {
 

@@ -245,7 +245,7 @@ class MatrixMarketSource final : public FileSource {
         entries.push_back({entry.column, entry.row, mirrored(entry.value)});
       }
       triangles |= sides;
-      if ((found += lines) <= entries_) builder.add(block, entries);
+      if (found.fetch_add(lines) + lines <= entries_) builder.add(block, entries);
     });
     require_entries(found);
     if (triangles == 3) {
@@ -264,7 +264,8 @@ class MatrixMarketSource final : public FileSource {
     std::atomic<Index> found = 0;
     blocks.parse(host.workers, [&](Index block, std::string_view text) {
       for (Words words(text); words.next_line();) parts[block].push_back(words.value<T>());
-      if ((found += std::ssize(parts[block])) > entries_) require_entries(found);
+      found += std::ssize(parts[block]);
+      if (found > entries_) require_entries(found);
     });
     require_entries(found);
     Array stored = host.allocate({dtype_, {entries_}});

@@ -73,7 +73,7 @@ class RowReader {
     split_cells(line, layout_.separator, cells_);
     if (trim(line) == R"("")") cells_.emplace_back();  // how pandas writes a gap in a single column
     if (!cells_.empty() && cells_.back().starts_with('"') && std::ranges::count(line, '"') % 2 == 1)
-      throw Flaw{line.data(), fmt::format(", column {}: a quote opens, but does not close.", cells_.size())};
+      throw Flaw{line.begin(), fmt::format(", column {}: a quote opens, but does not close.", cells_.size())};
     if (cells_.empty()) {
       ++(is_comment(line) ? part_.comment_lines : part_.empty_rows);
       part_.empty_at_end += is_comment(line) ? 0 : 1;
@@ -83,7 +83,7 @@ class RowReader {
       if (!layout_.numeric[c]) continue;
       const auto cell = read_cell(cells_[c], layout_.style);
       if (!cell)
-        throw Flaw{line.data(), fmt::format(", column {}: '{}' {}", c + 1, excerpt(cells_[c]), fault_of(cells_[c]))};
+        throw Flaw{line.begin(), fmt::format(", column {}: '{}' {}", c + 1, excerpt(cells_[c]), fault_of(cells_[c]))};
       if (cell->complex) {
         part_.imaginary.resize(part_.real.size());
         part_.imaginary.push_back(cell->value.im);
@@ -95,9 +95,9 @@ class RowReader {
     for (size_t c = fitting; c-- > 0;)
       fitting = layout_.vacant[c] && is_number(cells_[c], layout_.separator) ? c : fitting;
     if (cells_.size() >= layout_.least_cells && fitting == cells_.size()) return;
-    throw Flaw{line.data(), fmt::format(", column {}: this row has {} value(s) than line {}. Write nan for a missing "
-                                        "value, or leave a heading out with --skip-lines.",
-                                        fitting + 1, fitting == cells_.size() ? "fewer" : "more", layout_.first_line)};
+    throw Flaw{line.begin(), fmt::format(", column {}: this row has {} value(s) than line {}. Write nan for a missing "
+                                         "value, or leave a heading out with --skip-lines.",
+                                         fitting + 1, fitting == cells_.size() ? "fewer" : "more", layout_.first_line)};
   }
 
   [[nodiscard]] std::string_view fault_of(std::string_view cell) const {

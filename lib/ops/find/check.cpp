@@ -43,20 +43,22 @@ class Reference {
       return 0.299 * level(p, y, x, 0) + 0.587 * level(p, y, x, 1) + 0.114 * level(p, y, x, 2);
     };
     const auto pair = [&](Index i) {
-      return Exact(luma(a_, i / width_, i % width_), luma(b_, top + i / width_, left + i % width_));
+      return Exact(luma(a_, i / width_, i % width_) - luma(a_, 0, 0),
+                   luma(b_, top + i / width_, left + i % width_) - luma(b_, top, left));
     };
     const Index count = height_ * width_;
     Exact mean;
     for (Index i = 0; i < count; ++i) mean += pair(i) / static_cast<double>(count);
-    double products = 0;
-    Exact squares;
+    long double products = 0;  // whose range holds the square of any double
+    long double squares_a = 0;
+    long double squares_b = 0;
     for (Index i = 0; i < count; ++i) {
-      const Exact d = pair(i) - mean;
+      const std::complex<long double> d = pair(i) - mean;
       products += d.real() * d.imag();
-      squares += Exact(d.real() * d.real(), d.imag() * d.imag());
+      squares_a += d.real() * d.real();
+      squares_b += d.imag() * d.imag();
     }
-    const bool flat = squares.imag() <= 1e-12 * static_cast<double>(count) * mean.imag() * mean.imag();
-    return flat ? 0 : products / std::sqrt(squares.real() * squares.imag());
+    return squares_b == 0 ? 0 : static_cast<double>(products / std::sqrt(squares_a * squares_b));
   }
 
  private:

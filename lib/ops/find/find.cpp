@@ -127,7 +127,7 @@ Cost FindProblem::cost(const Variant& variant) const {
                                       {0, 0}},
                                      by_transform(variant) ? Summing::kSpectral : Summing::kDirect, variant.on_gpu());
   return {sums.bytes + 150 * pixels, sums.flops + 200 * pixels, sums.launches + 20,
-          std::min(sums.scratch, 100 * band) + 50 * band};
+          std::min(sums.scratch, 100 * band) + 66 * band};
 }
 
 Step FindProblem::prepare(const Variant& variant, const Workspace& /*workspace*/) const {

@@ -29,10 +29,18 @@ std::vector<double> template_of(const Search& search) {
   if (std::ranges::min(weights) == std::ranges::max(weights))
     refuse("the picture to look for is flat, so it has no correlation with anything. Use --method exact.");
   const double mean = std::accumulate(weights.begin(), weights.end(), 0.0) / static_cast<double>(count);
-  for (double& weight : weights) weight -= mean;
+  const double range = std::ranges::max(weights) - std::ranges::min(weights);
+  for (double& weight : weights) weight = (weight - mean) / range;
   const double length = std::sqrt(std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0));
   for (double& weight : weights) weight /= length;
   return weights;
+}
+
+double brightest_of(const double* levels, Index pixels, const Workspace& workspace) {
+  const Index count = workspace.card != nullptr ? 1 << 15 : 1;
+  const auto parts = workspace.scratch<double>(count);
+  for_each(workspace, count, Brightest{levels, pixels, count, parts.get()});
+  return std::ranges::max(fetch_all(workspace, parts.get(), count));
 }
 
 }  // namespace
@@ -47,8 +55,10 @@ std::vector<Match> find_peaks(const Search& search, bool by_transform) {
   // Every band has the same shape, with a row more on either side for the test of a local maximum.
   const Index rows = std::min(problem.band_rows() + 2, problem.positions_down());
   const Shape shape{rows + height - 1, across + width - 1};
+  const std::vector<double> weights = template_of(search);
+  const auto weights_there = workspace.constants(weights);
   const Filtering correlate =
-      plan_correlation({DType::kFloat64, shape, {rows, across}, {height, width}, {0, 0}}, {template_of(search)},
+      plan_correlation({DType::kFloat64, shape, {rows, across}, {height, width}, {0, 0}}, {weights},
                        by_transform ? Summing::kSpectral : Summing::kDirect, workspace);
   const auto levels = workspace.scratch<double>(shape[0] * shape[1]);
   const auto row_sums = workspace.scratch<Moments>(shape[0] * across);
@@ -61,9 +71,11 @@ std::vector<Match> find_peaks(const Search& search, bool by_transform) {
     const Index first = std::clamp<Index>(top - 1, 0, problem.positions_down() - rows);
     for_each(workspace, shape[0] * shape[1], levels_of(*search.inputs[1], first, levels.get()));
     correlate(levels.get(), {scores.get(), DType::kFloat64}, workspace);
-    slide_along(workspace, LevelMoments{levels.get()}, shape[0], shape[1], width, 1, 1, row_sums.get());
+    slide_along(workspace, LevelMoments{levels.get(), shape[1]}, shape[0], shape[1], width, 1, 1, row_sums.get());
     slide_down(workspace, SumsOf<LevelMoments>{row_sums.get()}, shape[0], across, height, 1, 1, sums.get());
-    for_each(workspace, rows * across, Normalise{sums.get(), static_cast<double>(height * width), scores.get()});
+    for_each(workspace, rows * across,
+             Normalise{sums.get(), levels.get(), weights_there.get(), height, width, across,
+                       brightest_of(levels.get(), shape[0] * shape[1], workspace), scores.get()});
     PickPeaks pick{scores.get(),
                    rows,
                    across,

@@ -60,7 +60,7 @@ class Resize final : public Operation {
     const bool copies =
         resampling_ == Resampling::kNearest || (size.height == input.shape[0] && size.width == input.shape[1]);
     auto problem =
-        in_light(copies ? Light() : light_of(request, linear_), faithful_sample_spec(request), request.rounded_to,
+        in_light(copies ? Light() : light_of(request, linear_), faithful_sample_spec(request), rounding_of(request),
                  [size, resampling = resampling_](const Spec& samples, std::optional<DType> rounded_to) {
                    return std::make_unique<ResizeProblem>(samples, size.height, size.width, resampling, rounded_to);
                  });

@@ -48,7 +48,7 @@ class Rotate final : public Operation {
       light.channels = channels;
     }
     auto problem =
-        in_light(light, samples, request.rounded_to, [lit](const Spec& values, std::optional<DType> rounded_to) {
+        in_light(light, samples, rounding_of(request), [lit](const Spec& values, std::optional<DType> rounded_to) {
           return std::make_unique<RotateProblem>(values, lit, rounded_to);
         });
     keep_meaning(input, *problem->output);

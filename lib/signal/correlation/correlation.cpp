@@ -20,14 +20,15 @@ struct Pass {
   size_t last;
 };
 
-// From the last axis to the first. The CPU takes the last two together, since a row of sums stays in its cache.
+// From the last axis to the first. The CPU takes the last two together, since a row of sums stays in its cache,
+// unless most of that row would be border.
 std::vector<Pass> passes_of(const Correlation& whole, bool on_gpu) {
   std::vector<Pass> passes;
   Correlation rest = whole;
   for (size_t last = whole.shape.size(); last-- > 0;) {
     if (!is_active(rest, last) && (last > 0 || !passes.empty())) continue;
-    const size_t first =
-        !on_gpu && passes.empty() && last > 0 && is_active(rest, last - 1) && whole.taps[last] > 1 ? last - 1 : last;
+    const bool pairs = !on_gpu && passes.empty() && whole.taps[last] > 1 && whole.taps[last] <= whole.shape[last];
+    const size_t first = pairs && last > 0 && is_active(rest, last - 1) ? last - 1 : last;
     Correlation pass = rest;
     for (size_t axis = 0; axis < whole.shape.size(); ++axis) {
       Correlation& idle = axis >= first && axis <= last ? rest : pass;
