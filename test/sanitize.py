@@ -39,6 +39,19 @@ def dense_jobs():
     yield f"matmul {array('201x60', 'float32')} {array('60x190', 'float32')} --memory-limit 150K --variant tiled"
 
 
+def tensor_jobs():
+    for variant, dtype in product(["tensor", "tensor-mma"], ["float32", "complex64"]):
+        yield f"matmul {array('2x131x270', dtype)} {array('270x35', dtype)} --variant {variant}"
+        yield f"matmul {array('67x33', dtype)} {array('200x67', dtype)} --ta --tb --variant {variant}"
+    yield f"matmul {array('33x19', 'int32')} {array('19x5', 'uint8')} --variant naive"
+    for dtype, shape in product(["uint8", "uint16", "float32"], ["260x132", "4112x3", "3x4112", "999x5", "9x11x20"]):
+        yield f"transpose {array(shape, dtype)} --variant tiled"
+    for dtype, length in product(["float32", "float64"], [4, 64, 512, 2048]):
+        yield f"fft {array(f'3x{length}', dtype)} --axes 1 --variant rows"
+        yield f"spectrogram {array(str(3 * length + 9), dtype)} --length {length} --variant fused"
+    yield f"spectrogram {array('9000x2', 'float32')} --length 8192 --hop 501 --variant fused"
+
+
 def picture_jobs():
     for dtype, shape in product(SAMPLES, ["1x1", "75x141", "37x53x3"]):
         picture = array(shape, dtype)
@@ -96,6 +109,11 @@ def library_jobs():
         yield f"convolve {array('21x33x3', dtype)} --kernel box:4 --variant cufft"
     yield f"find {array('1x9', 'uint8')} {array('70x90', 'uint8')} --method ncc --variant cufft"
     yield "gen poisson --shape 7x9x5 then sparse-solve --tol 1e-2 --variant cusparse"
+    for variant in ["cusparse", "naive"]:
+        yield f"gen poisson --shape 3x11 then matmul {array('33x19', 'float64')} --ta --variant {variant}"
+    for shape in ["33x33", "33x19", "33x40"]:
+        yield f"solve {array(shape, 'float64')} {array('33x2', 'float64')}"
+    yield f"spectrogram {array('900x2', 'float32')} --length 100"
 
 
 def sanitize(tool, group):
@@ -112,13 +130,19 @@ def sanitize(tool, group):
 
 
 def main():
-    groups = {"dense": dense_jobs, "pictures": picture_jobs, "sparse": sparse_jobs, "libraries": library_jobs}
+    groups = {
+        "dense": dense_jobs,
+        "tensor": tensor_jobs,
+        "pictures": picture_jobs,
+        "sparse": sparse_jobs,
+        "libraries": library_jobs,
+    }
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for group, jobs in groups.items():
             lines = ["\t".join(f"{job} --backend gpu --verify --json -q".split()) for job in jobs()]
             Path(f"{group}.txt").write_text("\n".join(lines) + "\n")
-        with ThreadPoolExecutor(8) as pool:
+        with ThreadPoolExecutor(10) as pool:
             return all(list(pool.map(lambda run: sanitize(*run), product(["memcheck", "racecheck"], groups))))
 
 

@@ -1,6 +1,7 @@
 """Writes the samples in data/. Usage: make_samples.py FOLDER"""
 
 import sys
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -40,6 +41,15 @@ def plate(side: int) -> str:
     return "\n".join([banner, f"{side * side} {side * side} {len(entries)}", *entries, ""])
 
 
+def chirps(rate: int) -> bytes:
+    """A second of a rising sweep, a warbling tone with overtones, and a little noise, as 16-bit samples."""
+    t = np.arange(rate) / rate
+    phase = 2 * np.pi * 700 * t + 25 * np.sin(2 * np.pi * 5 * t)
+    warble = sum(np.sin(k * phase) / k**3 for k in (1, 2, 3)) * np.sin(np.pi * t) ** 2
+    sound = np.sin(2 * np.pi * (200 + 1700 * t) * t) + warble + 0.003 * np.random.default_rng(2).standard_normal(rate)
+    return bytes((sound * 12000).astype("<i2").tobytes())
+
+
 def main(folder: Path) -> None:
     rng = np.random.default_rng(1)
     scene().save(folder / "scene.png", optimize=True)
@@ -48,6 +58,9 @@ def main(folder: Path) -> None:
     np.save(folder / "b.npy", rng.standard_normal((32, 24), np.float32))
     turns = 2 * np.pi * np.arange(256) / 256
     np.savetxt(folder / "signal.csv", np.sin(12 * turns) + 0.5 * np.sin(40 * turns), "%.5f")
+    with wave.open(str(folder / "chirps.wav"), "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(chirps(8000))
     (folder / "plate.mtx").write_text(plate(16))
     np.savetxt(folder / "load.csv", np.ones(256), "%d")
 

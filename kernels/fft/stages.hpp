@@ -7,6 +7,27 @@ namespace gpukit {
 
 enum class FftPart : std::uint8_t { kComplex, kReal, kImaginary, kMagnitude, kPower, kDecibels, kPhase };
 
+template <class T>
+GPUKIT_PORTABLE T real_valued(Complex<T> value, FftPart part) {
+  switch (part) {
+    case FftPart::kImaginary: return value.im;
+    case FftPart::kMagnitude: return magnitude(value);
+    case FftPart::kPower: return squared_magnitude(value);
+    case FftPart::kDecibels: return 20 * std::log10(magnitude(value));
+    case FftPart::kPhase: return std::atan2(value.im, value.re);
+    default: return value.re;
+  }
+}
+
+template <class T>
+GPUKIT_PORTABLE void store_part(void* out, Index index, Complex<T> value, FftPart part) {
+  if (part == FftPart::kComplex) {
+    static_cast<Complex<T>*>(out)[index] = value;
+  } else {
+    static_cast<T*>(out)[index] = real_valued(value, part);
+  }
+}
+
 // How the positions of one array map to those of another: position j reads (j + shift) mod from, if j < from.
 struct Remap {
   struct Axis {
@@ -82,12 +103,7 @@ struct Finish {
   void* out = nullptr;
 
   GPUKIT_PORTABLE void operator()(Index index) const {
-    const Complex<T> value = in[remap.identity ? index : source(index)] * scale;
-    if (part == FftPart::kComplex) {
-      static_cast<Complex<T>*>(out)[index] = value;
-    } else {
-      static_cast<T*>(out)[index] = real_valued(value);
-    }
+    store_part(out, index, in[remap.identity ? index : source(index)] * scale, part);
   }
 
   [[nodiscard]] GPUKIT_PORTABLE Index source(Index index) const {
@@ -101,17 +117,6 @@ struct Finish {
       stride *= axis.from;
     }
     return offset;
-  }
-
-  [[nodiscard]] GPUKIT_PORTABLE T real_valued(Complex<T> value) const {
-    switch (part) {
-      case FftPart::kImaginary: return value.im;
-      case FftPart::kMagnitude: return magnitude(value);
-      case FftPart::kPower: return squared_magnitude(value);
-      case FftPart::kDecibels: return 20 * std::log10(magnitude(value));
-      case FftPart::kPhase: return std::atan2(value.im, value.re);
-      default: return value.re;
-    }
   }
 };
 

@@ -7,7 +7,6 @@ namespace gpukit {
 template void launch_for_each(Index, const Slide<LevelMoments>&, StreamHandle);
 template void launch_for_each(Index, const Slide<SumsOf<LevelMoments>>&, StreamHandle);
 template void launch_for_each(Index, const ToLevels&, StreamHandle);
-template void launch_for_each(Index, const Brightest&, StreamHandle);
 template void launch_for_each(Index, const Normalise&, StreamHandle);
 template void launch_for_each(Index, const PickPeaks&, StreamHandle);
 

@@ -35,21 +35,6 @@ struct LevelMoments {
   }
 };
 
-// The largest finite magnitude among every `count`-th level.
-struct Brightest {
-  const double* levels;
-  Index pixels;
-  Index count;
-  double* out;
-
-  GPUKIT_PORTABLE void operator()(Index first) const {
-    double most = 0;
-    for (Index i = first; i < pixels; i += count)
-      most = std::isfinite(levels[i]) ? larger(most, std::fabs(levels[i])) : most;
-    out[first] = most;
-  }
-};
-
 // Luma, from pixel `first` on.
 struct ToLevels {
   Elements samples;

@@ -4,6 +4,8 @@
 
 namespace gpukit {
 
+enum class Precision : std::uint8_t { kFull, kIeee, kTf32, kFp16, kBf16 };
+
 // `batches` products C = A B of row-major matrices, where A is m x k and B is k x n after any transposition.
 struct Product {
   struct Factor {
@@ -40,10 +42,14 @@ struct Product {
   }
 };
 
-// The ladder, simplest first. Each rung adds one idea.
+// The ladder, simplest first. Each rung adds one idea. The top one is in the folder `split`.
 void launch_single_block_product(const Product& product, StreamHandle stream);
 void launch_naive_product(const Product& product, StreamHandle stream);
 void launch_tiled_product(const Product& product, StreamHandle stream);
 void launch_register_tiled_product(const Product& product, StreamHandle stream);
+
+// These two set *overflows, in device memory, if a value does not fit. The first takes int64.
+void launch_exact_product(const Product& product, int* overflows, StreamHandle stream);
+void launch_shorten(const float* in, Index count, Precision precision, void* out, int* overflows, StreamHandle stream);
 
 }  // namespace gpukit

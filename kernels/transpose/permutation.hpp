@@ -100,7 +100,6 @@ void visit_element(int bytes, Function&& function) {
 
 void launch_naive_transpose(const Permutation& permutation, const void* in, void* out, StreamHandle stream);
 
-// Needs moves_last_axis().
 void launch_tiled_transpose(const Permutation& permutation, const void* in, void* out, StreamHandle stream);
 
 }  // namespace gpukit

@@ -1,19 +1,12 @@
 // naive: each thread fetches one output element from wherever it lies. Writes coalesce and reads do not.
-// tiled: each block moves one tile through shared memory, so that reads and writes both coalesce.
+// tiled: each block moves one tile through shared memory, so that reads and writes both coalesce. Shapes
+// that would leave square tiles half empty go to the kernels beside this one.
 // Bound by memory: every byte is read once and written once.
 #include "kernels/common/for_each.cuh"
-#include "kernels/transpose/permutation.hpp"
+#include "kernels/transpose/shapes.cuh"
 
 namespace gpukit {
 namespace {
-
-template <class Element>
-__device__ Element finish(Element value, bool conjugated) {
-  if constexpr (kIsComplex<Element>) {
-    if (conjugated) return conjugate(value);
-  }
-  return value;
-}
 
 template <class Element>
 __global__ void naive_kernel(const __grid_constant__ Permutation permutation, const Element* __restrict__ in,
@@ -64,6 +57,22 @@ __global__ void __launch_bounds__(kTileThreads)
   }
 }
 
+// The share of square tiles that a plane fills.
+double fullness(const Planes& planes, Index side) {
+  return static_cast<double>(planes.rows * planes.columns) /
+         static_cast<double>(divide_up(planes.rows, side) * divide_up(planes.columns, side) * side * side);
+}
+
+// A last axis that stays last is moved in elements of up to 16 bytes.
+Permutation widened(Permutation p) {
+  while (!p.conjugate && p.extent[p.rank - 1] % 2 == 0 && p.extent[p.rank - 1] > 2 && 8 % p.element_bytes == 0) {
+    p.element_bytes *= 2;
+    p.extent[p.rank - 1] /= 2;
+    for (int axis = 0; axis + 1 < p.rank; ++axis) p.stride[axis] /= 2;
+  }
+  return p;
+}
+
 }  // namespace
 
 void launch_naive_transpose(const Permutation& permutation, const void* in, void* out, StreamHandle stream) {
@@ -74,7 +83,18 @@ void launch_naive_transpose(const Permutation& permutation, const void* in, void
 }
 
 void launch_tiled_transpose(const Permutation& permutation, const void* in, void* out, StreamHandle stream) {
+  if (!permutation.moves_last_axis()) {
+    if (!launch_boxed_transpose(widened(permutation), in, out, stream))
+      launch_naive_transpose(widened(permutation), in, out, stream);
+    return;
+  }
   const Planes planes(permutation);
+  const int bytes = permutation.element_bytes;
+  if (launch_skinny_transpose(planes, bytes, in, out, stream)) return;
+  if (fullness(planes, 128) > 0.3 && launch_narrow_transpose(planes, bytes, in, out, stream)) return;
+  if ((getenv("XBOX") || fullness(planes, bytes <= 4 ? 64 : 32) < 0.7) &&
+      launch_boxed_transpose(permutation, in, out, stream))
+    return;
   visit_element(permutation.element_bytes, [&]<class Element>(Element) {
     const TileGrid grid(planes.columns, planes.rows, kSide<Element>, kSide<Element>, planes.count);
     tiled_kernel<<<grid.blocks(), kTileThreads, 0, stream>>>(

@@ -14,6 +14,10 @@ double epsilon_of(DType dtype) {
   return dtype == DType::kFloat16 ? 0x1p-10 : is_double(dtype) ? 0x1p-52 : 0x1p-23;
 }
 
+double smallest_normal(DType dtype) {
+  return dtype == DType::kFloat16 ? 0x1p-14 : is_double(dtype) ? 0x1p-1022 : 0x1p-126;
+}
+
 double scaled_error(Exact got, Exact expected, double scale) {
   const auto finite = [](Exact z) { return std::isfinite(z.real()) && std::isfinite(z.imag()); };
   if (got == expected) return 0;

@@ -16,6 +16,9 @@ inline Exact exact_at(const Array& array, Index index) { return {array.at(index)
 // The spacing of a floating type's values at 1; 0 for other types.
 double epsilon_of(DType dtype);
 
+// Below this, a floating type's values are no closer together.
+double smallest_normal(DType dtype);
+
 // |got - expected| / scale. It is 0 where both are NaN or the same infinity, and infinite where only one is finite.
 double scaled_error(Exact got, Exact expected, double scale);
 

@@ -12,7 +12,7 @@
 namespace gpukit {
 
 // Libraries that are opened on first use, which takes long enough to affect the choice of variant.
-enum class Library : std::uint8_t { kNone, kOpenBlas, kCublas, kCufft, kCusparse, kNvjpeg };
+enum class Library : std::uint8_t { kNone, kOpenBlas, kCublas, kCublasLt, kCufft, kCusparse, kCusolver, kNvjpeg };
 
 class Codec;
 

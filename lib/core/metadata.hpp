@@ -49,6 +49,20 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
+// How to label frequencies x frames in a picture.
+struct Chart {
+  double first_sample = 0;  // the middle of the first frame
+  Index hop = 1;
+  Index length = 1;
+  Index sample_rate = 0;   // 0 if unknown
+  bool two_sided = false;  // the later rows are negative frequencies
+  std::string_view quantity;
+  bool decibels = false;
+  bool shows_peaks = false;
+
+  bool operator==(const Chart&) const = default;
+};
+
 struct Metadata {
   bool picture = false;            // the first two axes are spatial, a third is colour...
   bool alpha = false;              // ...and its last channel is opacity, not premultiplied
@@ -62,6 +76,7 @@ struct Metadata {
   std::string profile;             // ICC
   Resolution resolution;
   Origin origin;
+  std::optional<Chart> chart;
 
   // The value of white, and of full opacity.
   [[nodiscard]] double white() const { return !depth ? 1 : depth == DType::kUint8 ? 255 : 65535; }

@@ -26,6 +26,7 @@ struct Variant {
   std::string_view summary;
   double efficiency = 1;  // the share of the processor's peak rates that it reaches; it only steers the choice
   Library library = Library::kNone;
+  std::string_view fallback = {};  // takes the values that this one declines, even if this one was asked for by name
 
   [[nodiscard]] bool on_gpu() const { return backend != Backend::kCpu; }
 };
@@ -36,6 +37,7 @@ struct Cost {
   double launches = 1;
   Index scratch = 0;     // bytes held beside inputs and output
   bool counted = false;  // the flops are the textbook count, fit to report a rate from, and not a guess
+  double delay = 0;      // seconds on a GPU that these rates do not account for
 };
 
 using Inputs = std::span<const Array* const>;
@@ -119,8 +121,9 @@ class Problem {
 
 struct Request {
   std::vector<Spec> inputs;
-  std::vector<std::string> names;   // of the inputs, for messages
-  std::optional<DType> dtype;       // the stage's --dtype; the engine converts if the output is of another type
+  std::vector<std::string> names;  // of the inputs, for messages
+  std::optional<DType> dtype;      // the stage's --dtype; the engine converts if the output is of another type
+  bool ends_chain = false;
   bool to_picture = false;          // the result goes straight to a picture format
   std::optional<DType> rounded_to;  // uint8 or uint16, if the engine is about to round the output; the step may do it
 

@@ -45,6 +45,14 @@ struct Workspace {
     return result;
   }
 
+  // The other way. Waits.
+  template <class T>
+  [[nodiscard]] std::vector<T> fetch(const T* here, Index count) const {
+    std::vector<T> values(static_cast<size_t>(count));
+    get(values.data(), here, count * Index{sizeof(T)});
+    return values;
+  }
+
   // Small copies between the host and this workspace's place. Both wait.
   void put(void* here, const void* host, Index bytes) const;
   void get(void* host, const void* here, Index bytes) const;

@@ -83,4 +83,15 @@ void geam_transpose(DType dtype, Index rows, Index columns, bool conjugate, cons
   });
 }
 
+void trsm(DType dtype, const Slab& a, bool lower, bool adjoint, const Slab& b, Stream& stream) {
+  const auto solve = [&]<class T>(T one, auto function) {
+    require(function(handle_of(stream), CUBLAS_SIDE_LEFT, lower ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER,
+                     adjoint ? CUBLAS_OP_C : CUBLAS_OP_N, CUBLAS_DIAG_NON_UNIT, narrow(a.columns), narrow(b.columns),
+                     &one, static_cast<const T*>(a.data), narrow(a.pitch), static_cast<T*>(b.data), narrow(b.pitch)),
+            "substituting");
+  };
+  if (dtype == DType::kFloat64) return solve(1.0, GPUKIT_FUNCTION(library(), cublasDtrsm));
+  solve(cuDoubleComplex{1, 0}, GPUKIT_FUNCTION(library(), cublasZtrsm));
+}
+
 }  // namespace gpukit::cuda

@@ -1,8 +1,8 @@
 // cuBLAS, for row-major arrays.
 #pragma once
 
-#include "kernels/matmul/product.hpp"
 #include "lib/core/device.hpp"
+#include "lib/core/factoriser.hpp"
 
 namespace gpukit::cuda {
 
@@ -11,5 +11,8 @@ void start_blas(Stream& stream);
 
 void gemm(const Product& product, Stream& stream);
 void geam_transpose(DType dtype, Index rows, Index columns, bool conjugate, const void* in, void* out, Stream& stream);
+
+// As Factoriser::solve_triangle, and so column-major.
+void trsm(DType dtype, const Slab& a, bool lower, bool adjoint, const Slab& b, Stream& stream);
 
 }  // namespace gpukit::cuda

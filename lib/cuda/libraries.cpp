@@ -1,5 +1,6 @@
 #include <cublas_v2.h>
 #include <cufft.h>
+#include <cusolverDn.h>
 #include <cusparse.h>
 
 #include <cstdlib>
@@ -21,6 +22,14 @@ const SharedLibrary& open_library(Library library) {
   if (library == Library::kCublas) {
     static const SharedLibrary kBlas = open_by_name("cublas", CUBLAS_VER_MAJOR);
     return kBlas;
+  }
+  if (library == Library::kCublasLt) {
+    static const SharedLibrary kBlasLt = open_by_name("cublasLt", CUBLAS_VER_MAJOR);
+    return kBlasLt;
+  }
+  if (library == Library::kCusolver) {
+    static const SharedLibrary kSolver = open_by_name("cusolver", CUSOLVER_VER_MAJOR);
+    return kSolver;
   }
   if (library == Library::kCufft) {
     static const SharedLibrary kFft = open_by_name("cufft", CUFFT_VER_MAJOR);

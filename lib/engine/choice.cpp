@@ -18,7 +18,7 @@ constexpr double kCoreBytes = 6e9;
 constexpr double kHostBytes = 5e10;
 constexpr double kCoreFlops = 8e10;
 constexpr double kFreshBytes = 1e10;  // host memory, touched for the first time by all threads
-constexpr std::array kFirstUse{0.0, 0.01, 0.19, 0.12, 0.15, 0.7};  // by Library
+constexpr std::array kFirstUse{0.0, 0.01, 0.19, 0.15, 0.12, 0.15, 0.3, 0.7};  // by Library
 
 bool allows(Wish wish, Backend backend) {
   switch (wish) {
@@ -62,6 +62,9 @@ class Chooser {
     // --repeat asks how fast the work can be done, so opening a library does not count against a variant then.
     std::ranges::stable_sort(found, {},
                              [&](const Variant* variant) { return seconds(problem, *variant, settings_.repeat == 0); });
+    for (const Variant& variant : declaration.variants) {
+      if (stage.variant != nullptr && variant.name == stage.variant->fallback) found.push_back(&variant);
+    }
     return found;
   }
 
@@ -72,7 +75,7 @@ class Chooser {
     const double work = variant.on_gpu() ? std::max(cost.bytes / kGpuBytes, flops / kGpuFlops)
                                          : std::max(cost.bytes / std::min(threads * kCoreBytes, kHostBytes),
                                                     flops / (threads * kCoreFlops));
-    const double once = work / variant.efficiency + (variant.on_gpu() ? cost.launches * kLaunch : 0);
+    const double once = work / variant.efficiency + (variant.on_gpu() ? cost.launches * kLaunch + cost.delay : 0);
     const auto library = static_cast<unsigned>(variant.library);
     const bool loaded = (circumstances_.loaded_libraries >> library & 1U) != 0;
     return once * static_cast<double>(settings_.repeat + 1) +

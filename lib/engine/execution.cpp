@@ -79,14 +79,19 @@ Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const 
   unsigned long long* const clipped = Target{.type = output->dtype()}.rounds() ? after.counter() : nullptr;
 
   const bool has_work = !problem.forwards && (!problem.output || element_count(problem.output->shape) > 0);
+  std::exception_ptr declined;  // finding the values unfit takes time too, which counts
   const auto work = [&] {
     facts.clear();
     before.reset();
     before.run();
     after.reset();
     if (problem.length_varies) output->spec = *problem.output;
-    if (has_work) step({arguments, names, *output, workspace, facts, clipped, others});
-    after.run();
+    try {
+      if (has_work) step({arguments, names, *output, workspace, facts, clipped, others});
+      after.run();
+    } catch (const Declined&) {
+      declined = std::current_exception();
+    }
   };
   const double first = time_once(workspace, work);
   if (before.clipped() > 0)
@@ -94,6 +99,7 @@ Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const 
   std::vector<double> times;
   for (Index i = 0; i < repeat; ++i) times.push_back(time_once(workspace, work));
   tally.compute += times.empty() ? first : median(times);
+  if (declined) std::rethrow_exception(declined);
   if (problem.length_varies) {
     outcome.result = after.add(outcome.raw, result_type);
     after.reset();

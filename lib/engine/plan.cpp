@@ -38,7 +38,7 @@ Plan::Plan(std::span<const Stage> whole_chain, const Operands& operands, const S
   Spec previous;
   for (size_t i = 0; i < chain.size() && (i == 0 || !stages.back().problem->length_varies); ++i) {
     const bool last = i + 1 == chain.size();
-    Request request{.dtype = chain[i].dtype, .to_picture = last && needs.picture};
+    Request request{.dtype = chain[i].dtype, .ends_chain = last, .to_picture = last && needs.picture};
     PlannedStage& stage = stages.emplace_back();
     double& saved = saved_by_card_.emplace_back();
     for (const auto& operand : operands[i]) {

@@ -22,6 +22,7 @@ SharedArray StageRun::run() {
   const auto& order = planned.choice.order;
   report.reason = planned.choice.reason;
   if (!planned.problem->note.empty()) workspace.log->note(planned.problem->note);
+  const double computed = tally.compute;
   for (auto variant = order.begin();;) {
     report.variant = *variant;
     const Cost cost = planned.problem->cost(**variant);
@@ -30,7 +31,7 @@ SharedArray StageRun::run() {
     const Tally before = tally;
     try {
       const SharedArray result = attempt(**variant);
-      report.compute = tally.compute - before.compute;
+      report.compute = tally.compute - computed;
       return result && planned.result ? relabelled(result, planned.result->metadata) : nullptr;
     } catch (const Error& error) {
       // A place that lacks memory for one variant is given up, since its other variants are slower by far.

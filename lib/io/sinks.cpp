@@ -4,6 +4,7 @@
 
 #include "lib/core/conversion.hpp"
 #include "lib/io/files/gzip.hpp"
+#include "lib/io/pictures/chart.hpp"
 #include "lib/io/pictures/fitting.hpp"
 
 namespace gpukit::io {
@@ -52,7 +53,9 @@ class FileSink final : public Sink {
   }
 
   void accept(const Spec& spec) const override {
-    if (wants_picture()) accept_picture(spec, format_, settings_.tone, file_.name());
+    if (settings_.sample_rate && &format_ != &kWav && !chart_of(spec))
+      refuse("--rate applies to WAV files and to a spectrogram's chart, but {} is neither.", file_.name());
+    if (wants_picture() && !chart_of(spec)) accept_picture(spec, format_, settings_.tone, file_.name());
     if (&format_ == &kWav) accept_wav(spec, settings_, file_.name());
     if (&format_ == &kMat || &format_ == &kMat73) accept_mat(spec, settings_, file_.name());
     if (format_.holds == Holds::kMatrix && spec.rank() > 2)
@@ -78,7 +81,10 @@ class FileSink final : public Sink {
 
   Written write(const Array& array, const Workspace& host) override {
     if (wants_picture()) {
-      const Toned fitted = fit_picture(array, format_, settings_.tone, file_.name(), host);
+      const std::optional<Chart> chart = chart_of(array.spec);
+      const Array page = chart ? draw_chart(array, *chart, settings_, host) : Array();
+      const Toned fitted =
+          fit_picture(chart ? page : array, format_, chart ? Tone() : settings_.tone, file_.name(), host);
       format_.write({fitted.picture, file_, settings_, host});
       return as_written(fitted);
     }
@@ -97,6 +103,7 @@ class FileSink final : public Sink {
 
   std::optional<Written> write_on_card(const Array& array, const Workspace& workspace) override {
     if ((&format_ != &kPng && &format_ != &kJpeg) || workspace.card->device().codec() == nullptr) return std::nullopt;
+    if (chart_of(array.spec)) return std::nullopt;
     try {
       const std::optional<Toned> fitted = fit_picture_on_card(array, format_, settings_.tone, workspace);
       if (!fitted) return std::nullopt;
@@ -113,6 +120,12 @@ class FileSink final : public Sink {
 
  private:
   [[nodiscard]] bool wants_picture() const { return format_.holds == Holds::kPicture; }
+
+  // A format that can hold the numbers gets those, unless colours are asked for.
+  [[nodiscard]] std::optional<Chart> chart_of(const Spec& spec) const {
+    const bool keeps_values = format_.samples == Samples::kAny || format_.samples == Samples::kFloat;
+    return keeps_values && !settings_.tone.range && !settings_.tone.colormap ? std::nullopt : spec.metadata.chart;
+  }
 
   static Written as_written(const Toned& fitted) {
     Spec stored = fitted.picture.spec;
@@ -170,8 +183,7 @@ const Format& choose_format(const std::string& path, const OutputSettings& setti
   const Format* const format = settings.format ? *settings.format : format_of_name(path);
   if (format->holds != Holds::kPicture && (settings.tone.range || settings.tone.colormap))
     refuse("--range and --colormap apply to pictures, but {} is not one.", path);
-  if (format != &kWav && (settings.sample_rate || settings.sound_bits))
-    refuse("--rate and --bits apply to WAV files, but {} is not one.", path);
+  if (format != &kWav && settings.sound_bits) refuse("--bits applies to WAV files, but {} is not one.", path);
   if (format != &kNpz && format != &kMat && format != &kMat73 && !settings.name.empty())
     refuse("--name applies to .npz and .mat files, but {} is neither.", path);
   return *format;

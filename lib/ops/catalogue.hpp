@@ -5,8 +5,10 @@
 namespace gpukit {
 
 Declaration declare_matmul();
+Declaration declare_solve();
 Declaration declare_transpose();
 Declaration declare_fft();
+Declaration declare_spectrogram();
 Declaration declare_convolve();
 Declaration declare_sobel();
 Declaration declare_rotate();
@@ -21,9 +23,10 @@ Declaration declare_compare();
 
 // In the order of --help.
 inline Catalogue make_catalogue() {
-  return {declare_matmul(), declare_transpose(), declare_fft(),  declare_convolve(),   declare_sobel(),
-          declare_rotate(), declare_resize(),    declare_find(), declare_mandelbrot(), declare_sparse_solve(),
-          declare_gen(),    declare_convert(),   declare_info(), declare_compare()};
+  return {declare_matmul(),      declare_solve(),    declare_transpose(),  declare_fft(),
+          declare_spectrogram(), declare_convolve(), declare_sobel(),      declare_rotate(),
+          declare_resize(),      declare_find(),     declare_mandelbrot(), declare_sparse_solve(),
+          declare_gen(),         declare_convert(),  declare_info(),       declare_compare()};
 }
 
 }  // namespace gpukit

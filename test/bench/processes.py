@@ -94,7 +94,7 @@ def small_jobs():
 def large_jobs():
     generate("a.npy", "8192x8192"), generate("b.npy", "8192x8192", seed=1)
     scripts = {"NumPy": script("numpy", PRODUCT), "CuPy": script("cupy", PRODUCT)}
-    row, peer = against_scripts("matmul float32 8192", "matmul a.npy b.npy", scripts, 2.2)
+    row, peer = against_scripts("matmul float32 8192", "matmul a.npy b.npy", scripts, 3)
     yield row
     with warm() as environment:
         done = report("matmul a.npy b.npy -o out.npy", environment)

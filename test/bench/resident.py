@@ -2,85 +2,16 @@
 
 import functools
 import json
-import statistics
 import sys
 
 import cupy as cp
+import dense
 import npp
 import numpy as np
-from cupyx.scipy import fft, ndimage, signal, sparse
+from cupyx.scipy import ndimage, signal, sparse
 from cupyx.scipy.sparse import linalg
-from measure import Row, duration, generate, ran, remove, report, speed_row
-
-
-def device_time(work, calls=10):
-    """Calls follow each other closely, so that Python's overhead does not count against the peer."""
-    work()
-    times = []
-    for _ in range(5):
-        start, stop = cp.cuda.Event(), cp.cuda.Event()
-        start.record()
-        for _ in range(calls):
-            work()
-        stop.record()
-        stop.synchronize()
-        times.append(cp.cuda.get_elapsed_time(start, stop) / 1e3 / calls)
-    return statistics.median(times)
-
-
-def copy_time(array):
-    target = cp.empty_like(array)
-    return device_time(lambda: target.data.copy_from_device_async(array.data, array.nbytes))
-
-
-def ours(text, expected, repeat=15, tolerance=1e-4, within=...):
-    """gpukit's time, once its result has been found equal to the peer's."""
-    remove("out.npy")
-    done = report(f"{text} --repeat {repeat} -o out.npy")
-    got = cp.asarray(np.load("out.npy", mmap_mode="r"))
-    assert got.shape == expected.shape and cp.abs(got - expected)[within].max() <= tolerance * cp.abs(expected).max(), (
-        text
-    )
-    return done["timing_ms"]["compute"] / 1e3, done
-
-
-def row(work, text, expected, peer_name, peer, target=None, **options):
-    seconds, done = ours(text, expected, **options)
-    return speed_row(work, seconds, peer_name, peer, target, ran(done))
-
-
-def products():
-    for dtype in ("float32", "float64", "complex64"):
-        a, b = cp.load(generate("a.npy", "8192x8192", dtype)), cp.load(generate("b.npy", "8192x8192", dtype, 1))
-        c = cp.empty_like(a)
-        peer = device_time(lambda a=a, b=b, c=c: cp.dot(a, b, out=c), calls=2)
-        yield row(f"matmul {dtype} 8192", "matmul a.npy b.npy --backend library", c, "cuBLAS", peer, 0.95, repeat=7)
-        if dtype == "float32":
-            yield row(
-                "matmul float32 8192", "matmul a.npy b.npy --variant register-tiled", c, "cuBLAS", peer, 0.7, repeat=7
-            )
-
-
-def transforms():
-    for shape, axes in [("65536x1024", (1,)), ("65536x1009", (1,)), ("8192x8192", (0, 1))]:
-        a = cp.load(generate("a.npy", shape, "complex64"))
-        plan, out = fft.get_fft_plan(a, axes=axes), cp.empty_like(a)
-        peer = device_time(lambda a=a, plan=plan, out=out: plan.fft(a, out, cp.cuda.cufft.CUFFT_FORWARD))
-        work = f"fft complex64 {shape.replace('x', ' x ')}" + (", rows" if len(axes) == 1 else "")
-        yield row(work, f"fft a.npy --axes {','.join(map(str, axes))} --backend library", out, "cuFFT", peer, 0.95)
-
-
-def transposes():
-    a = cp.load(generate("a.npy", "16384x16384"))
-    yield row(
-        "transpose float32 16384 x 16384",
-        "transpose a.npy --backend kernel",
-        a.T,
-        "copy",
-        copy_time(a),
-        0.85,
-        tolerance=0,
-    )
+from measure import Row, duration, generate, ran, speed_row
+from on_card import copy_time, device_time, ours, row
 
 
 def kernel_file(side):
@@ -194,7 +125,7 @@ def ceiling():
 
 
 if __name__ == "__main__":
-    for part in (ceiling, products, transforms, transposes, filters, rotations, conjugate_gradients):
+    for part in (ceiling, *dense.PARTS, filters, rotations, conjugate_gradients):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             for each in part():
                 print(json.dumps(each), flush=True)

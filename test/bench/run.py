@@ -1,6 +1,6 @@
 """Measures gpukit beside its peers, and writes the page of figures.
 
-Needs a GPU, CuPy, NPP, pyvips-binary, 15 GB of temporary space, and GPUKIT_CORPUS for the photographs.
+Needs a GPU, CuPy, PyTorch, NPP, pyvips-binary, 15 GB of temporary space, and GPUKIT_CORPUS for the photographs.
 
 Usage: run.py PAGE [PART...], where a part is a function of one of the files beside this.
 """
@@ -81,6 +81,7 @@ def main(page, parts):
         whole = [row for part in every if not parts or part.__name__ in parts for row in shown(part())]
     cupy = next(d.version for d in metadata.distributions() if d.name.startswith("cupy"))
     peers = f"NumPy {metadata.version('numpy')}, SciPy {metadata.version('scipy')}, CuPy {cupy}"
+    peers += f", PyTorch {metadata.version('torch')}"
     peers += f", the toolkit's NPP and libvips {metadata.version('pyvips-binary')}"
     if child.returncode == 0:
         page.write_text(

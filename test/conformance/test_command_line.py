@@ -15,8 +15,10 @@ from scipy import ndimage
 
 OPERATIONS = [
     "matmul",
+    "solve",
     "transpose",
     "fft",
+    "spectrogram",
     "convolve",
     "sobel",
     "rotate",
@@ -59,7 +61,7 @@ def test_the_report(gpukit):
         "command": "matmul",
         "backend": "cpu",
         "device": None,
-        "result": {},
+        "result": {"arithmetic": "plain"},
     }
     assert report["outputs"] == [{"path": "c.npy", "shape": [5, 5], "dtype": "float32", "clipped": 0}]
     assert list(report["timing_ms"]) == ["startup", "read", "upload", "compute", "download", "write", "total"]

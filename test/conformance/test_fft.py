@@ -3,8 +3,10 @@ import pytest
 from harness import FLOATING, assert_close, backends, corpus_files, random, routes, wide
 from PIL import Image
 from scipy.signal import get_window
+from spectra import PARTS
 
-fft_routes = routes("fft")
+fft_routes = routes("fft", without=["rows"])
+own_kernel = routes("fft", only=["rows"])
 
 
 def listed(values):
@@ -92,16 +94,6 @@ def test_windows(gpukit, route, window):
     assert_close(gpukit.compute(route, "fft", a, "--window", window, "--real"), np.fft.rfft2(windowed))
 
 
-PARTS = {
-    "real": np.real,
-    "imag": np.imag,
-    "magnitude": np.abs,
-    "power": lambda z: np.abs(z) ** 2,
-    "db": lambda z: 20 * np.log10(np.abs(z)),
-    "phase": np.angle,
-}
-
-
 @fft_routes
 @pytest.mark.parametrize("part", PARTS)
 def test_parts(gpukit, route, part):
@@ -116,6 +108,34 @@ def test_photograph(gpukit, route, path):
     assert_close(
         gpukit.compute(route, "fft", path), np.fft.fft2(np.asarray(Image.open(path)), axes=(0, 1)), "complex128"
     )
+
+
+@own_kernel
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+@pytest.mark.parametrize("length", [2**i for i in range(13)])
+def test_rows_of_every_power_of_two(gpukit, route, dtype, length):
+    a = random((131, length), dtype)
+    assert_close(gpukit.compute(route, "fft", a, "--axes", 1), np.fft.fft(wide(a)), dtype, roundings=4)
+    assert_close(gpukit.compute(route, "fft", a, "--axes", 1, "--inverse"), np.fft.ifft(wide(a)), dtype, roundings=4)
+
+
+@own_kernel
+@pytest.mark.parametrize("axes", [(0,), (0, 1), (1, 0), (0, 1, 3), (3, 1)])
+def test_the_kernel_takes_every_option(gpukit, route, axes):
+    a, option = random((64, 32, 3, 2)), ["--axes", listed(axes), "--norm", "ortho"]
+    expected = np.fft.fftshift(np.fft.fftn(wide(a), axes=axes, norm="ortho"), axes)
+    assert_close(gpukit.compute(route, "fft", a, *option, "--shift", "--part", "magnitude"), np.abs(expected))
+    half = np.fft.rfftn(wide(a), [16] * len(axes), axes, "ortho")
+    option += ["--real", "--n", listed([16] * len(axes))]
+    assert_close(gpukit.compute(route, "fft", a, *option), half)
+    assert_close(
+        gpukit.compute(route, "fft", half, *option, "--inverse"), np.fft.irfftn(half, [16] * len(axes), axes, "ortho")
+    )
+
+
+def test_the_kernel_refuses_other_lengths(gpukit):
+    for length in (12, 8192):
+        gpukit.fails(2, "fft", random(length), "--backend", "kernel", saying="powers of two up to 4096")
 
 
 @backends

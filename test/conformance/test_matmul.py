@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
-from harness import FLOATING, assert_close, assert_equal, backends, random, routes, wide
+from harness import FLOATING, assert_close, assert_equal, backends, random, routes, saved, wide
+from scipy import sparse
+
+plain = routes("matmul", without=["tensor", "tensor-mma", "cublaslt", "cusparse"])
 
 
-@routes("matmul")
+@plain
 @pytest.mark.parametrize("dtype", FLOATING)
 @pytest.mark.parametrize("m, k, n", [(1, 1, 1), (127, 43, 129), (132, 260, 256), (597, 7, 33), (3, 1031, 2)])
 def test_awkward_sizes(gpukit, route, dtype, m, k, n):
@@ -11,7 +14,7 @@ def test_awkward_sizes(gpukit, route, dtype, m, k, n):
     assert_close(gpukit.compute(route, "matmul", a, b), wide(a) @ wide(b), dtype)
 
 
-@routes("matmul")
+@plain
 @pytest.mark.parametrize("dtype", FLOATING)
 @pytest.mark.parametrize("m, k, n", [(131, 19, 70), (136, 20, 260)])
 @pytest.mark.parametrize("flags", [["--ta"], ["--tb"], ["--ta", "--tb"]])
@@ -21,7 +24,7 @@ def test_transposed_operands(gpukit, route, dtype, m, k, n, flags):
     assert_close(gpukit.compute(route, "matmul", *stored, *flags), wide(a) @ wide(b), dtype)
 
 
-@routes("matmul")
+@plain
 @pytest.mark.parametrize(
     "left, right",
     [
@@ -43,7 +46,7 @@ def test_vectors_and_batches(gpukit, route, left, right):
     assert_close(gpukit.compute(route, "matmul", a, b), np.asarray(wide(a) @ wide(b)), "float32")
 
 
-@routes("matmul")
+@plain
 def test_nan_and_infinity_stay_in_their_rows(gpukit, route):
     a, b = random((33, 13)), random((13, 35), seed=1)
     a[3, 12], a[7, 0] = np.nan, np.inf
@@ -66,12 +69,82 @@ def test_types_promote_as_in_numpy(gpukit, backend, left, right):
     assert_close(gpukit.array("matmul", a, b, "--backend", backend), wide(a) @ wide(b), (a @ b).dtype, roundings=4)
 
 
-def test_integers_are_exact_and_never_wrap(gpukit):
-    a = np.array([[2**31 + 1, 3]], np.int64)
-    assert_equal(gpukit.array("matmul", a, a, "--tb"), np.array([[(2**31 + 1) ** 2 + 9]]))
-    assert_equal(gpukit.array("matmul", np.full((1, 2), 200, np.uint8), np.full(2, 200, np.uint8)), np.array([80000]))
-    gpukit.fails(3, "matmul", a * 4, a, "--tb", saying="overflows")
-    gpukit.fails(3, "matmul", np.array([2**63], np.uint64), np.array([1], np.uint64), saying="overflow")
+@backends
+def test_integers_are_exact_and_never_wrap(gpukit, backend):
+    a, where = np.array([[2**31 + 1, 3]], np.int64), ["--backend", backend]
+    assert_equal(gpukit.array("matmul", a, a, "--tb", *where), np.array([[(2**31 + 1) ** 2 + 9]]))
+    assert_equal(
+        gpukit.array("matmul", np.full((1, 2), 200, np.uint8), np.full(2, 200, np.uint8), *where), np.array([80000])
+    )
+    gpukit.fails(3, "matmul", a * 4, a, "--tb", *where, saying="overflows")
+    gpukit.fails(3, "matmul", np.array([2**63], np.uint64), np.array([1], np.uint64), *where, saying="overflow")
+    gpukit.fails(2, "matmul", a, a, "--tb", "--precision", "tf32", saying="exact")
+
+
+@plain
+def test_integers_pass_through_float64_only_while_that_is_exact(gpukit, route):
+    a, b = random((2, 70, 128), "int32") >> 9, random((128, 90), "int32", 1) >> 8
+    assert_equal(gpukit.compute(route, "matmul", a, b), a.astype("int64") @ b)
+    b[-1, -1] = 2**31 - 1
+    assert_equal(
+        gpukit.array("matmul", a << 9, b >> 4, "--backend", route.backend.replace("library", "gpu")),
+        (a.astype("int64") << 9) @ (b >> 4),
+    )
+    if route.variant not in ("naive", "direct"):
+        gpukit.fails(2, "matmul", a, b, "--variant", route.variant, saying="too large")
+
+
+@routes("matmul", only=["cublaslt", "cublas", "openblas"])
+@pytest.mark.parametrize("left, right", [((64, 4096), (4096, 72)), ((2, 1, 33, 17), (3, 17, 5))])
+def test_float16_is_summed_in_float32(gpukit, route, left, right):
+    a, b = np.abs(random(left, "float16")), np.abs(random(right, "float16", 1))
+    assert_close(gpukit.compute(route, "matmul", a, b), wide(a) @ wide(b), "float16", roundings=0.6)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("precision, bits", [("tf32", 11), ("fp16", 11), ("bf16", 8)])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
+@pytest.mark.parametrize("flags", [[], ["--ta"], ["--tb"]])
+def test_reduced_precision_when_asked_for(gpukit, precision, bits, dtype, flags):
+    a, b = random((3, 256, 320), dtype), random((320, 384), dtype, 1)
+    stored = [a.mT.copy() if "--ta" in flags else a, b.T.copy() if "--tb" in flags else b]
+    got = gpukit.array("matmul", *stored, *flags, "--precision", precision, "--backend", "gpu", "--verify")
+    assert (got.dtype, gpukit.report["variant"]) == (dtype, "cublaslt")
+    assert gpukit.report["result"]["arithmetic"] == ("tf32" if dtype == "complex64" else precision)
+    assert 1e-5 < np.linalg.norm(got - wide(a) @ b) / np.linalg.norm(got) < 2 * 2.0**-bits
+
+
+@pytest.mark.gpu
+def test_values_past_float16_are_not_turned_into_infinity(gpukit):
+    a = random((8, 8)) * 1e6
+    gpukit.fails(3, "matmul", a, a, "--precision", "fp16", "--backend", "gpu", saying="too large")
+
+
+def test_the_cpu_says_that_it_kept_the_precision(gpukit):
+    a = random((8, 8))
+    assert_close(gpukit.array("matmul", a, a, "--precision", "bf16", "--backend", "cpu"), wide(a) @ a)
+    assert gpukit.report["result"]["arithmetic"] == "plain"
+
+
+@routes("matmul", only=["naive", "cusparse", "direct"])
+@pytest.mark.parametrize("dtype", FLOATING)
+@pytest.mark.parametrize("columns, flags", [((), []), ((37,), []), ((5,), ["--ta"]), ((33,), ["--tb"])])
+def test_sparse_times_dense(gpukit, route, dtype, columns, flags):
+    a, b = random((90, 700), dtype) * (random((90, 700), seed=2) > 1.5), random((700, *columns), dtype, 1)
+    a[3], a[4] = 0, 1
+    gpukit.write("a.npz", saved(sparse.save_npz, sparse.csr_array(a.T if "--ta" in flags else a)))
+    assert_close(
+        gpukit.compute(route, "matmul", "a.npz", b.T.copy() if "--tb" in flags else b, *flags), wide(a) @ b, dtype
+    )
+
+
+@backends
+def test_a_large_sparse_matrix_is_not_expanded(gpukit, backend):
+    got = gpukit.array(
+        "gen", "poisson", "--shape", 10**6, "then", "matmul", np.ones(10**6), "--backend", backend, "--repeat", 1
+    )
+    assert_equal(got, np.pad(np.zeros(10**6 - 2), 1, constant_values=1))
+    assert backend == "cpu" or gpukit.report["variant"] == "cusparse"
 
 
 def test_a_scalar_is_in_the_report(gpukit):

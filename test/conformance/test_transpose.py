@@ -18,21 +18,46 @@ def test_matrices(gpukit, route, dtype, shape):
 @pytest.mark.parametrize("channels", [(), (1,), (2,), (3,), (4,)])
 def test_pixels(gpukit, route, dtype, channels):
     a = random((67, 131, *channels), dtype)
-    if route.variant == "tiled" and a[0, 0].nbytes > 16:
-        gpukit.fails(2, "transpose", a, "--variant", "tiled", saying="nothing to tile")
-    else:
-        assert_equal(gpukit.compute(route, "transpose", a), a.swapaxes(0, 1))
+    assert_equal(gpukit.compute(route, "transpose", a), a.swapaxes(0, 1))
 
 
 @routes("transpose", without=["geam"])
 def test_every_order_of_four_axes(gpukit, route):
     a = random((3, 35, 2, 67))
     for axes in itertools.permutations(range(4)):
-        if route.variant != "tiled" or axes[-1] != 3:
-            assert_equal(gpukit.compute(route, "transpose", a, "--axes", ",".join(map(str, axes))), a.transpose(axes))
+        assert_equal(gpukit.compute(route, "transpose", a, "--axes", ",".join(map(str, axes))), a.transpose(axes))
 
 
-@routes("transpose", without=["tiled"])
+@routes("transpose", without=["geam"])
+@pytest.mark.parametrize("size", range(1, 17))
+def test_elements_of_every_size(gpukit, route, size):
+    a = random((70, 131, size), "uint8")
+    assert_equal(gpukit.compute(route, "transpose", a), a.swapaxes(0, 1))
+
+
+@routes("transpose", without=["geam"])
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32"])
+@pytest.mark.parametrize("shape", [(260, 396), (258, 130), (4112, 2), (4112, 3), (4112, 4), (4113, 3), (5000, 9)])
+def test_words_and_skinny_shapes(gpukit, route, dtype, shape):
+    a = random((2, *shape), dtype)
+    for given in (a, a.mT.copy()):
+        assert_equal(gpukit.compute(route, "transpose", given, "--axes", "0,2,1"), given.mT)
+
+
+@routes("transpose", without=["geam"])
+@pytest.mark.parametrize("seed", range(24))
+def test_random_permutations_up_to_rank_8(gpukit, route, seed):
+    rng = np.random.default_rng(seed)
+    rank = 3 + seed % 6
+    shape = np.ceil(100000 ** rng.dirichlet(np.ones(rank))).astype(int)
+    a, axes = random(shape, ["uint8", "int16", "float32", "complex128"][seed // 6]), rng.permutation(rank)
+    assert_equal(
+        gpukit.compute(route, "transpose", a, "--conjugate", "--axes", ",".join(map(str, axes))),
+        a.transpose(axes).conj(),
+    )
+
+
+@routes("transpose")
 @pytest.mark.parametrize("shape", [(), (7,), (1, 9), (9, 1), (0, 4)])
 def test_degenerate_shapes(gpukit, route, shape):
     a = random(shape, "complex64")

@@ -65,7 +65,9 @@ TEST_P(Reference, RefusesACorruptedResult) {
 
 INSTANTIATE_TEST_SUITE_P(
     Operations, Reference,
-    testing::Values(Case{"matmul", {}, {{9, 7}, {7, 5}}}, Case{"transpose", {}, {{9, 7}}}, Case{"fft", {}, {{9, 7}}},
+    testing::Values(Case{"matmul", {}, {{9, 7}, {7, 5}}}, Case{"solve", {}, {{9, 9}, {9, 2}}},
+                    Case{"solve", {}, {{9, 7}, {9}}}, Case{"spectrogram", {{"--length", "8"}}, {{40}}},
+                    Case{"transpose", {}, {{9, 7}}}, Case{"fft", {}, {{9, 7}}},
                     Case{"fft", {{"--real", ""}, {"--part", "db"}}, {{9, 7}}},
                     Case{"fft", {{"--part", "phase"}}, {{9, 7}}},
                     Case{"convolve", {{"--kernel", "gaussian:1"}}, {{9, 7}}}, Case{"sobel", {}, {{9, 7, 3}}},

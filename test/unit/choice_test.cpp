@@ -7,18 +7,21 @@
 namespace gpukit {
 namespace {
 
-Choice choice_for(std::string_view name, Index side, Settings settings = {}, const Circumstances& circumstances = {}) {
+Choice choice_for(std::string_view name, Index side, Settings settings = {}, const Circumstances& circumstances = {},
+                  DType dtype = DType::kFloat32) {
   Chain chain;
   chain.push_back(staged(name));
   const size_t inputs = chain[0].declaration->inputs.size();
   const auto problem = chain[0].operation->infer(
-      {std::vector(inputs, Spec{DType::kFloat32, {side, side}}), std::vector<std::string>(inputs, "x")});
+      {std::vector(inputs, Spec{dtype, {side, side}}), std::vector<std::string>(inputs, "x")});
   const Problem* const pointer = problem.get();
   settings.threads = 16;
   return choose(chain, {&pointer, 1}, settings, circumstances)[0];
 }
 
 std::string_view first(const Choice& choice) { return choice.order.front()->name; }
+
+const Circumstances kWarm{.gpu_started = true, .loaded_libraries = ~0U};
 
 TEST(Choice, ASmallJobOpensNothing) {
   EXPECT_EQ(first(choice_for("matmul", 20)), "direct");
@@ -28,9 +31,15 @@ TEST(Choice, ASmallJobOpensNothing) {
 TEST(Choice, ALoneTransposeDoesNotEarnTheGpu) { EXPECT_EQ(first(choice_for("transpose", 8192)), "blocked"); }
 
 TEST(Choice, ALibraryMustEarnItsOpening) {
-  EXPECT_EQ(first(choice_for("matmul", 8192)), "register-tiled");
-  EXPECT_EQ(first(choice_for("matmul", 32768)), "cublas");
-  EXPECT_EQ(first(choice_for("matmul", 8192, {}, {.gpu_started = true, .loaded_libraries = ~0U})), "cublas");
+  EXPECT_EQ(first(choice_for("matmul", 6000, {}, {}, DType::kFloat64)), "register-tiled");
+  EXPECT_EQ(first(choice_for("matmul", 32768, {}, {}, DType::kFloat64)), "cublas");
+  EXPECT_EQ(first(choice_for("matmul", 6000, {}, kWarm, DType::kFloat64)), "cublas");
+}
+
+TEST(Choice, TensorCoresTakeLargeSingleProducts) {
+  EXPECT_EQ(first(choice_for("matmul", 8192)), "tensor");
+  EXPECT_EQ(choice_for("matmul", 8192, {}, kWarm).order[1]->name, "cublas");
+  EXPECT_EQ(first(choice_for("matmul", 512, {.backend = Wish::kGpu}, kWarm)), "cublas");
 }
 
 TEST(Choice, AStartedOrSharedGpuTakesSmallerJobs) {

@@ -140,6 +140,11 @@ ToneRange parse_tone_range(const std::string& text) {
   return range;
 }
 
+ToneRange values_at(const Array& array, const ToneRange& percentiles, const Workers& workers) {
+  const Mapping mapping = between_percentiles(array, percentiles, DType::kUint8, workers);
+  return {mapping.black, mapping.white, false};
+}
+
 // viridis, magma, inferno and plasma pass through nine samples of the public-domain maps by van der Walt, Smith and
 // Firing.
 const Choices<Colormap>& colormap_choices() {

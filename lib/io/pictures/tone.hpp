@@ -15,6 +15,9 @@ struct ToneRange {
 
 ToneRange parse_tone_range(const std::string& text);
 
+// The values at two percentiles of the finite ones.
+ToneRange values_at(const Array& array, const ToneRange& percentiles, const Workers& workers);
+
 using Colormap = std::vector<unsigned>;  // evenly spaced stops, 0xRRGGBB
 const Choices<Colormap>& colormap_choices();
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "kernels/fft/rows.hpp"
 #include "lib/ops/catalogue.hpp"
 
 namespace gpukit {
@@ -29,21 +30,9 @@ class Fft final : public Operation {
                    "Which direction is scaled by 1/N; ortho shares it.");
     options.flag("--shift", given_.shift,
                  "Put frequency zero in the middle; with --inverse, undo that first. A halved axis is left alone.");
-    options.choice("--window", given_.window,
-                   {{"none", FftWindow::kNone},
-                    {"hann", FftWindow::kHann},
-                    {"hamming", FftWindow::kHamming},
-                    {"blackman", FftWindow::kBlackman},
-                    {"bartlett", FftWindow::kBartlett}},
+    options.choice("--window", given_.window, window_choices(),
                    "Multiply the input by this periodic window along each axis.");
-    options.choice("--part", part_,
-                   Choices<FftPart>{{"complex", FftPart::kComplex},
-                                    {"real", FftPart::kReal},
-                                    {"imag", FftPart::kImaginary},
-                                    {"magnitude", FftPart::kMagnitude},
-                                    {"power", FftPart::kPower},
-                                    {"db", FftPart::kDecibels},
-                                    {"phase", FftPart::kPhase}},
+    options.choice("--part", part_, part_choices(),
                    "What to keep of each value. Default: complex; to a picture, the centred db spectrum or an "
                    "inverse's real part.");
   }
@@ -140,10 +129,19 @@ FftProblem::FftProblem(const Spec& input, FftSettings settings) : settings_(std:
   }
 }
 
+std::string FftProblem::refusal(const Variant& variant) const {
+  const bool fits = variant.backend != Backend::kKernel || std::ranges::all_of(settings_.lengths, is_row_length);
+  return fits ? "" : fmt::format("gpukit's own kernel takes lengths that are powers of two up to {}", kLongestRow);
+}
+
 Cost FftProblem::cost(const Variant& variant) const {
   const Index count = element_count(padded_);
   const Index work = count * size_of(floating_type(true, settings_.double_precision));
-  const auto passes = static_cast<double>(settings_.axes.size());
+  auto passes = static_cast<double>(settings_.axes.size());
+  if (variant.backend == Backend::kKernel) {  // it transposes other axes than the last, and has no form for real input
+    for (const size_t axis : settings_.axes) passes += axis + 1 < padded_.size() ? 2 : 0;
+    passes += settings_.real ? 2 : 0;
+  }
   const double depth = std::log2(static_cast<double>(element_count(settings_.lengths)));
   // The scratch is the padded array, and what cuFFT usually asks for.
   return {footprint() + 2 * passes * static_cast<double>(work), 5 * static_cast<double>(count) * depth, passes + 2,
@@ -169,7 +167,8 @@ Declaration declare_fft() {
       .name = "fft",
       .summary = "Fourier transform of any length, along any axes, as numpy.fft does.",
       .inputs = {"A"},
-      .variants = {{"cufft", Backend::kLibrary, "cuFFT", 0.8, Library::kCufft},
+      .variants = {{"rows", Backend::kKernel, "powers of two up to 4096, in registers and shared memory", 0.79},
+                   {"cufft", Backend::kLibrary, "cuFFT", 0.8, Library::kCufft},
                    {"stockham", Backend::kCpu, "several lines at once in vector registers, on all threads", 0.5}},
       .examples = {"fft data/signal.csv --real --window hann --part magnitude -o spectrum.csv",
                    "fft data/scene.png -o spectrum.png"},

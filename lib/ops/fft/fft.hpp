@@ -1,13 +1,12 @@
 #pragma once
 
-#include "kernels/fft/stages.hpp"
 #include "lib/core/operation.hpp"
+#include "lib/signal/fourier/spectrum.hpp"
 #include "lib/signal/fourier/transform.hpp"
 
 namespace gpukit {
 
 enum class FftNorm : std::uint8_t { kBackward, kOrtho, kForward };
-enum class FftWindow : std::uint8_t { kNone, kHann, kHamming, kBlackman, kBartlett };
 
 // The options, with every default filled in.
 struct FftSettings {
@@ -26,6 +25,7 @@ class FftProblem final : public Problem {
  public:
   FftProblem(const Spec& input, FftSettings settings);
 
+  [[nodiscard]] std::string refusal(const Variant& variant) const override;
   [[nodiscard]] Cost cost(const Variant& variant) const override;
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
@@ -34,7 +34,7 @@ class FftProblem final : public Problem {
 
  private:
   template <class T>
-  [[nodiscard]] Step prepare_as(const Workspace& workspace) const;
+  [[nodiscard]] Step prepare_as(bool own_kernel, const Workspace& workspace) const;
 
   FftSettings settings_;
   Shape padded_;  // the input's shape with the transform's lengths

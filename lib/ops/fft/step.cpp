@@ -1,24 +1,12 @@
-// gather -> transform -> finish, for either back end. A stage that would change nothing is left out.
+// gather -> transform -> finish, for every back end. A stage that would change nothing is left out.
 #include <algorithm>
-#include <numbers>
 
 #include "lib/core/for_each.hpp"
 #include "lib/ops/fft/fft.hpp"
+#include "lib/signal/fourier/rows/rows.hpp"
 
 namespace gpukit {
 namespace {
-
-double window_weight(FftWindow window, Index position, Index length) {
-  if (length == 1) return 1;
-  const double t = static_cast<double>(position) / static_cast<double>(length);
-  const double wave = std::cos(2 * std::numbers::pi * t);
-  switch (window) {
-    case FftWindow::kHann: return 0.5 - 0.5 * wave;
-    case FftWindow::kHamming: return 0.54 - 0.46 * wave;
-    case FftWindow::kBlackman: return 0.42 - 0.5 * wave + 0.08 * (2 * wave * wave - 1);
-    default: return 1 - std::abs(2 * t - 1);
-  }
-}
 
 // `spectrum_first` says that `from` is the shifted side; otherwise `to` is.
 Remap make_remap(const FftSettings& s, const Shape& from, const Shape& to, bool spectrum_first) {
@@ -55,7 +43,7 @@ double scale_of(const FftSettings& s) {
 }  // namespace
 
 template <class T>
-Step FftProblem::prepare_as(const Workspace& workspace) const {
+Step FftProblem::prepare_as(bool own_kernel, const Workspace& workspace) const {
   const FftSettings& s = settings_;
   TransformShape layout{padded_, s.axes, s.double_precision, s.inverse};
   std::ranges::sort(layout.axes);
@@ -66,10 +54,12 @@ Step FftProblem::prepare_as(const Workspace& workspace) const {
   if (workspace.card == nullptr) {
     transform = plan_cpu_transform(layout, workspace);
   } else if constexpr (kWithCuda) {
-    if (s.real && !s.inverse && s.axes.back() == layout.axes.back())
+    if (!own_kernel && s.real && !s.inverse && s.axes.back() == layout.axes.back())
       transform = plan_gpu_real_transform(layout, workspace);
     from_real = static_cast<bool>(transform);
-    if (!from_real) transform = plan_gpu_transform(layout, workspace);
+    if (!from_real)
+      transform =
+          own_kernel ? plan_row_transform(layout, scale_of(s), workspace) : plan_gpu_transform(layout, workspace);
   }
   const Shape& spectrum_shape = from_real ? output->shape : padded_;
 
@@ -80,7 +70,8 @@ Step FftProblem::prepare_as(const Workspace& workspace) const {
   const auto window = workspace.constants(attach_windows<T>(s, gather.remap));
   gather.window = window.get();
   gather.remap.identity &= gather.halved_axis < 0;
-  const Finish<T> finish{make_remap(s, spectrum_shape, output->shape, false), static_cast<T>(scale_of(s)), s.part};
+  const Finish<T> finish{make_remap(s, spectrum_shape, output->shape, false),
+                         own_kernel ? 1 : static_cast<T>(scale_of(s)), s.part};
 
   const bool gathers = !gather.remap.identity || gather.complex_in != gather.complex_out;
   const bool in_output = finish.remap.identity && finish.part == FftPart::kComplex;
@@ -105,8 +96,10 @@ Step FftProblem::prepare_as(const Workspace& workspace) const {
   };
 }
 
-Step FftProblem::prepare(const Variant& /*variant*/, const Workspace& workspace) const {
-  return settings_.double_precision ? prepare_as<double>(workspace) : prepare_as<float>(workspace);
+Step FftProblem::prepare(const Variant& variant, const Workspace& workspace) const {
+  const bool own_kernel = variant.backend == Backend::kKernel;
+  return settings_.double_precision ? prepare_as<double>(own_kernel, workspace)
+                                    : prepare_as<float>(own_kernel, workspace);
 }
 
 }  // namespace gpukit

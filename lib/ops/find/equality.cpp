@@ -70,7 +70,7 @@ class Confirmer {
     const auto differs = workspace.constants(std::vector<std::uint8_t>(pairings.size()));
     for_each(workspace, std::ssize(pairings) * problem.height(),
              Confirm{a, b, problem.height(), problem.width(), placed.get(), differs.get()}, grain_for(problem.width()));
-    const auto refuted = fetch_all(workspace, differs.get(), std::ssize(pairings));
+    const auto refuted = workspace.fetch(differs.get(), std::ssize(pairings));
     for (size_t i = 0; i < refuted.size(); ++i) {
       if (refuted[i] == 0) matches_.push_back(candidates_[i]);
     }
@@ -95,7 +95,7 @@ std::vector<Match> find_exact(const Search& search) {
     const auto hashes = hash_rectangles(search, 1, top, count / across);
     const auto marks = search.workspace.scratch<std::uint8_t>(count);
     for_each(search.workspace, count, MarkEqual{hashes.get(), wanted.get(), marks.get()});
-    const auto marked = fetch_all(search.workspace, marks.get(), count);
+    const auto marked = search.workspace.fetch(marks.get(), count);
     const std::string_view map(reinterpret_cast<const char*>(marked.data()), marked.size());
     for (size_t i = map.find('\1'); i != std::string_view::npos && confirmer.wanted() > 0; i = map.find('\1', i + 1))
       confirmer.add({static_cast<Index>(i) % across, top + static_cast<Index>(i) / across});
@@ -126,7 +126,7 @@ std::vector<Match> find_common(const Search& search) {
   }
   const auto shared_slots = [&](size_t input) {
     for_each(workspace, runs(input), KeepShared{table, search.problem.settings().unique, slots.at(input).get()});
-    return fetch_all(workspace, slots.at(input).get(), runs(input));
+    return workspace.fetch(slots.at(input).get(), runs(input));
   };
   const std::vector<std::uint32_t> in_a = shared_slots(0);
   const std::vector<std::uint32_t> in_b = shared_slots(1);

@@ -92,11 +92,4 @@ void slide_down(const Workspace& workspace, SumsOf<Terms> sums, Index rows, Inde
   for_each(workspace, slide.count(), slide, std::max<Index>(64, grain_for(slide.stretch())));
 }
 
-template <class T>
-std::vector<T> fetch_all(const Workspace& workspace, const T* values, Index count) {
-  std::vector<T> copy(static_cast<size_t>(count));
-  workspace.get(copy.data(), values, count * Index{sizeof(T)});
-  return copy;
-}
-
 }  // namespace gpukit

@@ -8,6 +8,7 @@
 
 #include "lib/ops/find/find.hpp"
 #include "lib/signal/correlation/correlation.hpp"
+#include "lib/signal/largest.hpp"
 
 namespace gpukit {
 namespace {
@@ -24,7 +25,7 @@ std::vector<double> template_of(const Search& search) {
   const Index count = search.problem.height() * search.problem.width();
   const auto levels = search.workspace.scratch<double>(count);
   for_each(search.workspace, count, levels_of(*search.inputs[0], 0, levels.get()));
-  std::vector<double> weights = fetch_all(search.workspace, levels.get(), count);
+  std::vector<double> weights = search.workspace.fetch(levels.get(), count);
   if (!std::ranges::all_of(weights, is_finite<double>)) refuse("the picture to look for holds NaN or infinity.");
   if (std::ranges::min(weights) == std::ranges::max(weights))
     refuse("the picture to look for is flat, so it has no correlation with anything. Use --method exact.");
@@ -34,13 +35,6 @@ std::vector<double> template_of(const Search& search) {
   const double length = std::sqrt(std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0));
   for (double& weight : weights) weight /= length;
   return weights;
-}
-
-double brightest_of(const double* levels, Index pixels, const Workspace& workspace) {
-  const Index count = workspace.card != nullptr ? 1 << 15 : 1;
-  const auto parts = workspace.scratch<double>(count);
-  for_each(workspace, count, Brightest{levels, pixels, count, parts.get()});
-  return std::ranges::max(fetch_all(workspace, parts.get(), count));
 }
 
 }  // namespace
@@ -73,9 +67,10 @@ std::vector<Match> find_peaks(const Search& search, bool by_transform) {
     correlate(levels.get(), {scores.get(), DType::kFloat64}, workspace);
     slide_along(workspace, LevelMoments{levels.get(), shape[1]}, shape[0], shape[1], width, 1, 1, row_sums.get());
     slide_down(workspace, SumsOf<LevelMoments>{row_sums.get()}, shape[0], across, height, 1, 1, sums.get());
-    for_each(workspace, rows * across,
-             Normalise{sums.get(), levels.get(), weights_there.get(), height, width, across,
-                       brightest_of(levels.get(), shape[0] * shape[1], workspace), scores.get()});
+    for_each(
+        workspace, rows * across,
+        Normalise{sums.get(), levels.get(), weights_there.get(), height, width, across,
+                  largest_magnitude({levels.get(), DType::kFloat64}, shape[0] * shape[1], workspace), scores.get()});
     PickPeaks pick{scores.get(),
                    rows,
                    across,
@@ -87,7 +82,7 @@ std::vector<Match> find_peaks(const Search& search, bool by_transform) {
     const auto peaks = workspace.scratch<Peak>(pick.count());
     pick.peaks = peaks.get();
     for_each(workspace, pick.count(), pick, grain_for(pick.cell_height * pick.cell_width));
-    for (const Peak& peak : fetch_all(workspace, peaks.get(), pick.count())) {
+    for (const Peak& peak : workspace.fetch(peaks.get(), pick.count())) {
       if (peak.score >= -1) found.push_back({peak.x, first + peak.y, peak.score});
     }
   }

@@ -25,7 +25,7 @@ Check MatmulProblem::check(Inputs originals, const Array& result, const Workers&
       b_size *= b_batch_[axis];
     }
     Exact sum = 0;
-    double scale = 0;
+    double scale = std::sqrt(static_cast<double>(k)) * smallest_normal(result.dtype());
     for (Index i = 0; i < k; ++i) {
       const Exact term = exact_at(*originals[0], a_start + (one_.a.transposed ? i * m + row : row * k + i)) *
                          exact_at(*originals[1], b_start + (one_.b.transposed ? column * k + i : i * n + column));
@@ -35,8 +35,11 @@ Check MatmulProblem::check(Inputs originals, const Array& result, const Workers&
     return scaled_error(exact_at(result, index), sum, scale);
   };
   const double epsilon = std::max(epsilon_of(result.dtype()), epsilon_of(DType::kFloat64));
+  // A float16 result is summed in float32 and rounded once.
+  const bool half = result.dtype() == DType::kFloat16;
+  const double rounded = settings_.precision == Precision::kBf16 ? 0x1p-6 : settings_.reduced() || half ? 0x1p-8 : 0;
   return {worst_error(result.spec.stored(), 4 * static_cast<double>(k), workers, error_at),
-          8 * (1 + std::sqrt(static_cast<double>(k))) * epsilon};
+          8 * (1 + std::sqrt(static_cast<double>(k))) * (half ? epsilon_of(DType::kFloat32) : epsilon) + rounded};
 }
 
 }  // namespace gpukit

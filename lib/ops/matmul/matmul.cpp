@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/core/config.hpp"
-#include "lib/cuda/blas.hpp"
+#include "kernels/matmul/split/split.hpp"
 #include "lib/ops/catalogue.hpp"
 
 namespace gpukit {
@@ -26,29 +25,70 @@ Shape leading_axes(const Shape& shape, size_t rank) {
   return result;
 }
 
+const Choices<Precision>& precision_choices() {
+  static const Choices<Precision> kChoices{{"full", Precision::kFull},
+                                           {"ieee", Precision::kIeee},
+                                           {"tf32", Precision::kTf32},
+                                           {"fp16", Precision::kFp16},
+                                           {"bf16", Precision::kBf16}};
+  return kChoices;
+}
+
+// The type in which the operands are held.
+DType product_type(const Request& request, const MatmulSettings& settings) {
+  const DType a = request.inputs[0].dtype;
+  const DType b = request.inputs[1].dtype;
+  if (!is_floating(a) && !is_floating(b)) {
+    if (settings.reduced())
+      refuse("integer products are exact, so --precision does not apply. Convert an input to float32 first.");
+    return DType::kInt64;
+  }
+  const DType common = promote_to_floating(a, b);
+  if (settings.reduced()) return floating_type(is_complex(common), false);
+  if (request.wants_double()) return promote_to_floating(common, DType::kFloat64);
+  const bool stays_half = request.dtype ? request.dtype == DType::kFloat16 : request.ends_chain;
+  return a == DType::kFloat16 && b == a && stays_half && !request.inputs[0].sparse() ? a : common;
+}
+
+// What splitting costs on Hopper beyond its rate: the passes, the last wave's idle share, and each tile's start and
+// end.
+double split_delay(const SplitProduct& split, double flops) {
+  // Shorter sums are more accurate in plain arithmetic.
+  constexpr Index kShortest = 256;
+  if (split.depth < kShortest * split.b.copies) return 1e6;
+  const Index tiles = divide_up(split.a.lines, 128) * divide_up(split.b.lines, 128) * split.batches;
+  const double waves =
+      static_cast<double>(divide_up(tiles, 132)) * (4e-6 + 6.6e-7 * static_cast<double>(split.a.blocks));
+  return 3e-5 + 3 * static_cast<double>(split.a.bytes() + split.b.bytes()) / 2.4e12 +
+         std::max(0.0, waves - flops / 2.1e14);
+}
+
 class Matmul final : public Operation {
  public:
   void declare(Options& options) override {
-    options.flag("--ta", transpose_a_, "Transpose A first.");
-    options.flag("--tb", transpose_b_, "Transpose B first.");
-    options.choice("--precision", ieee_, {{"full", false}, {"ieee", true}},
-                   "full is never less accurate than the input type's arithmetic; ieee is that arithmetic. Every "
-                   "variant meets both.");
+    options.flag("--ta", settings_.transpose_a, "Transpose A first.");
+    options.flag("--tb", settings_.transpose_b, "Transpose B first.");
+    options.choice("--precision", settings_.precision, precision_choices(),
+                   "full is never less accurate than the input type's arithmetic; ieee is that arithmetic. The others "
+                   "let a GPU round the inputs to 11, 11 and 8 bits.");
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
-    return std::make_unique<MatmulProblem>(request, transpose_a_, transpose_b_);
+    auto problem = std::make_unique<MatmulProblem>(request, settings_);
+    const Spec& a = request.inputs[0];
+    if (a.sparse() && request.inputs[1].rank() <= 2 && is_floating(problem->sizes().dtype) && !settings_.reduced())
+      return with_sparse_left(*problem, a.stored());
+    return problem;
   }
 
  private:
-  bool transpose_a_ = false;
-  bool transpose_b_ = false;
-  bool ieee_ = false;
+  MatmulSettings settings_;
 };
 
 }  // namespace
 
-MatmulProblem::MatmulProblem(const Request& request, bool transpose_a, bool transpose_b) {
+MatmulProblem::MatmulProblem(const Request& request, const MatmulSettings& settings) : settings_(settings) {
+  const auto [transpose_a, transpose_b, precision] = settings;
   const Spec& a = request.inputs[0];
   const Spec& b = request.inputs[1];
   const std::string operands = request.describe_input(0) + " and " + request.describe_input(1);
@@ -72,11 +112,7 @@ MatmulProblem::MatmulProblem(const Request& request, bool transpose_a, bool tran
     batch_.push_back(a_batch_[axis] == 1 ? b_batch_[axis] : a_batch_[axis]);
   }
 
-  DType dtype = DType::kInt64;
-  if (is_floating(a.dtype) || is_floating(b.dtype)) {
-    dtype = promote_to_floating(a.dtype, b.dtype);
-    if (request.wants_double()) dtype = promote_to_floating(dtype, DType::kFloat64);
-  }
+  const DType dtype = product_type(request, settings);
   one_ = {.dtype = dtype,
           .m = left.rows,
           .n = right.columns,
@@ -90,47 +126,79 @@ MatmulProblem::MatmulProblem(const Request& request, bool transpose_a, bool tran
   const auto fits_half = [](DType type) { return type == DType::kFloat16 || size_of(type) == 1; };
   if (dtype == DType::kFloat32 && fits_half(a.dtype) && fits_half(b.dtype))
     output->metadata.rounds_to = DType::kFloat16;
+  if (const DType common = promote_to_floating(a.dtype, b.dtype); settings.reduced() && is_double(common))
+    output->metadata.rounds_to = common;
+  merge_batches();
+}
+
+// Trailing batch axes merge for as long as each operand is repeated along all of them or along none.
+void MatmulProblem::merge_batches() {
+  bool a_moves = true;
+  bool b_moves = true;
+  for (size_t axis = batch_.size(); axis-- > 0;) {
+    if (batch_[axis] == 1) continue;
+    if (one_.batches > 1 && (a_moves != (a_batch_[axis] > 1) || b_moves != (b_batch_[axis] > 1))) break;
+    a_moves = a_batch_[axis] > 1;
+    b_moves = b_batch_[axis] > 1;
+    one_.batches *= batch_[axis];
+  }
+  one_.a.batch_stride = a_moves ? one_.m * one_.k : 0;
+  one_.b.batch_stride = b_moves ? one_.k * one_.n : 0;
+}
+
+DType MatmulProblem::working_type(const Variant& variant) const {
+  if (one_.dtype == DType::kInt64)
+    return variant.name == "direct" || variant.name == "naive" ? one_.dtype : DType::kFloat64;
+  return one_.dtype == DType::kFloat16 && variant.name != "cublaslt" ? DType::kFloat32 : one_.dtype;
+}
+
+std::string MatmulProblem::arithmetic_of(const Variant& variant) const {
+  if (one_.dtype == DType::kInt64) return "exact";
+  if (variant.name != "cublaslt") return splits(variant) ? "split" : "plain";
+  return one_.dtype == DType::kFloat16 ? "fp16"
+         : is_complex(one_.dtype)      ? "tf32"
+                                       : name_in(precision_choices(), settings_.precision);
 }
 
 std::string MatmulProblem::refusal(const Variant& variant) const {
-  if (variant.name == "direct") return {};
-  if (one_.dtype == DType::kInt64)
-    return "integer products are computed exactly, which only the CPU's direct variant does";
-  const bool counts_in_32_bits = variant.library != Library::kNone || variant.name == "register-tiled";
-  return counts_in_32_bits && std::max({one_.m, one_.n, one_.k}) > INT32_MAX ? "an extent is past 2^31" : "";
+  if (variant.name == "cusparse") return "it takes a sparse floating A times a matrix or a vector";
+  if (variant.name == "cublaslt" && !settings_.reduced() && one_.dtype != DType::kFloat16)
+    return "it takes float16, or a --precision of tf32, fp16 or bf16";
+  if (variant.name != "cublaslt" && variant.on_gpu() && settings_.reduced())
+    return "only cuBLASLt has that --precision";
+  if (splits(variant) && settings_.precision == Precision::kIeee) return "its arithmetic is not --precision ieee";
+  if (splits(variant) && is_double(working_type(variant))) return "it takes single precision";
+  const bool counts_in_32_bits =
+      variant.library != Library::kNone || variant.name == "register-tiled" || splits(variant);
+  const Index longest = std::max({one_.m, one_.n, one_.k, variant.name == "cublaslt" ? one_.batches : 0});
+  return counts_in_32_bits && longest > INT32_MAX / (splits(variant) ? 2 : 1) ? "an extent is too long" : "";
 }
 
-Cost MatmulProblem::cost(const Variant& /*variant*/) const {
+Cost MatmulProblem::cost(const Variant& variant) const {
   const auto outputs = static_cast<double>(output->stored());
-  return {.bytes = footprint(),
-          .flops = (is_complex(one_.dtype) ? 8 : 2) * outputs * static_cast<double>(one_.k),
-          .counted = true};
+  Cost cost{.bytes = footprint(),
+            .flops = (is_complex(one_.dtype) ? 8 : 2) * outputs * static_cast<double>(one_.k),
+            .counted = true};
+  if (const DType working = working_type(variant); working != one_.dtype)
+    cost.scratch = (inputs[0].stored() + inputs[1].stored() + output->stored()) * size_of(working);
+  if (variant.name == "cublaslt") cost.scratch = (inputs[0].bytes() + inputs[1].bytes()) / 2;
+  if (splits(variant) && output->stored() > 0) {
+    const SplitProduct split(one_);
+    const auto calls = static_cast<double>(element_count(batch_)) / static_cast<double>(one_.batches);
+    cost.scratch += split.a.bytes() + split.b.bytes();
+    cost.delay = calls * split_delay(split, cost.flops / calls);
+  }
+  return cost;
 }
 
-std::vector<Product> MatmulProblem::products(const Run& run) const {
-  // Trailing batch axes merge for as long as each operand is repeated along all of them or along none.
-  Product product = one_;
-  size_t outer = batch_.size();
-  bool a_moves = true;
-  bool b_moves = true;
-  for (; outer > 0; --outer) {
-    const size_t axis = outer - 1;
-    if (batch_[axis] == 1) continue;
-    if (product.batches > 1 && (a_moves != (a_batch_[axis] > 1) || b_moves != (b_batch_[axis] > 1))) break;
-    a_moves = a_batch_[axis] > 1;
-    b_moves = b_batch_[axis] > 1;
-    product.batches *= batch_[axis];
-  }
-  product.a.batch_stride = a_moves ? one_.m * one_.k : 0;
-  product.b.batch_stride = b_moves ? one_.k * one_.n : 0;
-
+std::vector<Product> MatmulProblem::products(Product product, const Run& run) const {
   const Shape strides = strides_of(batch_);
   const auto first_matrix = [&](const Shape& operand, Index batch) {
     Index matrix = 0;
     for (size_t axis = 0; axis < operand.size(); ++axis) {
       matrix = matrix * operand[axis] + batch / strides[axis] % operand[axis];
     }
-    return matrix * size_of(one_.dtype);
+    return matrix * size_of(product.dtype);
   };
   std::vector<Product> result;
   for (Index batch = 0; batch < element_count(batch_); batch += product.batches) {
@@ -140,29 +208,6 @@ std::vector<Product> MatmulProblem::products(const Run& run) const {
     result.push_back(product);
   }
   return result;
-}
-
-Step MatmulProblem::prepare(const Variant& variant, const Workspace& workspace) const {
-  if (one_.k == 0) return [](const Run& run) { run.workspace.zero(run.output.data(), run.output.spec.bytes()); };
-  std::function<void(const Product&, const Run&)> multiply;
-  if (!variant.on_gpu()) {
-    const auto method = variant.name == "direct" ? multiply_directly : multiply_with_openblas;
-    multiply = [method](const Product& product, const Run& run) { method(product, run.workspace.workers); };
-  } else if constexpr (kWithCuda) {
-    if (variant.backend == Backend::kLibrary) {
-      cuda::start_blas(*workspace.stream);
-      multiply = [](const Product& product, const Run& run) { cuda::gemm(product, *run.workspace.stream); };
-    } else {
-      const auto launch = variant.name == "single-block" ? launch_single_block_product
-                          : variant.name == "naive"      ? launch_naive_product
-                          : variant.name == "tiled"      ? launch_tiled_product
-                                                         : launch_register_tiled_product;
-      multiply = [launch](const Product& product, const Run& run) { launch(product, run.stream()); };
-    }
-  }
-  return [this, multiply](const Run& run) {
-    for (const Product& product : products(run)) multiply(product, run);
-  };
 }
 
 std::vector<size_t> MatmulProblem::cuttable_axes() const {
@@ -185,8 +230,8 @@ Piece MatmulProblem::piece(const Box& box) const {
   }
   if (inputs[0].rank() > 1) follow(boxes[0], inputs[0].rank() - (one_.a.transposed ? 1 : 2), batch_.size());
   if (inputs[1].rank() > 1) follow(boxes[1], inputs[1].rank() - (one_.b.transposed ? 2 : 1), output->rank() - 1);
-  const Request request{{{one_.dtype, boxes[0].extent}, {one_.dtype, boxes[1].extent}}, {"A", "B"}};
-  return {std::make_unique<MatmulProblem>(request, one_.a.transposed, one_.b.transposed), boxes};
+  const Request request{{{one_.dtype, boxes[0].extent}, {one_.dtype, boxes[1].extent}}, {"A", "B"}, one_.dtype};
+  return {std::make_unique<MatmulProblem>(request, settings_), boxes};
 }
 
 Declaration declare_matmul() {
@@ -198,8 +243,15 @@ Declaration declare_matmul() {
                    {"naive", Backend::kKernel, "one dot product a thread", 0.06},
                    {"tiled", Backend::kKernel, "tiles in shared memory", 0.13},
                    {"register-tiled", Backend::kKernel, "a square of results a thread, in registers", 0.65},
+                   {"tensor-mma", Backend::kKernel, "float32 as pairs of float16 on tensor cores, from Ampere on", 0.6,
+                    Library::kNone, "register-tiled"},
+                   {"tensor", Backend::kKernel, "the same in the card's best form: wgmma and bulk copies on Hopper",
+                    3.5, Library::kNone, "register-tiled"},
                    {"cublas", Backend::kLibrary, "cuBLAS", 0.85, Library::kCublas},
-                   {"direct", Backend::kCpu, "plain loops, for small and for integer matrices", 0.03},
+                   {"cublaslt", Backend::kLibrary, "cuBLASLt, for float16 and a reduced --precision", 8,
+                    Library::kCublasLt},
+                   {"cusparse", Backend::kLibrary, "cuSPARSE, for a sparse A", 0.5, Library::kCusparse},
+                   {"direct", Backend::kCpu, "plain loops, for small or sparse matrices and huge integers", 0.03},
                    {"openblas", Backend::kCpu, "OpenBLAS, a tile a thread", 0.8, Library::kOpenBlas}},
       .examples = {"matmul data/a.npy data/b.npy -o c.npy", "matmul data/a.npy data/a.npy --ta --verify -o gram.csv"},
       .sample = {{64, 256, 1024, 2048}, {"normal --shape {n}x{n}", "normal --shape {n}x{n} --seed 1"}},

@@ -2,14 +2,27 @@
 
 #include "kernels/matmul/product.hpp"
 #include "lib/core/operation.hpp"
+#include "lib/cuda/products.hpp"
 
 namespace gpukit {
+
+struct MatmulSettings {
+  bool transpose_a = false;
+  bool transpose_b = false;
+  Precision precision = Precision::kFull;
+
+  [[nodiscard]] bool reduced() const { return precision > Precision::kIeee; }
+};
+
+// Whether the variant cuts floats into halves for the tensor cores.
+inline bool splits(const Variant& variant) { return variant.name.starts_with("tensor"); }
 
 // NumPy's `@`: a vector is a matrix of one row (A) or one column (B), and leading axes broadcast.
 class MatmulProblem final : public Problem {
  public:
-  MatmulProblem(const Request& request, bool transpose_a, bool transpose_b);
+  MatmulProblem(const Request& request, const MatmulSettings& settings);
 
+  [[nodiscard]] const Product& sizes() const { return one_; }
   [[nodiscard]] std::string refusal(const Variant& variant) const override;
   [[nodiscard]] Cost cost(const Variant& variant) const override;
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
@@ -18,17 +31,25 @@ class MatmulProblem final : public Problem {
   [[nodiscard]] Piece piece(const Box& box) const override;
 
  private:
-  // The work as batches whose matrices lie at even strides. Broadcasting may need several.
-  [[nodiscard]] std::vector<Product> products(const Run& run) const;
+  void merge_batches();
+  [[nodiscard]] DType working_type(const Variant& variant) const;
+  [[nodiscard]] std::string arithmetic_of(const Variant& variant) const;
+  [[nodiscard]] Multiply plan(const Variant& variant, const Product& shape, const Workspace& workspace) const;
 
-  Product one_;    // a single product, without its pointers
+  // Broadcasting may need several batches.
+  [[nodiscard]] std::vector<Product> products(Product product, const Run& run) const;
+
+  MatmulSettings settings_;
+  Product one_;    // a batch whose matrices lie at even strides, without its pointers
   Shape batch_;    // the result's leading axes...
   Shape a_batch_;  // ...and the operands', padded with ones to the same rank
   Shape b_batch_;
 };
 
+// The same product, of a floating matrix A that stays sparse and a matrix or a vector.
+std::unique_ptr<Problem> with_sparse_left(const MatmulProblem& dense, Index nonzeros);
+
 // Integer products are exact, and throw where an element does not fit in 64 bits.
 void multiply_directly(const Product& product, const Workers& workers);
-void multiply_with_openblas(const Product& product, const Workers& workers);
 
 }  // namespace gpukit

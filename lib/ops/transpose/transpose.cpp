@@ -55,8 +55,6 @@ TransposeProblem::TransposeProblem(const Spec& input, std::vector<size_t> axes, 
 }
 
 std::string TransposeProblem::refusal(const Variant& variant) const {
-  if (variant.name == "tiled" && !permutation_.moves_last_axis())
-    return "the last axis stays last, so there is nothing to tile";
   if (variant.name != "geam") return {};
   const DType dtype = output->dtype;
   if (!is_floating(dtype) || dtype == DType::kFloat16)
@@ -106,7 +104,7 @@ Declaration declare_transpose() {
       .summary = "Swap the first two axes, or put all axes in a new order.",
       .inputs = {"A"},
       .variants = {{"naive", Backend::kKernel, "one element a thread", 0.2},
-                   {"tiled", Backend::kKernel, "tiles in shared memory", 0.9},
+                   {"tiled", Backend::kKernel, "tiles in shared memory, shaped to suit the axes and the element", 0.9},
                    {"geam", Backend::kLibrary, "cuBLAS, for one floating matrix", 0.85, Library::kCublas},
                    {"blocked", Backend::kCpu, "cache-sized tiles on all threads", 0.8}},
       .examples = {"transpose data/a.npy -o t.npy", "transpose data/scene.png --axes 2,0,1 -o planes.npy"},

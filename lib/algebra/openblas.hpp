@@ -1,0 +1,20 @@
+// OpenBLAS runs on one thread a call, and the work is cut up here. So --threads and Ctrl-C work, concurrent jobs share
+// the cores, and the bits do not depend on the number of threads.
+#pragma once
+
+#include "lib/core/factoriser.hpp"
+#include "lib/core/shared_library.hpp"
+#include "lib/core/threads.hpp"
+
+namespace gpukit {
+
+const SharedLibrary& openblas();
+
+// Workers::for_ranges, for a body that calls OpenBLAS.
+void for_blas_ranges(const Workers& workers, Index count, Index grain, const std::function<void(Index, Index)>& body);
+
+void multiply_with_openblas(const Product& product, const Workers& workers);
+
+std::unique_ptr<Factoriser> make_lapack(DType dtype, const Workers& workers);
+
+}  // namespace gpukit

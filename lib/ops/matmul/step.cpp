@@ -1,0 +1,88 @@
+// From a variant to the work that it stands for.
+#include "lib/algebra/openblas.hpp"
+#include "lib/core/config.hpp"
+#include "lib/core/conversion.hpp"
+#include "lib/cuda/blas.hpp"
+#include "lib/ops/matmul/matmul.hpp"
+#include "lib/signal/largest.hpp"
+
+namespace gpukit {
+namespace {
+
+// Whole numbers are summed exactly in float64 for as long as no sum can pass 2^53.
+void decline_unless_exact(const Run& run, Index depth) {
+  auto bound = static_cast<double>(depth);
+  for (const Array* const input : run.inputs)
+    bound *= largest_magnitude({input->data(), input->dtype()}, input->spec.stored(), run.workspace);
+  if (bound >= 0x1p53)
+    throw Declined("these integers are too large to be summed exactly in float64. Use --variant naive or direct.");
+}
+
+// Runs a step on copies in another type.
+Step converted(const Problem& problem, DType working, const Step& step, const Workspace& workspace) {
+  const auto arrays = std::make_shared<std::vector<Array>>();
+  for (const Spec& spec : {problem.inputs[0], problem.inputs[1], problem.output.value()})
+    arrays->push_back(workspace.allocate(spec.with(working)));
+  return [=, clipped = workspace.scratch<unsigned long long>(1)](const Run& run) {
+    const auto cast = [&](const Array& from, Array& to) {
+      const Cast job{from.data(), from.dtype(), to.data(), to.dtype(), from.spec.stored()};
+      if (run.workspace.card != nullptr) return run.workspace.stream->cast(job, clipped.get());
+      cast_values(job, run.workspace.workers);
+    };
+    for (size_t i = 0; i < 2; ++i) cast(run.input(i), (*arrays)[i]);
+    const Array* const copies[] = {arrays->data(), &(*arrays)[1]};
+    step({copies, run.names, arrays->back(), run.workspace, run.result});
+    cast(arrays->back(), run.output);
+  };
+}
+
+}  // namespace
+
+Multiply MatmulProblem::plan(const Variant& variant, const Product& shape, const Workspace& workspace) const {
+  if (!variant.on_gpu()) {
+    return [method = variant.name == "direct" ? multiply_directly : multiply_with_openblas](
+               const Product& product, const Workspace& host) { method(product, host.workers); };
+  }
+  if constexpr (kWithCuda) {
+    if (variant.name == "cublas") {
+      cuda::start_blas(*workspace.stream);
+      return [](const Product& product, const Workspace& place) { cuda::gemm(product, *place.stream); };
+    }
+    if (variant.name == "cublaslt")
+      return cuda::plan_reduced_product(shape, settings_.precision, shape.batches == element_count(batch_), workspace);
+    if (splits(variant)) return cuda::plan_split_product(shape, variant.name == "tensor-mma", workspace);
+    if (shape.dtype == DType::kInt64) {
+      return [overflows = workspace.scratch<int>(1)](const Product& product, const Workspace& place) {
+        place.zero(overflows.get(), sizeof(int));
+        launch_exact_product(product, overflows.get(), place.stream->handle());
+        if (place.fetch(overflows.get(), 1)[0] != 0)
+          fail(ErrorKind::kAnswer, "the product overflows 64-bit integers. Convert an input to float64 first.");
+      };
+    }
+    return [launch = variant.name == "single-block" ? launch_single_block_product
+                     : variant.name == "naive"      ? launch_naive_product
+                     : variant.name == "tiled"      ? launch_tiled_product
+                                                    : launch_register_tiled_product](
+               const Product& product, const Workspace& place) { launch(product, place.stream->handle()); };
+  }
+  return {};
+}
+
+Step MatmulProblem::prepare(const Variant& variant, const Workspace& workspace) const {
+  if (one_.k == 0) return [](const Run& run) { run.workspace.zero(run.output.data(), run.output.spec.bytes()); };
+  if (output->stored() == 0) return {};
+  Product shape = one_;
+  shape.dtype = working_type(variant);
+  Step step = [this, shape, multiply = plan(variant, shape, workspace)](const Run& run) {
+    for (const Product& product : products(shape, run)) multiply(product, run.workspace);
+  };
+  if (shape.dtype != one_.dtype) step = converted(*this, shape.dtype, step, workspace);
+  return [this, step, through_doubles = one_.dtype == DType::kInt64 && shape.dtype != one_.dtype,
+          arithmetic = arithmetic_of(variant)](const Run& run) {
+    if (through_doubles) decline_unless_exact(run, one_.k);
+    step(run);
+    run.result.emplace_back("arithmetic", arithmetic);
+  };
+}
+
+}  // namespace gpukit

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "lib/core/factoriser.hpp"
+#include "lib/core/operation.hpp"
+
+namespace gpukit {
+
+// A X = B, in double precision whatever the inputs are, as NumPy solves it.
+struct DenseSystem {
+  Index equations;
+  Index unknowns;
+  Index sides;
+  double given_epsilon;  // of the type that A came in
+};
+
+void solve_dense(const DenseSystem& system, Factoriser& factoriser, const Run& run);
+
+Check check_dense(const DenseSystem& system, Inputs originals, const Array& result, const Workers& workers);
+
+}  // namespace gpukit
