@@ -44,7 +44,9 @@ def tensor_jobs():
         yield f"matmul {array('2x131x270', dtype)} {array('270x35', dtype)} --variant {variant}"
         yield f"matmul {array('67x33', dtype)} {array('200x67', dtype)} --ta --tb --variant {variant}"
     yield f"matmul {array('33x19', 'int32')} {array('19x5', 'uint8')} --variant naive"
-    for dtype, shape in product(["uint8", "uint16", "float32"], ["260x132", "4112x3", "3x4112", "999x5", "9x11x20"]):
+    for dtype, shape in product(
+        ["uint8", "uint16", "float32"], ["260x132", "319x128", "4112x3", "3x4112", "999x5", "9x11x20"]
+    ):
         yield f"transpose {array(shape, dtype)} --variant tiled"
     for dtype, length in product(["float32", "float64"], [4, 64, 512, 2048]):
         yield f"fft {array(f'3x{length}', dtype)} --axes 1 --variant rows"

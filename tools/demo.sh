@@ -21,6 +21,7 @@ fi
 
 show info data/scene.png
 show matmul data/a.npy data/b.npy --verify --timing -o "$out/product.csv"
+show solve data/a.npy data/a.npy --verify -o "$out/identity.csv"
 show transpose data/scene.png --verify -o "$out/transposed.png"
 show convolve data/scene.png --kernel gaussian:3 --verify -o "$out/blurred.png"
 show sobel data/scene.png --verify -o "$out/edges.png"
@@ -28,6 +29,7 @@ show rotate data/scene.png --angle 20 --fill 255 --verify -o "$out/rotated.png"
 show resize data/scene.png --scale 2 --verify -o "$out/enlarged.png"
 show find data/detail.png data/scene.png --method ncc --verify -o "$out/found.png"
 show sobel data/scene.png "then" fft --window hann --range 5%,99.9% --colormap magma --verify -o "$out/spectrum.png"
+show spectrogram data/chirps.wav --length 256 --hop 8 --verify -o "$out/spectrogram.png"
 show mandelbrot --size 1280x720 --center=-0.7453,0.1127 --zoom 600 --verify -o "$out/mandelbrot.png"
 show sparse-solve data/plate.mtx data/load.csv --verify -o "$out/solution.csv"
 show gen poisson --shape 48x48x48 "then" sparse-solve --timing -o "$out/poisson.npy"

@@ -23,37 +23,44 @@ constexpr int kTileThreads = 512;
 template <class Element>
 constexpr int kSide = sizeof(Element) <= 4 ? 64 : 32;
 
-template <class Element>
+// Writing part of a 32-byte sector is dear. So where the output's rows do not begin with one, a tile reads kLead rows
+// more, and each of its output rows begins as much earlier as it takes.
+template <class Element, int kLead>
 __global__ void __launch_bounds__(kTileThreads)
     tiled_kernel(const __grid_constant__ Planes planes, const TileGrid grid, bool conjugated,
                  const Element* __restrict__ in, Element* __restrict__ out) {
   constexpr int kTile = kSide<Element>;
   constexpr int kRowsAtOnce = kTileThreads / kTile;
-  __shared__ Element buffer[kTile][kTile + 1];  // the extra column puts a tile's column in 32 different banks
+  constexpr int kLoads = divide_up(kTile + kLead, kRowsAtOnce);
+  __shared__ Element buffer[kLoads * kRowsAtOnce][kTile + 1];  // the extra column puts a column in 32 different banks
 
   // The grid covers the output, so that blocks that run together write next to each other.
   const Tile tile = grid.tile(blockIdx.x);
   const Planes::Offsets plane = planes.offsets(tile.layer);
-  const int rows = static_cast<int>(smaller<Index>(kTile, planes.rows - tile.column));
+  const Index top = tile.column - kLead;
+  const int first_row = top < 0 ? kLead : 0;
+  const int rows = static_cast<int>(smaller<Index>(kTile + kLead, planes.rows - top));
   const int columns = static_cast<int>(smaller<Index>(kTile, planes.columns - tile.row));
   const int x = static_cast<int>(threadIdx.x % kTile);
   const int y = static_cast<int>(threadIdx.x / kTile);
 
   // Loading into registers first keeps all of a thread's loads in flight together.
-  Element values[kTile / kRowsAtOnce] = {};
-  in += plane.from + (tile.column + y) * planes.in_pitch + tile.row + x;
+  Element values[kLoads] = {};
+  const Index from = plane.from + (top + y) * planes.in_pitch + tile.row + x;
 #pragma unroll
-  for (int r = 0; r < kTile; r += kRowsAtOnce) {
-    if (y + r < rows && x < columns) values[r / kRowsAtOnce] = in[r * planes.in_pitch];
+  for (int i = 0; i < kLoads; ++i) {
+    const int row = y + i * kRowsAtOnce;
+    if (row >= first_row && row < rows && x < columns) values[i] = in[from + i * kRowsAtOnce * planes.in_pitch];
   }
 #pragma unroll
-  for (int r = 0; r < kTile; r += kRowsAtOnce) buffer[y + r][x] = values[r / kRowsAtOnce];
+  for (int i = 0; i < kLoads; ++i) buffer[y + i * kRowsAtOnce][x] = values[i];
   __syncthreads();
 
-  out += plane.to + (tile.row + y) * planes.out_pitch + tile.column + x;
+  Index to = plane.to + (tile.row + y) * planes.out_pitch + top;
 #pragma unroll
-  for (int c = 0; c < kTile; c += kRowsAtOnce) {
-    if (y + c < columns && x < rows) out[c * planes.out_pitch] = finish(buffer[x][y + c], conjugated);
+  for (int c = 0; c < kTile; c += kRowsAtOnce, to += kRowsAtOnce * planes.out_pitch) {
+    const int row = kLead == 0 ? x : x + kLead - static_cast<int>(to & (kLead - 1));
+    if (y + c < columns && row >= first_row && row < rows) out[to + row] = finish(buffer[row][y + c], conjugated);
   }
 }
 
@@ -92,13 +99,16 @@ void launch_tiled_transpose(const Permutation& permutation, const void* in, void
   const int bytes = permutation.element_bytes;
   if (launch_skinny_transpose(planes, bytes, in, out, stream)) return;
   if (fullness(planes, 128) > 0.3 && launch_narrow_transpose(planes, bytes, in, out, stream)) return;
-  if ((getenv("XBOX") || fullness(planes, bytes <= 4 ? 64 : 32) < 0.7) &&
-      launch_boxed_transpose(permutation, in, out, stream))
-    return;
+  if (fullness(planes, bytes <= 4 ? 64 : 32) < 0.7 && launch_boxed_transpose(permutation, in, out, stream)) return;
   visit_element(permutation.element_bytes, [&]<class Element>(Element) {
-    const TileGrid grid(planes.columns, planes.rows, kSide<Element>, kSide<Element>, planes.count);
-    tiled_kernel<<<grid.blocks(), kTileThreads, 0, stream>>>(
-        planes, grid, permutation.conjugate, static_cast<const Element*>(in), static_cast<Element*>(out));
+    constexpr int kSector = 32 / sizeof(Element);
+    constexpr int kLead = sizeof(Element) >= 4 && 32 % sizeof(Element) == 0 ? kSector : 0;
+    const bool leads = planes.rows % kSector != 0 && planes.rows > 4 * kSide<Element>;
+    const TileGrid grid(planes.columns, planes.rows + (leads ? kLead : 0), kSide<Element>, kSide<Element>,
+                        planes.count);
+    const auto kernel = leads ? tiled_kernel<Element, kLead> : tiled_kernel<Element, 0>;
+    kernel<<<grid.blocks(), kTileThreads, 0, stream>>>(planes, grid, permutation.conjugate,
+                                                       static_cast<const Element*>(in), static_cast<Element*>(out));
   });
 }
 

@@ -70,6 +70,7 @@ struct Metadata {
   std::optional<DType> depth;      // the values are on the scale of this picture type
   bool centred = false;            // zero belongs at mid-grey...
   double amplitude = 0;            // ...and, if not 0, this value at white
+  bool noise_is_black = false;     // its lowest values are chance dips, which would wash a picture out
   std::optional<DType> rounds_to;  // the type that the values take when they leave the chain
   Index real_length = 0;           // the length that a real transform halved
   Index sample_rate = 0;           // set for sound, whose first axis is time

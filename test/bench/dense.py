@@ -124,7 +124,7 @@ def transforms():
 
 
 def spectrograms():
-    import torch  # noqa: PLC0415 - it takes seconds, and only this part needs it
+    import torch  # it takes seconds, and only this part needs it
 
     signal, window = torch.as_tensor(normal("a.npy", (2**26,))), torch.hann_window(1024, device="cuda")
 

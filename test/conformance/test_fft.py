@@ -151,7 +151,7 @@ def test_a_picture_gets_the_centred_spectrum(gpukit):
     a = random((20, 31), "uint8")
     gpukit.run("fft", a, "-o", "s.png")
     decibels = 20 * np.log10(np.abs(np.fft.fftshift(np.fft.fft2(a))))
-    expected = (decibels - decibels.min()) / np.ptp(decibels) * 255
+    expected = np.interp(decibels, np.percentile(decibels, [10, 100]), [0, 255])
     np.testing.assert_allclose(np.asarray(Image.open(gpukit.folder / "s.png")), expected, atol=0.501)
 
 

@@ -17,7 +17,8 @@ MAY_INCLUDE = {
     "engine": {"kernels", "core"},
     "inspect": {"kernels", "core", "cuda"},
     "signal": {"kernels", "core", "cuda"},
-    "ops": {"kernels", "core", "cuda", "signal"},
+    "algebra": {"kernels", "core"},
+    "ops": {"kernels", "core", "cuda", "signal", "algebra"},
     "cmd": {"kernels", "core", "cuda", "io", "engine", "inspect", "ops"},
 }
 
@@ -33,7 +34,7 @@ def test_dependencies_point_one_way():
     for path in sources:
         layer, text = layer_of(path.relative_to(ROOT)), path.read_text()
         assert {layer_of(name) for name in re.findall(r'#include "(.+)"', text)} <= MAY_INCLUDE[layer] | {layer}, path
-        assert layer == "cuda" or not re.search(r"#include <cu(da|blas|fft|sparse)", text), path
+        assert layer in ("cuda", "kernels") or not re.search(r"#include <cu(da|blas|fft|sparse|solver)", text), path
         assert layer == "cmd" or not re.search(r"#include <(CLI|spdlog|iostream)|\b(printf|exit)\(", text), path
 
 

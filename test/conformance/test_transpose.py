@@ -7,7 +7,7 @@ from harness import FLOATING, assert_equal, random, routes
 
 @routes("transpose")
 @pytest.mark.parametrize("dtype", FLOATING)
-@pytest.mark.parametrize("shape", [(2, 2), (63, 65), (64, 128), (597, 43), (3, 1009)])
+@pytest.mark.parametrize("shape", [(2, 2), (63, 65), (64, 128), (597, 43), (319, 190), (1277, 64), (3, 1009)])
 def test_matrices(gpukit, route, dtype, shape):
     a = random(shape, dtype)
     assert_equal(gpukit.compute(route, "transpose", a), a.T)

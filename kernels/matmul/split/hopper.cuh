@@ -63,19 +63,6 @@ __device__ __forceinline__ void multiply(float (&d)[64], std::uint64_t a, std::u
         GPUKIT_EIGHT(48), GPUKIT_EIGHT(56)
       : "l"(a), "l"(b), "r"(static_cast<int>(adds)));
 }
-__device__ __forceinline__ void multiply(float (&d)[96], std::uint64_t a, std::uint64_t b, bool adds) {
-  asm volatile(
-      "{ .reg .pred adds; setp.ne.b32 adds, %98, 0; wgmma.mma_async.sync.aligned.m64n192k16.f32.f16.f16 "
-      "{%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, %22, "
-      "%23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, "
-      "%44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63, %64, "
-      "%65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, %82, %83, %84, %85, "
-      "%86, %87, %88, %89, %90, %91, %92, %93, %94, %95}, "
-      "%96, %97, adds, 1, 1, 0, 0; }"
-      : GPUKIT_EIGHT(0), GPUKIT_EIGHT(8), GPUKIT_EIGHT(16), GPUKIT_EIGHT(24), GPUKIT_EIGHT(32), GPUKIT_EIGHT(40),
-        GPUKIT_EIGHT(48), GPUKIT_EIGHT(56), GPUKIT_EIGHT(64), GPUKIT_EIGHT(72), GPUKIT_EIGHT(80), GPUKIT_EIGHT(88)
-      : "l"(a), "l"(b), "r"(static_cast<int>(adds)));
-}
 #undef GPUKIT_EIGHT
 
 // The compiler does not know that the tensor cores write the registers later, so it must not move their uses past

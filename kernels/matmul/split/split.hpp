@@ -23,7 +23,7 @@ struct Line {
   static constexpr float kFaint = 0x1p-2F;  // below this, the low half loses bits
 
   // The power of two that brings the largest value to between 2^14 and 2^15, as far as a float can.
-  [[nodiscard]] GPUKIT_PORTABLE int shift() const { return smaller(127 + 14 - static_cast<int>(largest >> 23), 127); }
+  [[nodiscard]] GPUKIT_PORTABLE int shift() const { return smaller(127 + 14 - static_cast<int>(largest >> 23), 126); }
   [[nodiscard]] GPUKIT_PORTABLE bool finite() const { return largest < 0x7f800000; }
 };
 
@@ -44,9 +44,6 @@ struct Halves {
 
   // The first block of the matrix that a batch uses.
   [[nodiscard]] GPUKIT_PORTABLE Index first_block(Index batch) const { return matrices > 1 ? batch * blocks : 0; }
-  [[nodiscard]] GPUKIT_PORTABLE int shift(Index batch, Index line) const {
-    return scanned[((matrices > 1 ? batch * lines : 0) + line) >> (copies - 1)].shift();
-  }
 };
 
 struct SplitProduct {

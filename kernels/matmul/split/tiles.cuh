@@ -27,6 +27,18 @@ struct BandedTiles {
   }
 };
 
+// Through the read-only path, so that these loads need not wait for the stores between them.
+__device__ __forceinline__ int shift_of(const Halves& halves, Index batch, Index line) {
+  const Index index = ((halves.matrices > 1 ? batch * halves.lines : 0) + line) >> (halves.copies - 1);
+  return Line{__ldg(&halves.scanned[index].largest)}.shift();
+}
+
+// In two steps, since the whole power of two may be out of a float's range.
+__device__ __forceinline__ float scaled(float value, int exponent) {
+  const int half = exponent >> 1;
+  return value * __int_as_float((half + 127) << 23) * __int_as_float((exponent - half + 127) << 23);
+}
+
 // A warp's sums for kPieces pieces of 16 x 8 results side by side. In each, a thread holds two neighbours of one row,
 // and the same of the row 8 below.
 template <int kPieces>
@@ -36,19 +48,19 @@ __device__ __forceinline__ void store_sums(const SplitProduct& p, const Tile& co
   const Index n = p.b.lines;
   const Index top = corner.row + threadIdx.x % 32 / 4;
   const Index left = corner.column + threadIdx.x % 4 * 2;
-  const int row_shifts[] = {p.a.shift(corner.layer, smaller(top, m - 1)),
-                            p.a.shift(corner.layer, smaller(top + 8, m - 1))};
+  const int row_shifts[] = {shift_of(p.a, corner.layer, smaller(top, m - 1)),
+                            shift_of(p.a, corner.layer, smaller(top + 8, m - 1))};
   float* const first = p.c + (corner.layer * m + top) * n + left;
 #pragma unroll
   for (int piece = 0; piece < kPieces; ++piece) {
     const Index column = left + 8 * piece;
-    const int shift = p.b.shift(corner.layer, smaller(column, n - 1));
-    const int next_shift = p.b.shift(corner.layer, smaller(column + 1, n - 1));
+    const int shift = shift_of(p.b, corner.layer, smaller(column, n - 1));
+    const int next_shift = shift_of(p.b, corner.layer, smaller(column + 1, n - 1));
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       if (top + 8 * half >= m || column >= n) continue;
-      const float2 pair{ldexpf(sums[4 * piece + 2 * half], -row_shifts[half] - shift),
-                        ldexpf(sums[4 * piece + 2 * half + 1], -row_shifts[half] - next_shift)};
+      const float2 pair{scaled(sums[4 * piece + 2 * half], -row_shifts[half] - shift),
+                        scaled(sums[4 * piece + 2 * half + 1], -row_shifts[half] - next_shift)};
       float* const place = first + 8 * half * n + 8 * piece;
       if (n % 2 == 0) {
         *reinterpret_cast<float2*>(place) = pair;

@@ -18,13 +18,15 @@ struct Mapping {
 
 double white_of(DType depth) { return depth == DType::kUint8 ? 255 : 65535; }
 
-Mapping between_percentiles(const Array& array, const ToneRange& range, DType depth, const Workers& workers) {
+// Of every `step`-th value.
+Mapping between_percentiles(const Array& array, const ToneRange& range, DType depth, const Workers& workers,
+                            Index step = 1) {
   if (range.low == 0 && range.high == 100) {
     const Statistics s = statistics_of(array, workers);
     return s.finite > 0 ? Mapping{s.lowest, s.highest, depth} : Mapping{0, 0, depth};
   }
   std::vector<double> values;
-  for (Index i = 0; i < array.spec.stored(); ++i) {
+  for (Index i = 0; i < array.spec.stored(); i += step) {
     if (is_finite(array.at(i))) values.push_back(array.at(i).re);
   }
   const auto percentile = [&](double percent) {
@@ -67,6 +69,12 @@ Mapping choose_mapping(const Array& array, const Tone& tone, const Workspace& ho
   if (!is_floating(array.dtype()) && !tone.colormap && whole.black >= 0 && whole.white <= white_of(DType::kUint16)) {
     const DType smallest = whole.white <= white_of(DType::kUint8) ? DType::kUint8 : DType::kUint16;
     return {0, white_of(smallest), smallest};
+  }
+  if (meaning.noise_is_black) {
+    constexpr Index kSampled = 1 << 20;
+    const double noise =
+        between_percentiles(array, {10, 100}, depth, host.workers, array.spec.stored() / kSampled | 1).black;
+    if (noise < whole.white) whole.black = noise;
   }
   if (meaning.centred) {
     whole.white = std::max({-whole.black, whole.white, 1e-300});

@@ -67,6 +67,7 @@ class Fft final : public Operation {
     }
     auto problem = std::make_unique<FftProblem>(input, settings);
     problem->note = note;
+    problem->output->metadata.noise_is_black = request.to_picture && !part_ && !settings.inverse;
     return problem;
   }
 

@@ -58,9 +58,9 @@ double split_delay(const SplitProduct& split, double flops) {
   if (split.depth < kShortest * split.b.copies) return 1e6;
   const Index tiles = divide_up(split.a.lines, 128) * divide_up(split.b.lines, 128) * split.batches;
   const double waves =
-      static_cast<double>(divide_up(tiles, 132)) * (4e-6 + 6.6e-7 * static_cast<double>(split.a.blocks));
-  return 3e-5 + 3 * static_cast<double>(split.a.bytes() + split.b.bytes()) / 2.4e12 +
-         std::max(0.0, waves - flops / 2.1e14);
+      static_cast<double>(divide_up(tiles, 132)) * (6e-6 + 5.7e-7 * static_cast<double>(split.a.blocks));
+  return 3.5e-5 + 3 * static_cast<double>(split.a.bytes() + split.b.bytes()) / 2.4e12 +
+         std::max(0.0, waves - flops / 2.34e14);
 }
 
 class Matmul final : public Operation {
@@ -246,7 +246,7 @@ Declaration declare_matmul() {
                    {"tensor-mma", Backend::kKernel, "float32 as pairs of float16 on tensor cores, from Ampere on", 0.6,
                     Library::kNone, "register-tiled"},
                    {"tensor", Backend::kKernel, "the same in the card's best form: wgmma and bulk copies on Hopper",
-                    3.5, Library::kNone, "register-tiled"},
+                    3.9, Library::kNone, "register-tiled"},
                    {"cublas", Backend::kLibrary, "cuBLAS", 0.85, Library::kCublas},
                    {"cublaslt", Backend::kLibrary, "cuBLASLt, for float16 and a reduced --precision", 8,
                     Library::kCublasLt},
