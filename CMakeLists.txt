@@ -37,6 +37,7 @@ find_package(PNG REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(GIF REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 pkg_check_modules(EXIF REQUIRED IMPORTED_TARGET libexif)
 find_path(STB_INCLUDE_DIR stb/stb_truetype.h REQUIRED)
 find_file(GPUKIT_FONT DejaVuSans.ttf PATHS /usr/share/fonts PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-fonts TTF REQUIRED)
@@ -107,6 +108,7 @@ add_layer(cmd SOURCES cmd/*.cpp
 target_include_directories(gpukit_io SYSTEM PRIVATE ${CODECS_INCLUDE_DIRS} ${STB_INCLUDE_DIR})
 set_source_files_properties(lib/io/pictures/lettering.cpp PROPERTIES COMPILE_DEFINITIONS GPUKIT_FONT="${GPUKIT_FONT}")
 target_include_directories(gpukit_algebra SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIRS})
+target_link_libraries(gpukit_algebra PRIVATE Eigen3::Eigen)
 target_compile_options(gpukit_cmd PRIVATE -O1)  # nothing here is hot, and CLI11 and JSON compile slowly
 
 # Mandelbrot counts are chaotic, so all back ends must round alike.

@@ -125,8 +125,14 @@ void CommonOptions::declare_output(Options& options) {
                  "Colour a picture of one channel.");
   options.count("--quality", output_settings.quality, 1, 100,
                 "JPEG quality; default 90. WebP is lossless unless this is given.");
-  options.count("--rate", output_settings.sample_rate, 1, INT32_MAX,
-                "Samples a second in a WAV file, or on a spectrogram's axes. Default: the input's.");
+  options.value(
+      "--rate", "HZ", output_settings.sample_rate,
+      [](const std::string& text) {
+        const double rate = parse_real(text);
+        if (rate < 1e-18 || rate > 1e18) refuse("{} is not from 1e-18 to 1e18", text);
+        return rate;
+      },
+      "Samples a second in a WAV file, or on a spectrogram's axes. Default: the input's.");
   options.choice("--bits", output_settings.sound_bits, Choices<int>{{"8", 8}, {"16", 16}, {"24", 24}, {"32", 32}},
                  "Write WAV samples as integers of this size.");
   options.text("--name", "NAME", output_settings.name, "The array's name in a .npz or .mat file. Default: arr_0; A.");

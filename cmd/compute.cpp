@@ -1,5 +1,6 @@
 // One operation or chain, from files to a file.
 #include "cmd/command_line.hpp"
+#include "cmd/history.hpp"
 #include "cmd/reports.hpp"
 #include "lib/core/stopwatch.hpp"
 #include "lib/engine/runner.hpp"
@@ -20,8 +21,25 @@ void run_chain(Session& session, const Chain& chain, const CommonOptions& common
   } else if (!common.json && !chain.back().declaration->reports_only) {
     sink = io::open_printer(session.job);
   }
-  Runner(session.runtime, chain, common.settings, allowance, session.workers(common.settings.threads))
-      .run(std::move(operands), sink.get(), log, report);
+  // A history is written even if its stage fails.
+  std::map<size_t, io::OutputFile> histories;
+  for (size_t i = 0; i < chain.size(); ++i) {
+    if (const std::string path = chain[i].operation->history_path(); !path.empty())
+      histories.try_emplace(i, path, session.job);
+  }
+  const auto write_histories = [&] {
+    for (auto& [stage, file] : histories) {
+      if (stage < report.stages.size()) write_history(report.stages[stage].result, file);
+    }
+  };
+  try {
+    Runner(session.runtime, chain, common.settings, allowance, session.workers(common.settings.threads))
+        .run(std::move(operands), sink.get(), log, report);
+  } catch (...) {
+    write_histories();
+    throw;
+  }
+  write_histories();
 }
 
 void tell(Session& session, const CommonOptions& common, const Report& report) {
@@ -34,7 +52,7 @@ void tell(Session& session, const CommonOptions& common, const Report& report) {
       console.note(fmt::format("verified{}: the error is {:.2g}, where {:.2g} is allowed.",
                                report.stages.size() > 1 ? fmt::format(" {}", name) : "", stage.check->error,
                                stage.check->tolerance));
-    if (common.json || stage.result.empty() || stage.result[0].first == "value") continue;
+    if (common.json || stage.result.empty() || stage.declaration->quiet || stage.result[0].first == "value") continue;
     if (stage.declaration->reports_only) {
       Facts known = stage.result;
       std::erase_if(known, [](const auto& fact) { return std::holds_alternative<std::monostate>(fact.second); });
@@ -72,7 +90,7 @@ void compute(Session& session, const Words& words) {
     run_chain(session, chain, common, log, report);
   } catch (...) {
     if (!common.json) throw;
-    report.output.reset();
+    if (!report.written) report.output.reset();
     Json json = report_json();
     json["error"] = to_json(current_error());
     print_report(session, json);

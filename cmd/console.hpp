@@ -24,6 +24,7 @@ class Console final : public Log {
 
   void note(const std::string& message) override;
   void detail(const std::string& message) override;
+  void progress(const std::string& line) override { show_status(line); }
   void error(const std::string& message);
 
   // Results go to standard output; what was asked for beside them, such as --timing, to standard error.
@@ -51,6 +52,7 @@ class NoteTaker final : public Log {
 
   void note(const std::string& message) override;
   void detail(const std::string& message) override { next_->detail(message); }
+  void progress(const std::string& line) override { next_->progress(line); }
   [[nodiscard]] const std::vector<std::string>& notes() const { return notes_; }
 
  private:

@@ -72,6 +72,9 @@ Json to_json(const Facts& facts) {
         [&]<class T>(const T& value) {
           if constexpr (std::is_same_v<T, Rows>) {
             place = rows_json(value);
+          } else if constexpr (std::is_same_v<T, Records>) {
+            place = Json::array();
+            for (const Facts& each : value.list) place.push_back(to_json(each));
           } else if constexpr (!std::is_same_v<T, std::monostate>) {
             place = value;
           }
@@ -141,6 +144,8 @@ std::string to_text(const Fact& fact) {
           return fmt::format("{}{:+}j", value.at(0), value.at(1));
         } else if constexpr (std::is_same_v<T, Rows>) {
           return fmt::format("{}", value.values.size() / value.columns.size());
+        } else if constexpr (std::is_same_v<T, Records>) {
+          return fmt::format("{}", value.list.size());
         } else {
           return fmt::format("{}", value);
         }

@@ -89,11 +89,13 @@ def picture_jobs():
 
 
 def sparse_jobs():
-    for method, dtype in product(["auto", "bicgstab", "gmres"], ["float64", "complex128"]):
-        matrix = f"gen poisson --shape 7x9x5 --dtype {dtype}"
-        yield f"{matrix} then sparse-solve --method {method} --tol 1e-2 --variant fused"
+    pairs = ["cg jacobi", "cg amg", "minres jacobi", "bicgstab ilu0", "gmres jacobi"]
+    for (method, precond), dtype in product(map(str.split, pairs), ["float64", "complex128"]):
+        matrix = f"gen poisson --shape 7x9x15 --dtype {dtype}"
+        yield f"{matrix} then sparse-solve --method {method} --precond {precond} --tol 1e-1 --variant fused"
     np.save("full.npy", np.load(array("300x300", "float64")) + 1e5 * np.eye(300))
-    yield "sparse-solve full.npy --variant fused"
+    yield "sparse-solve full.npy --method bicgstab --tol 1e-2 --variant fused"
+    yield f"gen poisson --shape 33x71 then matmul {array('2343', 'float64')} --variant balanced"
 
 
 def library_jobs():
@@ -110,7 +112,8 @@ def library_jobs():
         yield f"fft {array('16x18', dtype)} --real"
         yield f"convolve {array('21x33x3', dtype)} --kernel box:4 --variant cufft"
     yield f"find {array('1x9', 'uint8')} {array('70x90', 'uint8')} --method ncc --variant cufft"
-    yield "gen poisson --shape 7x9x5 then sparse-solve --tol 1e-2 --variant cusparse"
+    yield "gen poisson --shape 7x9x5 then sparse-solve --precond jacobi --tol 1e-2 --variant cusparse"
+    yield "gen poisson --shape 7x9 then sparse-solve --variant dense"
     for variant in ["cusparse", "naive"]:
         yield f"gen poisson --shape 3x11 then matmul {array('33x19', 'float64')} --ta --variant {variant}"
     for shape in ["33x33", "33x19", "33x40"]:

@@ -16,7 +16,11 @@ def scene() -> Image.Image:
     picture = Image.fromarray(np.broadcast_to(sky, (height, width, 3)).astype(np.uint8))
     draw = ImageDraw.Draw(picture)
     draw.ellipse((1090, 130, 1330, 370), fill=(255, 236, 130))
-    for level, period, colour in [(600, 210.0, (96, 110, 150)), (720, 150.0, (70, 135, 90)), (860, 330.0, (40, 95, 55))]:
+    for level, period, colour in [
+        (600, 210.0, (96, 110, 150)),
+        (720, 150.0, (70, 135, 90)),
+        (860, 330.0, (40, 95, 55)),
+    ]:
         ridge = [(x, level + 70 * np.sin(x / period + level)) for x in range(0, width + 8, 8)]
         draw.polygon([*ridge, (width, height), (0, height)], fill=colour)
     draw.rectangle((330, 660, 630, 900), fill=(240, 232, 215))

@@ -37,6 +37,10 @@ struct BatchOptions {
       refuse("name the inputs: files, folders, patterns, or --from LIST.");
     command.assign(mark + 1, words.end());
     chain = parse_chain(session, command, common, true);
+    for (const Stage& stage : chain) {
+      if (!stage.operation->history_path().empty())
+        refuse("--history is for one system. In a batch, --log keeps each one's attempts.");
+    }
     require_output_fits(chain, common);
     if (!common.output && table.empty() && log.empty())
       refuse("the results need somewhere to go: give -o TEMPLATE, --table or --log.");

@@ -58,7 +58,7 @@ struct Arrange {
   T* to;
   Index rows;
   const double* row_scales = nullptr;
-  const double* column_scales = nullptr;
+
   bool conjugated = false;
   bool upper_triangle = false;
   const T* minus = nullptr;  // laid out as the copy is
@@ -68,8 +68,7 @@ struct Arrange {
     const Index column = i / rows;
     T value{};
     if (row < from.rows && (row <= column || !upper_triangle)) {
-      value = from.at(row, column) * (column_scales != nullptr ? column_scales[column] : 1);
-      value = value * (row_scales != nullptr ? row_scales[row] : 1);
+      value = from.at(row, column) * (row_scales != nullptr ? row_scales[row] : 1);
     }
     if (minus != nullptr) value -= minus[i];
     to[i] = conjugated ? conjugate(value) : value;

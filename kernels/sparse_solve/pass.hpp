@@ -8,7 +8,7 @@
 // Once the solver has stopped, the passes still in the queue do nothing.
 #pragma once
 
-#include "kernels/common/number.hpp"
+#include "kernels/sparse/matrix.hpp"
 
 namespace gpukit {
 
@@ -16,6 +16,7 @@ enum class SolverStatus : int { kRunning, kConverged, kBrokeDown, kExhausted }; 
 
 template <class T>
 struct Scalars {
+  static constexpr Index kRecent = 16;
   SolverStatus status = SolverStatus::kRunning;
   Index iterations = 0;
   Index limit = 0;
@@ -26,9 +27,10 @@ struct Scalars {
   T alpha{};
   T beta{};
   T omega{};
+  double recent[kRecent] = {};  // residuals, as a ring
 
   GPUKIT_PORTABLE void end_iteration() {
-    ++iterations;
+    recent[iterations++ % kRecent] = residual;
     if (residual <= target) {
       status = SolverStatus::kConverged;
     } else if (!is_finite(residual) || residual > hopeless || !is_finite(beta)) {
@@ -44,7 +46,7 @@ struct Scalars {
   }
 };
 
-constexpr int kMostSums = 6;
+constexpr int kMostSums = 10;
 
 // A pass within an iteration.
 template <class T, int kCount>
@@ -54,6 +56,15 @@ struct IterationPass {
 
   [[nodiscard]] GPUKIT_PORTABLE bool skipped() const { return scalars->status != SolverStatus::kRunning; }
   GPUKIT_PORTABLE static double combine(double a, double b) { return a + b; }
+  GPUKIT_PORTABLE void finish(const double* /*sums*/) const {}
+};
+
+// A pass that only changes vectors.
+struct PlainPass {
+  static constexpr int kSums = 0;
+
+  [[nodiscard]] GPUKIT_PORTABLE static bool skipped() { return false; }
+  GPUKIT_PORTABLE static double combine(double a, double /*b*/) { return a; }
   GPUKIT_PORTABLE void finish(const double* /*sums*/) const {}
 };
 
@@ -82,14 +93,6 @@ template <class T>
 GPUKIT_PORTABLE T product_from(const double* sums) {
   return make_number<T>(sums[0], sums[1]);
 }
-
-template <class T>
-struct SparseMatrix {
-  Index rows;
-  const Index* offsets;
-  const std::int32_t* columns;
-  const T* values;
-};
 
 // Device memory in which blocks leave their sums. `arrived` starts at zero, and every launch leaves it so.
 struct Reduction {

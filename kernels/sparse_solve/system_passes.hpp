@@ -5,48 +5,99 @@
 
 namespace gpukit {
 
-// Inverts the diagonal for Jacobi's preconditioner, and finds out what kind of matrix this is.
 template <class T>
-struct Survey : MeasuringPass<6, true> {
-  enum Result : std::uint8_t { kNorm, kNotFinite, kNotHermitian, kDiagonalNotPositive, kDiagonalZero, kEmptyRow };
-  SparseMatrix<T> a;
-  T* inverse_diagonal;
-  bool jacobi;
-  bool test_symmetry;
+struct LongestRow : MeasuringPass<1, true> {
+  const Index* offsets;
 
   GPUKIT_PORTABLE void operator()(Index row, double* found) const {
+    found[0] = larger(found[0], static_cast<double>(offsets[row + 1] - offsets[row]));
+  }
+};
+
+// Finds out what kind of matrix this is.
+template <class T>
+struct Survey : MeasuringPass<10, true> {
+  enum Result : std::uint8_t {
+    kNorm,
+    kNotFinite,
+    kNotHermitian,
+    kNotPositive,
+    kNotNegative,
+    kZeroDiagonal,
+    kEmptyRow,
+    kCoupling,
+    kLower,
+    kUpper
+  };
+  SparseMatrix<T> a;
+  double* sizes;  // of the rows, as sums of magnitudes
+
+  GPUKIT_PORTABLE void operator()(Index row, double* found) const {
+    constexpr Index kMostLooks = 1024;  // symmetry only steers the choice, and short rows vouch for a long one
     T diagonal{};
     double size = 0;
-    for (Index k = a.offsets[row]; k < a.offsets[row + 1]; ++k) {
+    for (Index first = a.offsets[row], k = first; k < a.offsets[row + 1]; ++k) {
       const T value = a.values[k];
+      const Index column = a.columns[k];
       size += magnitude(value);
-      if (a.columns[k] == row) diagonal = value;
-      if (test_symmetry && magnitude(value - conjugate(entry(a.columns[k], row))) > 1e-12 * magnitude(value)) {
+      if (column == row) diagonal = value;
+      if (column < row && magnitude(value) > 0) found[kLower] = 1;
+      if (column > row && magnitude(value) > 0) found[kUpper] = 1;
+      if (found[kNotHermitian] == 0 && k - first < kMostLooks &&
+          magnitude(value - conjugate(column == row ? value : a.entry(column, row))) > 1e-12 * magnitude(value))
         found[kNotHermitian] = 1;
-      }
     }
-    const T one = make_number<T>(1);
-    const T inverse = one / diagonal;
-    inverse_diagonal[row] = jacobi && is_finite(inverse) ? inverse : one;
+    sizes[row] = size;
     found[kNorm] = larger(found[kNorm], size);
     if (!is_finite(size)) found[kNotFinite] = 1;
-    if (real_part(diagonal) <= 0) found[kDiagonalNotPositive] = 1;
-    if (!is_finite(inverse)) found[kDiagonalZero] = 1;
+    if (real_part(diagonal) <= 0) found[kNotPositive] = 1;
+    if (real_part(diagonal) >= 0) found[kNotNegative] = 1;
+    if (magnitude(diagonal) == 0) found[kZeroDiagonal] = 1;
     if (size == 0) found[kEmptyRow] = larger(found[kEmptyRow], static_cast<double>(row + 1));
+    found[kCoupling] = larger(found[kCoupling], size / magnitude(diagonal) - 1);
   }
+};
 
-  [[nodiscard]] GPUKIT_PORTABLE T entry(Index row, Index column) const {
-    Index low = a.offsets[row];
-    for (Index high = a.offsets[row + 1]; low < high;) {
-      const Index middle = (low + high) / 2;
-      if (a.columns[middle] == column) return a.values[middle];
-      if (a.columns[middle] < column) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    return {};
+enum class Weighting : std::uint8_t {
+  kNone,
+  kJacobi,
+  kPositiveJacobi,
+  kSmoothing,  // by the whole row's size, so that it converges on every definite matrix
+};
+
+// A diagonal stand-in for the inverse. A row with a zero on the diagonal goes by its size.
+template <class T>
+struct InvertDiagonal : PlainPass {
+  SparseMatrix<T> a;
+  Weighting weighting;
+  T* weights;
+
+  GPUKIT_PORTABLE void operator()(Index row, double* /*sums*/) const {
+    const T diagonal = a.entry(row, row);
+    const bool usable = is_finite(1 / magnitude(diagonal));
+    double size = 0;
+    for (Index k = a.offsets[row]; k < a.offsets[row + 1] && (!usable || weighting == Weighting::kSmoothing); ++k)
+      size += magnitude(a.values[k]);
+    const T phase = usable && weighting != Weighting::kPositiveJacobi ? conjugate(diagonal) * (1 / magnitude(diagonal))
+                                                                      : make_number<T>(1);
+    const double divisor = !usable                              ? size
+                           : weighting == Weighting::kSmoothing ? larger<double>(magnitude(diagonal), size / 1.7)
+                                                                : magnitude(diagonal);
+    weights[row] = weighting == Weighting::kNone ? make_number<T>(1) : divisor > 0 ? phase * (1 / divisor) : T{};
+  }
+};
+
+// to = weights * from, or to += that.
+template <class T>
+struct Weigh : PlainPass {
+  const T* weights;  // null for ones
+  const T* from;
+  T* to;
+  bool adds = false;
+
+  GPUKIT_PORTABLE void operator()(Index i, double* /*sums*/) const {
+    const T value = weights != nullptr ? weights[i] * from[i] : from[i];
+    to[i] = adds ? to[i] + value : value;
   }
 };
 
@@ -57,16 +108,18 @@ struct Rescale : MeasuringPass<1, false> {
   T* to;
   double factor;
   bool round_to_single = false;
+  Index from_step = 1;
+  Index to_step = 1;
 
   GPUKIT_PORTABLE void operator()(Index i, double* sums) const {
-    T value = (from == nullptr ? make_number<T>(1) : from[i]) * factor;
+    T value = (from == nullptr ? make_number<T>(1) : from[i * from_step]) * factor;
     if (round_to_single) {
       // Volatile, because GCC 12's vectoriser drops a pair of conversions to float and back.
       const volatile auto re = static_cast<float>(real_part(value));
       const volatile auto im = static_cast<float>(imaginary_part(value));
       value = make_number<T>(re, im);
     }
-    to[i] = value;
+    to[i * to_step] = value;
     sums[0] += squared_magnitude(value);
   }
 };
@@ -82,17 +135,39 @@ struct Largest : MeasuringPass<1, true> {
   }
 };
 
-// Follows r = A x, and makes it r = b - A x. Sums its squares.
+// Follows r = A x, and makes it r = b - A x. Sums its squares, and those of r and b with each row scaled by its size.
 template <class T>
-struct Residual : MeasuringPass<1, false> {
+struct Residual : MeasuringPass<3, false> {
   const T* b;
+  const double* sizes;
+  double norm;
   T* r;
 
   GPUKIT_PORTABLE void operator()(Index i, double* sums) const {
     const T value = b[i] - r[i];
-    r[i] = value;
+    const double weight = smaller(norm / sizes[i], 1e100);
     sums[0] += squared_magnitude(value);
+    sums[1] += squared_magnitude(value * weight);
+    sums[2] += squared_magnitude(b[i] * weight);
+    r[i] = value;
   }
+};
+
+// The entries of a matrix into a column-major one of zeros.
+template <class T>
+struct Expand : PlainPass {
+  SparseMatrix<T> a;
+  T* dense;
+
+  GPUKIT_PORTABLE void operator()(Index row, double* /*sums*/) const {
+    for (Index k = a.offsets[row]; k < a.offsets[row + 1]; ++k) dense[a.columns[k] * a.rows + row] = a.values[k];
+  }
+};
+
+// For a product that nothing follows.
+template <class T>
+struct Nothing : PlainPass {
+  GPUKIT_PORTABLE void operator()(Index /*i*/, double* /*sums*/) const {}
 };
 
 }  // namespace gpukit

@@ -16,10 +16,21 @@ struct Rows {
   bool operator==(const Rows&) const = default;
 };
 
+struct Records;
+
 // Named values for a report, in order. monostate stands for what cannot be known.
-using Fact =
-    std::variant<std::monostate, bool, Index, double, std::string, std::vector<Index>, std::vector<double>, Rows>;
+using Fact = std::variant<std::monostate, bool, Index, double, std::string, std::vector<Index>, std::vector<double>,
+                          Rows, Records>;
 using Facts = std::vector<std::pair<std::string, Fact>>;
+
+// Like Rows, of any facts.
+struct Records {
+  std::vector<Facts> list;
+
+  bool operator==(const Records& other) const;
+};
+
+inline bool Records::operator==(const Records& other) const { return list == other.list; }
 
 // monostate if there is none of that name.
 inline Fact find_fact(const Facts& facts, std::string_view name) {

@@ -18,6 +18,9 @@ class Log {
   virtual ~Log() = default;
   virtual void note(const std::string& message) = 0;    // hidden by -q
   virtual void detail(const std::string& message) = 0;  // shown by -v
+
+  // A line that the next one replaces. Empty clears it.
+  virtual void progress(const std::string& /*line*/) {}
 };
 
 // The names of a job's unfinished files, so that they can be removed even if its threads cannot be stopped.

@@ -48,6 +48,13 @@ struct Share {
   std::vector<const Array*> inputs;
 };
 
+// What a step may do beyond its variant's own work, and what it then did.
+struct Leeway {
+  std::vector<Backend> backends;  // that the user allows
+  std::string_view used;          // the variant whose method gave the result, if another's
+  std::string shortfall;          // the error to give once the result has been written all the same
+};
+
 // One execution of a step. All arrays are in the workspace's place, with the types that the Problem asked for.
 struct Run {
   Inputs inputs;
@@ -57,6 +64,7 @@ struct Run {
   Facts& result;
   unsigned long long* clipped = nullptr;  // in that place too; there is one if the output is uint8 or uint16
   std::span<const Share> others = {};
+  Leeway* leeway = nullptr;
 
   // A boolean output takes 0 and 1 as bytes.
   [[nodiscard]] Target target() const {
@@ -147,6 +155,9 @@ class Operation {
   // Called once, after the options are set.
   virtual void resolve(const Loader& /*load*/) {}
 
+  // The file for the result's "history", if one was asked for.
+  [[nodiscard]] virtual std::string history_path() const { return {}; }
+
   // All validation, before any device exists. Called from many threads in a batch.
   [[nodiscard]] virtual std::unique_ptr<Problem> infer(const Request& request) const = 0;
 };
@@ -169,6 +180,7 @@ struct Declaration {
   Sample sample;
   bool plain = false;         // computes nothing worth a GPU, and ignores --backend
   bool splits = false;        // takes --devices
+  bool quiet = false;         // its result is for the report, and not worth a line on the terminal
   bool reports_only = false;  // makes no array, so it ends its chain
   std::function<std::unique_ptr<Operation>()> make;
 };

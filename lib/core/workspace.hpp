@@ -58,6 +58,11 @@ struct Workspace {
   void get(void* host, const void* here, Index bytes) const;
 
   void zero(void* here, Index bytes) const;
+
+  // For all work so far. Memory must not be given up before the work on it has ended.
+  void wait() const {
+    if (stream != nullptr) stream->synchronize();
+  }
 };
 
 }  // namespace gpukit

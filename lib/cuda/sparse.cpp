@@ -99,7 +99,8 @@ SparseProduct plan_sparse_product(const Array& matrix, const Workspace& workspac
   return [plan = std::make_shared<Plan>(matrix, workspace)](const void* x, void* y) { plan->multiply(x, y); };
 }
 
-void multiply_sparse(const Array& a, const void* b, Index n, bool b_transposed, void* c, const Workspace& workspace) {
+void multiply_sparse(const Array& a, const void* b, Index n, bool b_transposed, void* c, bool c_transposed,
+                     const Workspace& workspace) {
   const cudaDataType type = type_of(a.dtype());
   const auto describe_dense = [&](const void* values, Index rows, bool by_columns) {
     cusparseDnMatDescr_t description = nullptr;
@@ -110,7 +111,7 @@ void multiply_sparse(const Array& a, const void* b, Index n, bool b_transposed, 
   };
   const auto left = describe_matrix(a, workspace);
   const auto right = describe_dense(b, a.shape()[1], b_transposed);
-  const auto result = describe_dense(c, a.shape()[0], false);
+  const auto result = describe_dense(c, a.shape()[0], c_transposed);
   const Complex<float> single_one{1, 0};
   const auto call = [&](auto function, auto last) {  // ALG3 is the one that gives the same bits on every run
     require(function(handle_of(*workspace.stream), CUSPARSE_OPERATION_NON_TRANSPOSE, CUSPARSE_OPERATION_NON_TRANSPOSE,

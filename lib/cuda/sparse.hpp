@@ -16,6 +16,7 @@ void start_sparse(Stream& stream);
 SparseProduct plan_sparse_product(const Array& matrix, const Workspace& workspace);
 
 // C = A B, where B has n columns once transposed. Any floating type, and at least one entry. Waits.
-void multiply_sparse(const Array& a, const void* b, Index n, bool b_transposed, void* c, const Workspace& workspace);
+void multiply_sparse(const Array& a, const void* b, Index n, bool b_transposed, void* c, bool c_transposed,
+                     const Workspace& workspace);
 
 }  // namespace gpukit::cuda

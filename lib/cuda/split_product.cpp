@@ -26,6 +26,9 @@ void decline_if_unsafe(const Line& a, const Line& b, Index depth) {
   if (depth - a.zeros < fewest) decline("a row of A is nearly empty");
   if (depth - b.zeros < fewest) decline("a column of B is nearly empty");
 
+  if (depth - a.minor < fewest) decline("a few values dominate a row of A");
+  if (depth - b.minor < fewest) decline("a few values dominate a column of B");
+
   // A faint value is off by 2^-25 at most, and meets one below 2^15. In each sum, at least `major` terms have both
   // factors above kMinor, and so exceed 2^14. If those are no fewer, the loss is below 2^-24 of |A||B|.
   const Index faint = Index{a.faint} + b.faint;

@@ -20,16 +20,6 @@ constexpr double kCoreFlops = 8e10;
 constexpr double kFreshBytes = 1e10;  // host memory, touched for the first time by all threads
 constexpr std::array kFirstUse{0.0, 0.01, 0.19, 0.15, 0.12, 0.15, 0.3, 0.7};  // by Library
 
-bool allows(Wish wish, Backend backend) {
-  switch (wish) {
-    case Wish::kGpu: return backend != Backend::kCpu;
-    case Wish::kKernel: return backend == Backend::kKernel;
-    case Wish::kLibrary: return backend == Backend::kLibrary;
-    case Wish::kCpu: return backend == Backend::kCpu;
-    default: return true;
-  }
-}
-
 std::string duration(double seconds) {
   return seconds < 1 ? fmt::format("{:.3g} ms", 1e3 * seconds) : fmt::format("{:.1f} s", seconds);
 }
@@ -95,6 +85,16 @@ void prefer(std::vector<const Variant*>& order, bool gpu) {
 }
 
 }  // namespace
+
+bool allows(Wish wish, Backend backend) {
+  switch (wish) {
+    case Wish::kGpu: return backend != Backend::kCpu;
+    case Wish::kKernel: return backend == Backend::kKernel;
+    case Wish::kLibrary: return backend == Backend::kLibrary;
+    case Wish::kCpu: return backend == Backend::kCpu;
+    default: return true;
+  }
+}
 
 std::vector<Choice> choose(std::span<const Stage> chain, std::span<const Problem* const> problems,
                            const Settings& settings, const Circumstances& circumstances) {

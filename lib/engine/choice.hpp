@@ -29,4 +29,6 @@ inline std::optional<Crowd> card_decodes(const Problem& problem, const Settings&
 std::vector<Choice> choose(std::span<const Stage> chain, std::span<const Problem* const> problems,
                            const Settings& settings, const Circumstances& circumstances);
 
+bool allows(Wish wish, Backend backend);
+
 }  // namespace gpukit

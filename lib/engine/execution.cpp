@@ -87,7 +87,7 @@ Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const 
     after.reset();
     if (problem.length_varies) output->spec = *problem.output;
     try {
-      if (has_work) step({arguments, names, *output, workspace, facts, clipped, others});
+      if (has_work) step({arguments, names, *output, workspace, facts, clipped, others, leeway});
       after.run();
     } catch (const Declined&) {
       declined = std::current_exception();

@@ -12,6 +12,7 @@ struct Execution {
   DType result_type;  // unused if the problem has no output
   Index repeat;
   std::span<const Share> others = {};
+  Leeway* leeway = nullptr;
 
   struct Outcome {
     SharedArray raw;  // as the step left it

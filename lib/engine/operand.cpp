@@ -30,7 +30,12 @@ SharedArray Operand::on_host(bool sparse, const Workspace& host, Tally& tally) {
   const Charge charge(tally.read);
   if (!original) original = keep(source_->load(host));
   if (sparse == spec_.sparse()) return original;
-  return keep(sparse ? to_sparse(*original, host) : to_dense(*original, host));
+  if (sparse) return keep(to_sparse(*original, host));
+  if (const Spec dense{spec_.dtype, spec_.shape}; dense.bytes() > host_memory_size()) {
+    fail(ErrorKind::kMemory, "{} is sparse, but this command has to expand it, to {}: more than the host memory.",
+         name_, describe_bytes(static_cast<double>(dense.bytes())));
+  }
+  return keep(to_dense(*original, host));
 }
 
 SharedArray Operand::fetch(bool sparse, const Workspace& workspace, Tally& tally,

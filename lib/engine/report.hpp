@@ -44,6 +44,7 @@ struct StageReport {
   Index pieces = 1;  // more if it was streamed through the card
   Facts result;
   std::optional<Check> check;
+  std::string shortfall;  // why the result, which is written all the same, is not good
 };
 
 struct Report {
@@ -51,6 +52,7 @@ struct Report {
   std::string device;  // empty if no GPU took part
   int device_index = -1;
   std::optional<Spec> output;
+  bool written = false;
   Tally tally;
   double total = 0;
 };

@@ -45,6 +45,12 @@ void deliver(Operand& result, Sink& sink, const Settings& settings, const Worksp
   tally.clipped += written.clipped;
 }
 
+void require_no_shortfall(const Report& report) {
+  for (const StageReport& stage : report.stages) {
+    if (!stage.shortfall.empty()) throw Error(ErrorKind::kAnswer, stage.shortfall);
+  }
+}
+
 void accept(const Plan& plan, const Sink* sink) {
   if (const auto& result = plan.stages.back().result; result && sink != nullptr && plan.complete())
     sink->accept(*result);
@@ -81,11 +87,16 @@ std::shared_ptr<Operand> Runner::run(Operands operands, Sink* sink, Log& log, Re
       workspace = {workspace.workers, &log, &runtime_.host_memory(), card, stream_.get(), &allowance_.budget(*card)};
     }
     std::shared_ptr<Operand> result = run_stages(*plan_, operands, sink, workspace, report);
-    if (sink == nullptr) return result;
+    if (sink == nullptr) {
+      require_no_shortfall(report);
+      return result;
+    }
     if (result) deliver(*result, *sink, settings_, workspace, report);
     if (report.tally.decoded > 0) runtime_.mark_loaded(Library::kNvjpeg);
     const Charge charge(report.tally.write);
     sink->commit();
+    report.written = true;
+    require_no_shortfall(report);
     return nullptr;
   } catch (...) {
     // Asking also waits for the work in flight, which must end before the steps give up their memory.

@@ -118,10 +118,20 @@ SharedArray StageRun::run_whole(const Variant& variant, const Workspace& place) 
   std::vector<Shelf<Stream>::Lease> streams;
   const std::vector<Share> others =
       stage.declaration->splits && variant.on_gpu() ? other_cards(streams) : std::vector<Share>();
-  const auto outcome = Execution{problem, planned.step, names(), planned.result_type(), settings.repeat, others}.run(
-      arrays, place, report.result, tally);
+  Leeway leeway;
+  for (const Backend backend : {Backend::kKernel, Backend::kLibrary, Backend::kCpu}) {
+    if (stage.variant == nullptr && allows(settings.backend, backend)) leeway.backends.push_back(backend);
+  }
+  const auto outcome =
+      Execution{problem, planned.step, names(), planned.result_type(), settings.repeat, others, &leeway}.run(
+          arrays, place, report.result, tally);
   runtime.mark_loaded(variant.library);
-  verify(outcome.raw);
+  if (!leeway.used.empty() && leeway.used != variant.name) {
+    report.variant = &*std::ranges::find(stage.declaration->variants, leeway.used, &Variant::name);
+    report.reason = fmt::format("{} handed over to it, having seen the values", variant.name);
+  }
+  report.shortfall = leeway.shortfall;
+  if (leeway.shortfall.empty()) verify(outcome.raw);
   return outcome.result;
 }
 

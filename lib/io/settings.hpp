@@ -34,7 +34,7 @@ struct OutputSettings {
   std::optional<const Format*> format;
   Tone tone;
   std::optional<Index> quality;
-  std::optional<Index> sample_rate;
+  std::optional<double> sample_rate;
   std::optional<int> sound_bits;
   std::string name;
 };

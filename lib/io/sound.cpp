@@ -148,6 +148,8 @@ void accept_wav(const Spec& spec, const OutputSettings& settings, const std::str
   }
   if (spec.metadata.sample_rate == 0 && !settings.sample_rate)
     refuse("{} needs a sample rate, and the input has none. Give it with --rate.", name);
+  if (const double rate = settings.sample_rate.value_or(1); rate != std::rint(rate) || rate > INT32_MAX)
+    refuse("--rate is {}, but {} takes a whole number below 2^31.", rate, name);
 }
 
 void write_wav(const Writing& writing) {
@@ -160,9 +162,10 @@ void write_wav(const Writing& writing) {
                                    : SF_FORMAT_PCM_16 + bits / 8 - 2;
   const bool large =
       array.spec.stored() * (bits > 0 ? bits / 8 : std::max<Index>(size_of(array.dtype()), 4)) > UINT32_MAX - kGrain;
-  SF_INFO info{.samplerate = static_cast<int>(writing.settings.sample_rate.value_or(metadata.sample_rate)),
-               .channels = array.spec.rank() == 2 ? static_cast<int>(array.shape()[1]) : 1,
-               .format = (large ? SF_FORMAT_RF64 : SF_FORMAT_WAV) | encoding};
+  SF_INFO info{
+      .samplerate = static_cast<int>(writing.settings.sample_rate.value_or(static_cast<double>(metadata.sample_rate))),
+      .channels = array.spec.rank() == 2 ? static_cast<int>(array.shape()[1]) : 1,
+      .format = (large ? SF_FORMAT_RF64 : SF_FORMAT_WAV) | encoding};
   Seekable bytes(writing.file);
   OwnedSound sound = open_stream(bytes, SFM_WRITE, info, "cannot write " + writing.file.name());
   SNDFILE_CALL(sf_command)(sound.get(), SFC_SET_ADD_PEAK_CHUNK, nullptr, SF_FALSE);  // it would hold the time of day

@@ -35,6 +35,14 @@ def worst_error(got, a, b):
     return float((cp.abs(got[rows] - a @ b) / (cp.abs(a) @ cp.abs(b))).max())
 
 
+def ceiling():
+    a = cp.random.random(2**28, "float32")
+    seconds = copy_time(a)
+    yield Row(
+        "device copy of 1 GiB", "", f"copy {duration(seconds)}", f"{2 * a.nbytes / seconds / 1e9:,.0f} GB/s", "", None
+    )
+
+
 def split_products():
     for dtype, (m, k, n), target in [
         ("float32", (4096,) * 3, 2.7),
@@ -185,6 +193,3 @@ def past_two_billion():
             "verified",
             bool(passed),
         )
-
-
-PARTS = [split_products, other_products, solves, transforms, spectrograms, transposes, past_two_billion]

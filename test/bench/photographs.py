@@ -129,6 +129,3 @@ def png_sizes():
                 "at most 1.3x",
                 ratio <= 1.3,
             )
-
-
-PARTS = [photo_batches, one_photograph, png_sizes]

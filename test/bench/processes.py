@@ -217,4 +217,18 @@ def long_batches():
     )
 
 
-PARTS = [small_jobs, large_jobs, larger_than_the_limit, batches, long_batches]
+SPARSE_SCRIPT = """
+import {0} as xp, scipy.io, {1}.sparse as sparse, {1}.sparse.linalg as linalg
+a = sparse.csr_matrix(scipy.io.mmread('a.mtx').tocsr())
+xp.save('peer.npy', linalg.cg(a, xp.load('b.npy'), rtol=1e-8)[0])
+"""
+
+
+def sparse_job():
+    report("gen poisson --shape 128x128x128 -o a.mtx")
+    report(f"matmul a.mtx {generate('x.npy', 128**3, 'float64')} -o b.npy")
+    scripts = {
+        "SciPy": python(SPARSE_SCRIPT.format("numpy", "scipy")),
+        "CuPy": python(SPARSE_SCRIPT.format("cupy", "cupyx.scipy")),
+    }
+    yield against_scripts("Poisson 128^3, from `.mtx` to `.npy`", "sparse-solve a.mtx b.npy -q", scripts, 3)[0]

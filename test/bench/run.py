@@ -1,53 +1,65 @@
-"""Measures gpukit beside its peers, and writes the page of figures.
+"""Measures gpukit beside its peers, and rewrites sections of the page of figures.
 
 Needs a GPU, CuPy, PyTorch, NPP, pyvips-binary, 15 GB of temporary space, and GPUKIT_CORPUS for the photographs.
 
-Usage: run.py PAGE [PART...], where a part is a function of one of the files beside this.
+Usage: run.py PAGE [SECTION...], where a section is the first word of its title. Default: all.
 """
 
-import json
+import importlib
+import multiprocessing
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
 from importlib import metadata
 from pathlib import Path
 
-import photographs
-import processes
-import texts
-from measure import ROOT, Row, report
+from measure import ROOT, report
 
-HERE = Path(__file__).resolve().parent
+INTRODUCTION = """# Performance
 
-PAGE = """# Performance
+`make bench` runs `test/bench/run.py`, which writes this page. Peers run in the same run on the same data, and each of
+gpukit's results is checked before its time counts. "Result" is the peer's time over gpukit's, unless it says otherwise.
 
-Measured on one {card} (CUDA {cuda}) with {cores} CPU cores, at commit `{commit}`, by `make bench`,
-which runs `test/bench/run.py` and writes this page. The peers are {peers}.
-They ran in the same run on the same data, and each of gpukit's results is checked before its time counts.
-"Result" is the peer's time over gpukit's, unless it says otherwise.
+**On the card**, times are on resident data, by the GPU's clock. gpukit's is the median of single runs (`--repeat`). A
+peer's is the median for calls made back to back, which hides its launch costs. "copy" is a device-to-device copy of
+the input, the ceiling for work that is bound by memory.
 
-## On the card
-
-Times are on resident data, by the GPU's clock. gpukit's is the median of single runs (`--repeat`). A peer's is the
-median for calls made back to back, which hides its launch costs. "copy" is a device-to-device copy of the input, the
-ceiling for work that is bound by memory. A CG step is a whole solve, set-up included, over its iterations, on both
-sides; CuPy's has no preconditioner to apply.
-
-{resident}
-
-## From file to file
-
-Median wall times of whole processes, under `--backend auto` unless the row says otherwise. Files are in the page cache,
-outputs are deleted before each run, and no other process holds the GPU. Where several scripts do the job, the peer is
-the fastest of them.
-
-The photograph is one of 5470 x 3646 pixels. JPEG is written at quality 90 with 4:2:0 on both sides, and PNG at each
-side's default. In a batch, libvips runs as one process a core, on 64 pictures, and Python's start is not counted; for
-one picture it has all cores, and its start is not counted either. gpukit's batches are of 1,000, start included.
-
-{processes}
+**From file to file**, they are median wall times of whole processes, under `--backend auto` unless the row says
+otherwise. Files are in the page cache, outputs are deleted before each run, and no other process holds the GPU. Where
+several scripts do the job, the peer is the fastest of them.
 """
+
+PHOTOGRAPHS = """The photograph is one of 5470 x 3646 pixels. JPEG is written at quality 90 with 4:2:0 on both sides,
+and PNG at each side's default. In a batch, libvips runs as one process a core, on 64 pictures, and Python's start is
+not counted; for one picture it has all cores, and its start is not counted either. gpukit's batches are of 1,000, start
+included.
+
+"""
+
+SPARSE = """Systems are float64 with a random solution, solved to 1e-8, inspection and set-up included. A CG step is a
+whole solve over its iterations, and must move 176 bytes a row. The jumps are cubes of 8^3 cells, three in ten of them
+with a coefficient of 1e6. The flow is a vortex with a cell Peclet number of up to 1, taken upwind. CuPy's times are of
+one run.
+
+"""
+
+# Each title has its method and the functions of the files beside this that make its rows.
+SECTIONS = {
+    "Dense arrays on the card": (
+        "",
+        {"dense": "ceiling split_products other_products solves transforms spectrograms transposes past_two_billion"},
+    ),
+    "Arrays from file to file": ("", {"processes": "small_jobs large_jobs"}),
+    "Batches and streaming": ("", {"processes": "larger_than_the_limit batches long_batches"}),
+    "Filters on the card": ("", {"filters": "filters rotations"}),
+    "Photographs from file to file": (PHOTOGRAPHS, {"photographs": "photo_batches one_photograph png_sizes"}),
+    "Sparse systems": (SPARSE, {"systems": "products poisson_cubes hard_systems", "processes": "sparse_job"}),
+    "Text files": ("", {"texts": "matrix_market tables"}),
+}
 
 
 def table(rows):
@@ -65,38 +77,46 @@ def commit():
     ).stdout.strip()
 
 
-def shown(rows):
-    for row in rows:
-        print(" | ".join(map(str, row)), flush=True)
-        yield row
-
-
-def main(page, parts):
+def setting():
     device = report("devinfo")["devices"][0]
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        with subprocess.Popen([sys.executable, HERE / "resident.py", *parts], stdout=subprocess.PIPE) as child:
-            resident = list(shown(Row(*json.loads(line)) for line in child.stdout))
-        every = processes.PARTS + photographs.PARTS + texts.PARTS
-        whole = [row for part in every if not parts or part.__name__ in parts for row in shown(part())]
-    cupy = next(d.version for d in metadata.distributions() if d.name.startswith("cupy"))
-    peers = f"NumPy {metadata.version('numpy')}, SciPy {metadata.version('scipy')}, CuPy {cupy}"
-    peers += f", PyTorch {metadata.version('torch')}"
-    peers += f", the toolkit's NPP and libvips {metadata.version('pyvips-binary')}"
-    if child.returncode == 0:
-        page.write_text(
-            PAGE.format(
-                card=device["name"],
-                cuda=device["cuda_runtime_version"],
-                cores=len(os.sched_getaffinity(0)),
-                commit=commit(),
-                peers=peers,
-                resident=table(resident),
-                processes=table(whole),
-            )
-        )
-    return child.returncode
+    names = {"numpy": "NumPy", "scipy": "SciPy", "cupy": "CuPy", "torch": "PyTorch", "pyvips-binary": "libvips"}
+    versions = {re.sub("-cuda.*", "", d.name): d.version for d in metadata.distributions()}
+    peers = ", ".join(f"{shown} {versions[name]}" for name, shown in names.items() if name in versions)
+    return (
+        f"One {device['name']}, CUDA {device['cuda_runtime_version']}, {len(os.sched_getaffinity(0))} CPU cores, "
+        f"commit `{commit()}`.\n{peers}."
+    )
+
+
+def rows_of(module, parts):
+    rows = []
+    for part in parts.split():
+        start = time.monotonic()
+        for row in getattr(importlib.import_module(module), part)():
+            print(" | ".join(map(str, row)), flush=True)
+            rows.append(row)
+        print(f"{part} took {time.monotonic() - start:.0f} s", flush=True)
+    return rows
+
+
+def measure(modules):
+    """Each module has a process of its own, so that CuPy's context ends with it."""
+    for module, parts in modules.items():
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+            yield from child.submit(rows_of, module, parts).result()
+
+
+def main(page, wanted):
+    texts = dict(part.split("\n", 1) for part in page.read_text().split("\n## ")[1:]) if page.exists() else {}
+    titles = {title.split()[0].lower(): title for title in SECTIONS}
+    for title in [titles[word.lower()] for word in wanted or titles]:
+        method, modules = SECTIONS[title]
+        with tempfile.TemporaryDirectory() as folder:
+            os.chdir(folder)
+            texts[title] = f"\n{setting()}\n\n{method}{table(measure(modules))}\n"
+            os.chdir(ROOT)
+        page.write_text(INTRODUCTION + "".join(f"\n## {each}\n{texts[each]}" for each in SECTIONS if each in texts))
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]).resolve(), sys.argv[2:]))
+    main(Path(sys.argv[1]).resolve(), sys.argv[2:])

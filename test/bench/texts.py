@@ -53,6 +53,3 @@ def tables():
     assert np.array_equal(np.load("out.npy"), expected)
     yield speed_row("read a CSV table of 200 MB", wall_time(reading("large.csv"), runs=5), "`loadtxt`", peer, 8)
     yield from growth_rows("the same, against a tenth of the size", "small.csv", "large.csv")
-
-
-PARTS = [matrix_market, tables]

@@ -77,7 +77,7 @@ def test_bandwidth(card):
 
 def test_bench_checks_and_times_every_variant(card):
     commands = card.json("bench", "--sizes", 1, "--repeat", 1)["commands"]
-    assert len(commands) == 11
+    assert len(commands) == 13
     for command in commands:
         listed = card.run(command["command"], "--help").stdout.decode()
         assert len(command["runs"]) == sum(listed.count(f"  {backend}: ") for backend in ("kernel", "library", "cpu"))

@@ -3,7 +3,7 @@ import pytest
 from harness import FLOATING, assert_close, assert_equal, backends, random, routes, saved, wide
 from scipy import sparse
 
-plain = routes("matmul", without=["tensor", "tensor-mma", "cublaslt", "cusparse"])
+plain = routes("matmul", without=["tensor", "tensor-mma", "cublaslt", "cusparse", "balanced"])
 
 
 @plain
@@ -118,6 +118,7 @@ def test_reduced_precision_when_asked_for(gpukit, precision, bits, dtype, flags)
 def test_values_past_float16_are_not_turned_into_infinity(gpukit):
     a = random((8, 8)) * 1e6
     gpukit.fails(3, "matmul", a, a, "--precision", "fp16", "--backend", "gpu", saying="too large")
+    gpukit.fails(3, "matmul", wide(a) * 1e60, a, "--precision", "tf32", "--backend", "gpu", saying="too large")
 
 
 def test_the_cpu_says_that_it_kept_the_precision(gpukit):
@@ -144,7 +145,34 @@ def test_a_large_sparse_matrix_is_not_expanded(gpukit, backend):
         "gen", "poisson", "--shape", 10**6, "then", "matmul", np.ones(10**6), "--backend", backend, "--repeat", 1
     )
     assert_equal(got, np.pad(np.zeros(10**6 - 2), 1, constant_values=1))
-    assert backend == "cpu" or gpukit.report["variant"] == "cusparse"
+
+
+@routes("matmul", only=["naive", "cusparse", "direct"])
+@pytest.mark.parametrize("left, flags", [((90,), []), ((7, 90), []), ((90, 7), ["--ta"]), ((7, 60), ["--tb"])])
+def test_dense_times_sparse_integers(gpukit, route, left, flags):
+    a, b = random(left, "int16"), random((90, 60), "int16", 1) * (random((90, 60)) > 1)
+    gpukit.write("b.npz", saved(sparse.save_npz, sparse.csr_array(b)))
+    expected = (a.T if "--ta" in flags else a).astype("int64") @ (b.T if "--tb" in flags else b)
+    assert_equal(gpukit.compute(route, "matmul", a, "b.npz", *flags), expected)
+    gpukit.fails(2, "matmul", a.astype("int64") << 30, "b.npz", *flags, "--variant", route.variant, saying="too large")
+
+
+@routes("matmul", only=["balanced", "naive", "direct"])
+@pytest.mark.parametrize("dtype", FLOATING)
+@pytest.mark.parametrize(
+    "lengths", [[0, 0], [0] * 700 + [2048, 0, 0, 4096, 1] + [0] * 700, [3, 90000, 40, 33, 32] * 2, [1] * 5000]
+)
+def test_sparse_rows_of_any_length(gpukit, route, dtype, lengths):
+    columns = np.concatenate([np.arange(length) + row for row, length in enumerate(lengths)])
+    a = sparse.csr_array((np.full(len(columns), 0.1, dtype), columns, np.cumsum([0, *lengths])), (len(lengths), 100000))
+    gpukit.write("a.npz", saved(sparse.save_npz, a))
+    x = np.abs(random(100000)).astype(dtype)
+    assert_close(
+        gpukit.compute(route, "matmul", "a.npz", x),
+        a @ wide(x),
+        dtype,
+        roundings=256 if dtype[-2:] in ("64", "28") else 8,
+    )
 
 
 def test_a_scalar_is_in_the_report(gpukit):

@@ -91,6 +91,26 @@ def test_bad_units_are_not_singular(gpukit, route):
 
 
 @solvers
+@pytest.mark.parametrize("rows, columns", [(0, 20), (20, 0), (20, 20)])
+def test_bad_units_among_zeros(gpukit, route, rows, columns):
+    a, x = 4 * np.eye(30) - np.eye(30, k=1) - 2 * np.eye(30, k=-1), random(30, "float64")
+    left, right = (
+        10.0 ** np.random.default_rng(seed).uniform(-span, span, 30) for seed, span in enumerate((rows, columns))
+    )
+    np.testing.assert_allclose(
+        gpukit.compute(route, "solve", left[:, None] * a * right, a @ x * left), x / right, rtol=1e-11
+    )
+
+
+@solvers
+def test_exact_entries_are_solved_exactly(gpukit, route):
+    a = np.eye(3) + 1e8 * np.eye(3, k=1)
+    assert_equal(gpukit.compute(route, "solve", a, a.sum(axis=1)), np.ones(3))
+    beam = linalg.toeplitz(np.r_[6, -4, 1, np.zeros(997)]).astype("float32")
+    np.testing.assert_allclose(gpukit.compute(route, "solve", beam, beam.sum(axis=1)), 1, rtol=1e-5)
+
+
+@solvers
 def test_ill_conditioning_earns_a_note(gpukit, route):
     gpukit.compute(route, "solve", linalg.hilbert(9), np.ones(9))
     assert "ill-conditioned" in gpukit.notes
@@ -106,6 +126,8 @@ def test_growth_in_elimination_is_noticed(gpukit, route):
         assert_solved(gpukit.compute(route, "solve", matrix, matrix @ x), x, 100)
         methods.add(gpukit.report["result"]["method"])
     assert methods == {"lu", "qr"}
+    scales = np.logspace(-15, 15, 90)
+    np.testing.assert_allclose(gpukit.compute(route, "solve", a * scales, a @ x), x / scales, rtol=1e-9)
 
 
 @solvers
@@ -118,6 +140,8 @@ def test_odd_right_hand_sides(gpukit, route):
     gpukit.fails(2, "solve", a * np.inf, np.ones(2), *where, saying="holds NaN")
     gpukit.fails(2, "solve", a, np.ones(3), *where, saying="must have 2 rows")
     gpukit.fails(3, "solve", a * 1e-200, np.full(2, 1e200), *where, saying="overflows")
+    gpukit.fails(3, "solve", a * 1e200, np.full(2, 1e-200), *where, saying="underflows")
+    gpukit.fails(3, "solve", np.float32(a * 1e-30), np.full(2, 1e30, "float32"), *where, saying="overflows")
 
 
 def test_threads_do_not_change_the_bits(gpukit):

@@ -1,5 +1,7 @@
 """The tensor-core product, element by element against float64, relative to |A||B|."""
 
+import re
+
 import numpy as np
 import pytest
 from harness import Route, assert_close, assert_equal, random, routes, wide
@@ -78,14 +80,15 @@ def with_value(a, value):
 
 
 UNSAFE = {
-    "similarity": (lambda a, b: (a * powers(K, 8), b / powers(K, 8)[:, None]), "span too much"),
+    "similarity": (lambda a, b: (a * powers(K, 8), b / powers(K, 8)[:, None]), "span too much|dominate"),
     "outlier that meets a zero": (
         lambda a, b: (with_value(a, 1e12), b * (np.arange(K) != 9)[:, None]),
-        "span too much",
+        "span too much|dominate",
     ),
-    "subnormal": (lambda a, b: (a * np.float32(1e-41), b * np.float32(1e30)), "span too much"),
+    "subnormal": (lambda a, b: (a * np.float32(1e-41), b * np.float32(1e30)), "span too much|dominate"),
     "infinity": (lambda a, b: (with_value(a, np.inf), b), "A holds NaN or infinity"),
     "nan": (lambda a, b: (a, with_value(b, np.nan)), "B holds NaN or infinity"),
+    "heavy diagonal": (lambda a, b: (a + 3000 * np.eye(M, K, dtype="float32"), b), "dominate"),
     "triangular": (lambda a, b: (np.tril(a), b), "nearly empty"),
 }
 
@@ -98,7 +101,7 @@ def test_unsafe_operands_get_plain_arithmetic(gpukit, route, dtype, case):
     a, b = make(random((M, K), dtype), random((K, N), dtype, 1))
     got = gpukit.array("matmul", a, b, "--variant", route.variant, "--verify")
     assert (gpukit.report["variant"], gpukit.report["result"]["arithmetic"]) == ("register-tiled", "plain")
-    assert reason in gpukit.report["reason"]
+    assert re.search(reason, gpukit.report["reason"])
     with np.errstate(invalid="ignore"):
         finite = np.isfinite(wide(a) @ b)
         assert_equal(np.isfinite(got), finite)

@@ -95,35 +95,39 @@ std::vector<Tick> ticks_of(double from, double to, Index pixels, Index spacing) 
   return ticks;
 }
 
+// The largest of which the value is at least so many.
+std::pair<std::string, double> unit_for(double value, const Choices<double>& units, double least) {
+  auto unit = units.begin();
+  while (unit + 1 != units.end() && value >= least * (unit + 1)->second) ++unit;
+  return *unit;
+}
+
 void label_time(Array& page, const Chart& chart, Index frames, double rate) {
   const double first = chart.first_sample - static_cast<double>(chart.hop) / 2;
   const double last = first + static_cast<double>(frames * chart.hop);
-  const bool brief = rate > 0 && last / rate < 0.5;
-  const double unit = rate == 0 ? 1 : brief ? rate / 1000 : rate;
+  const auto [name, seconds] = unit_for(last / rate, {{"ns", 1e-9}, {"us", 1e-6}, {"ms", 1e-3}, {"s", 1}}, 0.5);
+  const double unit = rate == 0 ? 1 : rate * seconds;
   const Index bottom = kPlot.top + kPlot.height + 1;
   for (const Tick& tick : ticks_of(first / unit, last / unit, kPlot.width, 80)) {
     fill(page, {kPlot.left + tick.pixel, bottom, 1, kTick}, 0);
     draw_label(page, {tick.text, kPlot.left + tick.pixel, bottom + 18});
   }
-  draw_label(page, {rate == 0 ? "Time (samples)"
-                    : brief   ? "Time (ms)"
-                              : "Time (s)",
-                    kPlot.left + kPlot.width / 2, bottom + 46});
+  draw_label(
+      page, {rate == 0 ? "Time (samples)" : fmt::format("Time ({})", name), kPlot.left + kPlot.width / 2, bottom + 46});
 }
 
 void label_frequency(Array& page, const Chart& chart, Index bins, double rate) {
-  const bool kilo = rate >= 8000;
-  const double step = (rate == 0 ? 1 : kilo ? rate / 1000 : rate) / static_cast<double>(chart.length);
+  const auto [name, hertz] =
+      unit_for(rate / 2, {{"uHz", 1e-6}, {"mHz", 1e-3}, {"Hz", 1}, {"kHz", 1e3}, {"MHz", 1e6}, {"GHz", 1e9}}, 4);
+  const double step = (rate == 0 ? 1 : rate / hertz) / static_cast<double>(chart.length);
   const Index below_zero = chart.two_sided ? bins / 2 : 0;
   const double lowest = -0.5 - static_cast<double>(below_zero);
   for (const Tick& tick : ticks_of((lowest + static_cast<double>(bins)) * step, lowest * step, kPlot.height, 44)) {
     fill(page, {kPlot.left - 1 - kTick, kPlot.top + tick.pixel, kTick, 1}, 0);
     draw_label(page, {tick.text, kPlot.left - 10, kPlot.top + tick.pixel, 1});
   }
-  draw_label(page, {rate == 0 ? "Frequency (cycles a sample)"
-                    : kilo    ? "Frequency (kHz)"
-                              : "Frequency (Hz)",
-                    22, kPlot.top + kPlot.height / 2, 0.5, true});
+  draw_label(page, {rate == 0 ? "Frequency (cycles a sample)" : fmt::format("Frequency ({})", name), 22,
+                    kPlot.top + kPlot.height / 2, 0.5, true});
 }
 
 void draw_bar(Array& page, const Chart& chart, const ToneRange& range, const Tone& tone, const Workspace& host) {
@@ -143,6 +147,12 @@ void draw_bar(Array& page, const Chart& chart, const ToneRange& range, const Ton
 
 Array draw_chart(const Array& values, const Chart& chart, const OutputSettings& settings, const Workspace& host) {
   Array plot = fitted_to_plot(values, chart, host);
+  if (values.spec.rank() > 2)
+    host.log->note(
+        fmt::format("the chart shows {} channels at once. For a table, --columns picks one.", values.shape()[2]));
+  if (std::ranges::any_of(std::span(plot.data<double>(), plot.spec.stored()),
+                          [](double value) { return std::isnan(value); }))
+    host.log->note("frames that hold NaN have the chart's lowest colour.");
   const ToneRange range = range_for(plot, chart, settings.tone, host.workers);
   const Tone tone{range, settings.tone.colormap.value_or(
                              parse_choice(colormap_choices(), chart.shows_peaks ? "magma" : "diverging"))};
@@ -150,7 +160,7 @@ Array draw_chart(const Array& values, const Chart& chart, const OutputSettings& 
       {DType::kUint8, {kPage.height, kPage.width, 3}, std::nullopt, {.picture = true, .depth = DType::kUint8}});
   fill(page, kPage, UINT8_MAX);
   paint(page, kPlot, std::move(plot), tone, host);
-  const auto rate = static_cast<double>(settings.sample_rate.value_or(chart.sample_rate));
+  const double rate = settings.sample_rate.value_or(static_cast<double>(chart.sample_rate));
   label_time(page, chart, values.shape()[1], rate);
   label_frequency(page, chart, values.shape()[0], rate);
   draw_bar(page, chart, range, tone, host);

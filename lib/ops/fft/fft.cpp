@@ -52,6 +52,11 @@ class Fft final : public Operation {
     if (given_.real && !given_.inverse && is_complex(input.dtype)) {
       refuse("{} holds complex numbers, but --real takes real ones. Did you mean --inverse too?", request.names[0]);
     }
+    if (request.to_picture && !part_ && input.metadata.sample_rate > 0)
+      refuse(
+          "{} is sound, whose spectrum is a line and not a picture. Write a .csv file with --part db, or use "
+          "spectrogram.",
+          request.names[0]);
     FftSettings settings = given_;
     settings.axes = choose_axes(request);
     const std::string note = choose_lengths(request, settings);

@@ -32,7 +32,9 @@ Check MatmulProblem::check(Inputs originals, const Array& result, const Workers&
       sum += term;
       scale += std::abs(term.real()) + std::abs(term.imag());
     }
-    return scaled_error(exact_at(result, index), sum, scale);
+    const bool overflows =
+        result.dtype() == DType::kFloat16 && std::abs(sum) > 65504 && std::isinf(result.at(index).re);
+    return scaled_error(exact_at(result, index), overflows ? sum.real() * HUGE_VAL : sum, scale);
   };
   const double epsilon = std::max(epsilon_of(result.dtype()), epsilon_of(DType::kFloat64));
   // A float16 result is summed in float32 and rounded once.

@@ -44,10 +44,12 @@ DType product_type(const Request& request, const MatmulSettings& settings) {
     return DType::kInt64;
   }
   const DType common = promote_to_floating(a, b);
-  if (settings.reduced()) return floating_type(is_complex(common), false);
+
   if (request.wants_double()) return promote_to_floating(common, DType::kFloat64);
   const bool stays_half = request.dtype ? request.dtype == DType::kFloat16 : request.ends_chain;
-  return a == DType::kFloat16 && b == a && stays_half && !request.inputs[0].sparse() ? a : common;
+  return a == DType::kFloat16 && b == a && stays_half && !request.inputs[0].sparse() && !request.inputs[1].sparse()
+             ? a
+             : common;
 }
 
 // What splitting costs on Hopper beyond its rate: the passes, the last wave's idle share, and each tile's start and
@@ -75,9 +77,10 @@ class Matmul final : public Operation {
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     auto problem = std::make_unique<MatmulProblem>(request, settings_);
-    const Spec& a = request.inputs[0];
-    if (a.sparse() && request.inputs[1].rank() <= 2 && is_floating(problem->sizes().dtype) && !settings_.reduced())
-      return with_sparse_left(*problem, a.stored());
+    for (const size_t i : {0, 1}) {
+      if (request.inputs[i].sparse() && request.inputs[1 - i].rank() <= 2)
+        return with_sparse_operand(*problem, i, request.inputs[i].stored());
+    }
     return problem;
   }
 
@@ -126,8 +129,7 @@ MatmulProblem::MatmulProblem(const Request& request, const MatmulSettings& setti
   const auto fits_half = [](DType type) { return type == DType::kFloat16 || size_of(type) == 1; };
   if (dtype == DType::kFloat32 && fits_half(a.dtype) && fits_half(b.dtype))
     output->metadata.rounds_to = DType::kFloat16;
-  if (const DType common = promote_to_floating(a.dtype, b.dtype); settings.reduced() && is_double(common))
-    output->metadata.rounds_to = common;
+
   merge_batches();
 }
 
@@ -149,6 +151,7 @@ void MatmulProblem::merge_batches() {
 DType MatmulProblem::working_type(const Variant& variant) const {
   if (one_.dtype == DType::kInt64)
     return variant.name == "direct" || variant.name == "naive" ? one_.dtype : DType::kFloat64;
+  if (variant.name == "cublaslt" && is_double(one_.dtype)) return floating_type(is_complex(one_.dtype), false);
   return one_.dtype == DType::kFloat16 && variant.name != "cublaslt" ? DType::kFloat32 : one_.dtype;
 }
 
@@ -161,7 +164,8 @@ std::string MatmulProblem::arithmetic_of(const Variant& variant) const {
 }
 
 std::string MatmulProblem::refusal(const Variant& variant) const {
-  if (variant.name == "cusparse") return "it takes a sparse floating A times a matrix or a vector";
+  if (variant.name == "cusparse" || variant.name == "balanced")
+    return "it takes a sparse operand with a matrix or a vector";
   if (variant.name == "cublaslt" && !settings_.reduced() && one_.dtype != DType::kFloat16)
     return "it takes float16, or a --precision of tf32, fp16 or bf16";
   if (variant.name != "cublaslt" && variant.on_gpu() && settings_.reduced())
@@ -181,7 +185,7 @@ Cost MatmulProblem::cost(const Variant& variant) const {
             .counted = true};
   if (const DType working = working_type(variant); working != one_.dtype)
     cost.scratch = (inputs[0].stored() + inputs[1].stored() + output->stored()) * size_of(working);
-  if (variant.name == "cublaslt") cost.scratch = (inputs[0].bytes() + inputs[1].bytes()) / 2;
+  if (variant.name == "cublaslt") cost.scratch += 2 * (inputs[0].stored() + inputs[1].stored());
   if (splits(variant) && output->stored() > 0) {
     const SplitProduct split(one_);
     const auto calls = static_cast<double>(element_count(batch_)) / static_cast<double>(one_.batches);
@@ -250,11 +254,14 @@ Declaration declare_matmul() {
                    {"cublas", Backend::kLibrary, "cuBLAS", 0.85, Library::kCublas},
                    {"cublaslt", Backend::kLibrary, "cuBLASLt, for float16 and a reduced --precision", 8,
                     Library::kCublasLt},
-                   {"cusparse", Backend::kLibrary, "cuSPARSE, for a sparse A", 0.5, Library::kCusparse},
+                   {"balanced", Backend::kKernel, "a sparse matrix times a vector, in runs of equally many entries",
+                    0.9},
+                   {"cusparse", Backend::kLibrary, "cuSPARSE, for a sparse operand", 0.5, Library::kCusparse},
                    {"direct", Backend::kCpu, "plain loops, for small or sparse matrices and huge integers", 0.03},
                    {"openblas", Backend::kCpu, "OpenBLAS, a tile a thread", 0.8, Library::kOpenBlas}},
       .examples = {"matmul data/a.npy data/b.npy -o c.npy", "matmul data/a.npy data/a.npy --ta --verify -o gram.csv"},
       .sample = {{64, 256, 1024, 2048}, {"normal --shape {n}x{n}", "normal --shape {n}x{n} --seed 1"}},
+      .quiet = true,
       .make = make_operation<Matmul>,
   };
 }

@@ -46,8 +46,11 @@ class MatmulProblem final : public Problem {
   Shape b_batch_;
 };
 
-// The same product, of a floating matrix A that stays sparse and a matrix or a vector.
-std::unique_ptr<Problem> with_sparse_left(const MatmulProblem& dense, Index nonzeros);
+// The same product where one operand stays sparse, and the other is a matrix or a vector.
+std::unique_ptr<Problem> with_sparse_operand(const MatmulProblem& dense, size_t which, Index nonzeros);
+
+// Whole numbers are summed exactly in float64 for as long as no sum of `depth` products can pass 2^53.
+bool sums_stay_exact(const Run& run, Index depth);
 
 // Integer products are exact, and throw where an element does not fit in 64 bits.
 void multiply_directly(const Product& product, const Workers& workers);

@@ -1,10 +1,10 @@
-// A sparse A times a dense matrix or vector.
+// A sparse matrix with a dense matrix or vector. A dense A times a sparse B is the transpose of B' A'.
 #include <numeric>
 
 #include "kernels/matmul/sparse_rows.hpp"
 #include "lib/core/comparison.hpp"
 #include "lib/core/for_each.hpp"
-#include "lib/cuda/sparse.hpp"
+#include "lib/cuda/balanced_product.hpp"
 #include "lib/ops/matmul/matmul.hpp"
 
 namespace gpukit {
@@ -45,10 +45,21 @@ Array transposed(const Array& matrix, const Workspace& workspace) {
 
 class SparseMatmulProblem final : public Problem {
  public:
-  SparseMatmulProblem(const MatmulProblem& dense, Index nonzeros) : sizes_(dense.sizes()) {
+  SparseMatmulProblem(const MatmulProblem& dense, size_t which, Index nonzeros)
+      : sizes_(dense.sizes()), sparse_(which), integers_(sizes_.dtype == DType::kInt64) {
     inputs = dense.inputs;
-    inputs[0].nonzeros = nonzeros;
+    inputs[which].nonzeros = nonzeros;
     output = dense.output;
+    if (integers_) {
+      inputs[0].dtype = inputs[1].dtype = output->dtype = DType::kFloat64;
+      output->metadata.rounds_to = DType::kInt64;
+    }
+    if (which == 1)
+      sizes_ = {.m = sizes_.n,
+                .n = sizes_.m,
+                .k = sizes_.k,
+                .a = {.transposed = !sizes_.b.transposed},
+                .b = {.transposed = !sizes_.a.transposed}};
   }
 
   [[nodiscard]] std::string refusal(const Variant& variant) const override {
@@ -56,16 +67,18 @@ class SparseMatmulProblem final : public Problem {
       return std::max({inputs[0].stored(), inputs[1].stored(), output->stored()}) > INT32_MAX
                  ? "cuSPARSE is unreliable past 2^31 entries"
                  : "";
-    return variant.name == "naive" || variant.name == "direct" ? "" : "A is sparse; convert --dense expands it";
+    if (variant.name == "balanced") return sizes_.n == 1 ? "" : "it takes one vector";
+    return variant.name == "naive" || variant.name == "direct" ? ""
+                                                               : "an operand is sparse; convert --dense expands it";
   }
 
-  // The variants' efficiencies are for arithmetic, and this is bound by memory.
+  // The plain variants' efficiencies are for arithmetic, and this is bound by memory.
   [[nodiscard]] Cost cost(const Variant& variant) const override {
-    const double terms = static_cast<double>(inputs[0].stored()) * static_cast<double>(sizes_.n);
-    return {.bytes = footprint() * (variant.backend == Backend::kLibrary ? 1 : 4 * variant.efficiency),
-            .flops = (is_complex(sizes_.dtype) ? 8 : 2) * terms,
-            .launches = variant.backend == Backend::kLibrary ? 0.0 : 1.0,
-            .scratch = sizes_.a.transposed ? inputs[0].bytes() : 0,
+    const double terms = static_cast<double>(inputs[sparse_].stored()) * static_cast<double>(sizes_.n);
+    const bool plain = variant.name == "naive" || variant.name == "direct";
+    return {.bytes = footprint() * (plain ? 4 * variant.efficiency : 1),
+            .flops = (is_complex(output->dtype) ? 8 : 2) * terms,
+            .scratch = sizes_.a.transposed ? inputs[sparse_].bytes() : 0,
             .counted = true};
   }
 
@@ -73,16 +86,21 @@ class SparseMatmulProblem final : public Problem {
     if constexpr (kWithCuda) {
       if (variant.backend == Backend::kLibrary) cuda::start_sparse(*workspace.stream);
     }
-    return [this, library = variant.backend == Backend::kLibrary](const Run& run) {
-      const Array turned = sizes_.a.transposed ? transposed(run.input(0), run.workspace) : Array();
-      multiply(sizes_.a.transposed ? turned : run.input(0), library, run);
-      if (run.workspace.card != nullptr) run.workspace.stream->synchronize();  // before `turned` ends
+    return [this, name = variant.name](const Run& run) {
+      if (integers_ && !sums_stay_exact(run, sizes_.k))
+        refuse("these integers are too large for an exact sparse product. Expand the matrix with convert --dense.");
+      const Array turned = sizes_.a.transposed ? transposed(run.input(sparse_), run.workspace) : Array();
+      visit_floating(output->dtype, [&]<class T>(T) {
+        multiply(sizes_.a.transposed ? turned : run.input(sparse_), run.input(1 - sparse_).data<T>(),
+                 run.output.data<T>(), name, run.workspace);
+      });
+      run.result.emplace_back("arithmetic", std::string(integers_ ? "exact" : "plain"));
     };
   }
 
   // A few columns of the result in full, each by one pass over A's entries.
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override {
-    const Array& a = *originals[0];
+    const Array& a = *originals[sparse_];
     const auto error_in = [&](Index j) {
       std::vector<Exact> sums(sizes_.m);
       std::vector<double> scales(sizes_.m, smallest_normal(result.dtype()));
@@ -91,8 +109,8 @@ class SparseMatmulProblem final : public Problem {
         for (Index at = a.csr->offsets()[row]; at < a.csr->offsets()[row + 1]; ++at) {
           const Index column = a.csr->columns()[at];
           const auto [i, k] = sizes_.a.transposed ? std::pair(column, row) : std::pair(row, column);
-          const Exact term =
-              exact_at(a, at) * exact_at(*originals[1], sizes_.b.transposed ? j * sizes_.k + k : k * sizes_.n + j);
+          const Exact term = exact_at(a, at) * exact_at(*originals[1 - sparse_],
+                                                        sizes_.b.transposed ? j * sizes_.k + k : k * sizes_.n + j);
           sums[i] += term;
           scales[i] += std::abs(term.real()) + std::abs(term.imag());
           ++lengths[i];
@@ -100,8 +118,8 @@ class SparseMatmulProblem final : public Problem {
       }
       double worst = 0;
       for (Index i = 0; i < sizes_.m; ++i)
-        worst = std::max(
-            worst, scaled_error(exact_at(result, i * sizes_.n + j), sums[i], scales[i] * (1 + std::sqrt(lengths[i]))));
+        worst = std::max(worst, scaled_error(exact_at(result, sparse_ == 1 ? j * sizes_.m + i : i * sizes_.n + j),
+                                             sums[i], scales[i] * (1 + std::sqrt(lengths[i]))));
       return worst;
     };
     return {worst_error(sizes_.n, 4 * static_cast<double>(a.spec.stored() + sizes_.m), workers, error_in),
@@ -109,28 +127,36 @@ class SparseMatmulProblem final : public Problem {
   }
 
  private:
-  void multiply(const Array& a, bool library, const Run& run) const {
+  // Waits.
+  template <class T>
+  void multiply(const Array& a, const T* b, T* c, std::string_view variant, const Workspace& place) const {
+    const SparseMatrix<T> matrix{sizes_.m, a.csr->offsets(), a.csr->columns(), a.data<T>()};
     if constexpr (kWithCuda) {
-      if (library && a.spec.stored() > 0)
-        return cuda::multiply_sparse(a, run.input(1).data(), sizes_.n, sizes_.b.transposed, run.output.data(),
-                                     run.workspace);
+      if (variant == "cusparse" && a.spec.stored() > 0)
+        return cuda::multiply_sparse(a, b, sizes_.n, sizes_.b.transposed, c, sparse_ == 1, place);
+      if (variant == "balanced") {
+        const cuda::SparseProduct product = cuda::plan_balanced_product(matrix, a.spec.stored(), place);
+        product(b, c);
+        return place.wait();
+      }
     }
-    visit_floating(sizes_.dtype, [&]<class T>(T) {
-      for_each(run.workspace, output->stored(),
-               SparseRowProduct<T>{a.csr->offsets(), a.csr->columns(), a.data<T>(), run.input(1).data<T>(),
-                                   run.output.data<T>(), sizes_.n, sizes_.b.transposed ? 1 : sizes_.n,
-                                   sizes_.b.transposed ? sizes_.k : 1},
-               grain_for(divide_up(a.spec.stored(), sizes_.m)));
-    });
+    for_each(place, output->stored(),
+             SparseRowProduct<T>{matrix.offsets, matrix.columns, matrix.values, b, c, sizes_.n,
+                                 sizes_.b.transposed ? 1 : sizes_.n, sizes_.b.transposed ? sizes_.k : 1,
+                                 sparse_ == 1 ? 1 : sizes_.n, sparse_ == 1 ? sizes_.m : 1},
+             grain_for(divide_up(a.spec.stored(), sizes_.m)));
+    place.wait();
   }
 
-  Product sizes_;
+  Product sizes_;  // with the sparse operand as A
+  size_t sparse_;
+  bool integers_;
 };
 
 }  // namespace
 
-std::unique_ptr<Problem> with_sparse_left(const MatmulProblem& dense, Index nonzeros) {
-  return std::make_unique<SparseMatmulProblem>(dense, nonzeros);
+std::unique_ptr<Problem> with_sparse_operand(const MatmulProblem& dense, size_t which, Index nonzeros) {
+  return std::make_unique<SparseMatmulProblem>(dense, which, nonzeros);
 }
 
 }  // namespace gpukit

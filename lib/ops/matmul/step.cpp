@@ -9,13 +9,12 @@
 namespace gpukit {
 namespace {
 
-// Whole numbers are summed exactly in float64 for as long as no sum can pass 2^53.
-void decline_unless_exact(const Run& run, Index depth) {
-  auto bound = static_cast<double>(depth);
-  for (const Array* const input : run.inputs)
-    bound *= largest_magnitude({input->data(), input->dtype()}, input->spec.stored(), run.workspace);
-  if (bound >= 0x1p53)
-    throw Declined("these integers are too large to be summed exactly in float64. Use --variant naive or direct.");
+void require_single_range(const Run& run) {
+  for (const Array* const input : run.inputs) {
+    const Index parts = input->spec.value_bytes() / Index{sizeof(double)};
+    if (largest_magnitude({input->data(), DType::kFloat64}, parts, run.workspace) > kHighest<float>)
+      fail(ErrorKind::kAnswer, "an input has values too large for that --precision. Leave the option out.");
+  }
 }
 
 // Runs a step on copies in another type.
@@ -37,6 +36,13 @@ Step converted(const Problem& problem, DType working, const Step& step, const Wo
 }
 
 }  // namespace
+
+bool sums_stay_exact(const Run& run, Index depth) {
+  auto bound = static_cast<double>(depth);
+  for (const Array* const input : run.inputs)
+    bound *= largest_magnitude({input->data(), input->dtype()}, input->spec.stored(), run.workspace);
+  return bound < 0x1p53;
+}
 
 Multiply MatmulProblem::plan(const Variant& variant, const Product& shape, const Workspace& workspace) const {
   if (!variant.on_gpu()) {
@@ -77,9 +83,10 @@ Step MatmulProblem::prepare(const Variant& variant, const Workspace& workspace) 
     for (const Product& product : products(shape, run)) multiply(product, run.workspace);
   };
   if (shape.dtype != one_.dtype) step = converted(*this, shape.dtype, step, workspace);
-  return [this, step, through_doubles = one_.dtype == DType::kInt64 && shape.dtype != one_.dtype,
-          arithmetic = arithmetic_of(variant)](const Run& run) {
-    if (through_doubles) decline_unless_exact(run, one_.k);
+  return [this, step, converts = shape.dtype != one_.dtype, arithmetic = arithmetic_of(variant)](const Run& run) {
+    if (converts && one_.dtype == DType::kInt64 && !sums_stay_exact(run, one_.k))
+      throw Declined("these integers are too large to be summed exactly in float64. Use --variant naive or direct.");
+    if (converts && is_double(one_.dtype)) require_single_range(run);
     step(run);
     run.result.emplace_back("arithmetic", arithmetic);
   };

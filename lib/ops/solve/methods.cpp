@@ -1,6 +1,5 @@
 // Which factorisation a system needs, and whether its answer can be trusted. Written once, for both back ends.
-//
-// A row-major A, conjugated, is the column-major adjoint of A. So that is what is factorised, unless A is tall.
+
 #include "kernels/solve/passes.hpp"
 #include "lib/algebra/condition.hpp"
 #include "lib/core/for_each.hpp"
@@ -15,17 +14,17 @@ constexpr double kStable = 256 * kEpsilon;  // a larger backward error means tha
 using Scales = std::vector<double>;
 
 // Powers of two, which change no digit, that bring each size to about 1.
-Scales scales_for(const std::vector<Norms>& lines, int root = 1) {
+Scales scales_for(const std::vector<Norms>& lines) {
   Scales scales;
   for (const Norms& line : lines)
-    scales.push_back(line.largest > 0 ? std::ldexp(1, -std::clamp(std::ilogb(line.largest), -1022, 1022) / root) : 1);
+    scales.push_back(line.largest > 0 ? std::ldexp(1, -std::clamp(std::ilogb(line.largest), -1022, 1022)) : 1);
   return scales;
 }
 
-double norm_of(const std::vector<Norms>& columns, const Scales& scales = {}) {
-  double most = 0;
-  for (size_t j = 0; j < columns.size(); ++j) most = std::max(most, columns[j].sum * (scales.empty() ? 1 : scales[j]));
-  return most;
+Scales each(const std::vector<Norms>& lines, double Norms::* norm) {
+  Scales values;
+  for (const Norms& line : lines) values.push_back(line.*norm);
+  return values;
 }
 
 template <class T>
@@ -40,6 +39,7 @@ class Methods {
         b_{run.input(1).data<T>(), system.equations, system.sides, system.sides, 1},
         factors_(allocate(std::max(a_.rows, a_.columns), std::min(a_.rows, a_.columns))),
         x_(allocate(factors_.rows, system.sides)),
+        rest_(allocate(system.sides, system.equations)),
         probe_(allocate(factors_.columns, 1)),
         a_columns_(measure(a_)),
         b_columns_(measure(b_)) {}
@@ -50,36 +50,35 @@ class Methods {
         refuse("{} holds NaN or infinity, or values whose sum overflows.", run_.names[i]);
     }
     const bool square = a_.rows == a_.columns;
-    if (!square || !(by_cholesky() || by_lu())) by_qr();
+    if (!square) by_qr();
+    if (square && !by_cholesky() && !by_lu(false) && !by_lu(true)) by_square_qr();
 
-    run_.result = {{"method", method_}, {"residual", residual_}, {"condition", condition_}};
+    run_.result = {{"method", method_}, {"residual", residual_}, {"condition", sensitivity_.condition}};
     run_.result.emplace_back(square ? Facts::value_type("backward_error", backward_error_)
                                     : Facts::value_type("rank", rank_));
-    // A is then within a rounding of its own entries from a singular matrix.
-    const double hopeless = std::min(2 / kEpsilon, 2 * static_cast<double>(a_.rows) / system_.given_epsilon);
-    if (square && scaled_condition_ > hopeless)
-      singular(fmt::format("to working precision: its condition is about {:.1g}", condition_));
-    if (!std::isfinite(residual_))
-      fail(ErrorKind::kAnswer, "the solution overflows float64. Scale {} down.", run_.names[1]);
+    if (sensitivity_.singular)
+      singular(fmt::format("to working precision: its condition is about {:.1g}", sensitivity_.condition));
+    if (!(largest_ <= system_.largest) || (square && backward_error_ > 1e-10))
+      fail(ErrorKind::kAnswer, "the solution overflows or underflows its type. Scale {}, or ask for --dtype float64.",
+           run_.names[1]);
+    const double doubt = sensitivity_.of_solution * system_.given_epsilon;
     if (rank_ < factors_.columns) {
       place_.log->note(fmt::format("{} has rank {} of {}, so this is the shortest of many solutions.", run_.names[0],
                                    rank_, factors_.columns));
-    } else if (doubtful(scaled_condition_)) {
+    } else if (sensitivity_.of_solution >= harmless()) {
       place_.log->note(fmt::format(
           "{} is ill-conditioned, at about {:.1g}. Its rounding may leave only {:.0f} digit(s) of the solution right.",
-          run_.names[0], condition_,
-          std::max(0.0, std::floor(-std::log10(scaled_condition_ * system_.given_epsilon)))));
+          run_.names[0], sensitivity_.condition, std::max(0.0, std::floor(-std::log10(doubt)))));
     }
   }
 
  private:
-  [[nodiscard]] bool doubtful(double condition) const {
-    return condition * system_.given_epsilon > (system_.given_epsilon > kEpsilon ? 0.1 : 1e-6);
-  }
+  [[nodiscard]] bool is_single() const { return system_.given_epsilon > kEpsilon; }
+  [[nodiscard]] double harmless() const { return is_single() ? 1e6 : 4e9; }
 
   [[noreturn]] void singular(std::string_view how) const {
-    fail(ErrorKind::kAnswer, "{} is singular {}. Look for equations that repeat others, or unknowns that none fixes.",
-         run_.names[0], how);
+    fail(ErrorKind::kAnswer, "{} is singular {}. Look for equations that repeat others, or unknowns that none fixes.{}",
+         run_.names[0], how, is_single() ? " If its entries are exact, convert it to float64." : "");
   }
 
   // All memory is kept to the end, since a card may still be working on it.
@@ -121,98 +120,142 @@ class Methods {
 
   using Inverse = std::function<void(const Slab&, bool adjoint)>;
 
-  // The 1-norm of diag(after) inverse diag(before).
-  double inverse_norm(const Inverse& inverse, const Scales& before = {}, const Scales& after = {}) const {
-    return estimate_norm<T>(probe_.rows, [&](std::vector<T>& x, bool adjoint) {
-      const auto scale = [&](const Scales& scales) {
-        for (size_t i = 0; i < scales.size(); ++i) x[i] = x[i] * scales[i];
-      };
-      scale(adjoint ? after : before);
+  Apply<T> on_host(const Inverse& inverse) const {
+    return [this, inverse](std::vector<T>& x, bool adjoint) {
       place_.put(probe_.data, x.data(), probe_.rows * Index{sizeof(T)});
       inverse(probe_, adjoint);
       x = place_.fetch(static_cast<const T*>(probe_.data), probe_.rows);
-      scale(adjoint ? before : after);
-    });
+    };
   }
 
-  // Moves x_ to the output, and measures how well it solves the system.
-  void deliver(const Scales& scales = {}) {
+  Strided<T> solution() const { return {run_.output.data<T>(), a_.columns, b_.columns, b_.columns, 1}; }
+
+  // Moves x_ to the output, leaves B - A X in rest_, and measures it.
+  void deliver() {
     T* const x = run_.output.data<T>();
-    arrange({.from = view(x_, a_.columns).transposed(), .column_scales = placed(scales)}, {x, b_.columns, a_.columns});
-    const Slab rest = allocate(b_.columns, a_.rows);
-    factoriser_.multiply({run_.output.dtype(), a_.rows, b_.columns, a_.columns, 1, {a_.data}, {x}, rest.data});
-    arrange({.from = b_.transposed(), .minus = static_cast<T*>(rest.data)}, rest);
-    const std::vector<Norms> residuals = measure(view(rest, rest.rows).transposed());
-    const std::vector<Norms> solutions = measure({x, a_.columns, b_.columns, b_.columns, 1});
-    double size = 0;
-    for (const Norms& column : a_columns_) size = std::hypot(size, column.length);
-    residual_ = backward_error_ = 0;
+    arrange({.from = view(x_, a_.columns).transposed()}, {x, b_.columns, a_.columns});
+    factoriser_.multiply({run_.output.dtype(), a_.rows, b_.columns, a_.columns, 1, {a_.data}, {x}, rest_.data});
+    arrange({.from = b_.transposed(), .minus = static_cast<T*>(rest_.data)}, rest_);
+    const std::vector<Norms> residuals = measure(view(rest_, rest_.rows).transposed());
+    const std::vector<Norms> solutions = measure(solution());
+    // Each unknown counts by its own column, so that no choice of units can hide an error.
+    const std::vector<Norms> terms = measure(solution(), each(a_columns_, &Norms::length));
+    residual_ = backward_error_ = largest_ = 0;
     for (Index j = 0; j < b_.columns; ++j) {
+      largest_ = std::max(largest_, std::isfinite(residuals[j].sum) ? solutions[j].largest : HUGE_VAL);
       if (residuals[j].sum == 0) continue;
       const double length = std::isfinite(residuals[j].sum) ? residuals[j].length : HUGE_VAL;
       residual_ = std::max(residual_, length / b_columns_[j].length);
-      backward_error_ = std::max(
-          backward_error_, std::isinf(length) ? length : length / (size * solutions[j].length + b_columns_[j].length));
+      backward_error_ =
+          std::max(backward_error_, std::isinf(length) ? length : length / (terms[j].sum + b_columns_[j].length));
     }
   }
 
-  void load_scaled(const Scales& rows, const Scales& columns) {
-    arrange({.from = a_.transposed(), .row_scales = placed(columns), .column_scales = placed(rows), .conjugated = true},
-            factors_);
+  // Entries that are whole or have few bits were not rounded, whatever their type.
+  [[nodiscard]] bool looks_exact() const {
+    const auto is_short = [](double value) {
+      const double digits = std::ldexp(value, value == 0 ? 0 : 11 - std::ilogb(value));
+      return digits == std::rint(digits) || (value == std::rint(value) && std::abs(value) <= 0x1p24);
+    };
+    return std::ranges::all_of(place_.fetch(a_.data, a_.rows * a_.columns),
+                               [&](T value) { return is_short(real_part(value)) && is_short(imaginary_part(value)); });
   }
 
-  // With the inverse of diag(rows) A diag(columns). False if the answer is poor.
-  bool substitute(const Inverse& inverse, const Scales& rows, const Scales& columns) {
-    arrange({.from = b_, .row_scales = placed(rows)}, x_);
+  void judge(const Inverse& inverse) {
+    const auto within = [&](double hopeless) {
+      return sensitivity_of<T>(
+          on_host(inverse),
+          [this](const Scales& weights) { return each(measure(a_.transposed(), weights), &Norms::sum); },
+          each(a_columns_, &Norms::sum), each(measure(solution().transposed()), &Norms::largest),
+          {harmless(), hopeless});
+    };
+    // Past this, A is within a rounding of its own entries from a singular matrix.
+    sensitivity_ = within(std::min(2 / kEpsilon, 2 * static_cast<double>(a_.rows) / system_.given_epsilon));
+    if (sensitivity_.singular && is_single() && looks_exact()) sensitivity_ = within(2 / kEpsilon);
+  }
+
+  // For a square A. False if the answer is poor. Refining makes it right for every equation, however small.
+  bool substitute(const Inverse& inverse) {
+    arrange({.from = b_}, x_);
     inverse(x_, false);
-    deliver(columns);
-    if (backward_error_ > kStable) return false;
-    scaled_condition_ = condition_ = norm_of(a_columns_) * inverse_norm(inverse, rows, columns);
-    if (doubtful(condition_))  // which may be only a matter of units
-      scaled_condition_ = std::min(condition_, norm_of(measure(a_, rows), columns) * inverse_norm(inverse));
-    return true;
+    deliver();
+    judge(inverse);
+    if (sensitivity_.condition >= 1e9) {
+      const Slab change = allocate(x_.rows, x_.columns);
+      const double* const minus_ones = placed(Scales(x_.rows, -1));
+      for (int step = 0; step < 2 && !sensitivity_.singular; ++step) {
+        arrange({.from = view(rest_, rest_.rows).transposed(), .row_scales = minus_ones}, change);
+        inverse(change, false);
+        arrange({.from = view(x_, x_.rows), .minus = static_cast<T*>(change.data)}, x_);
+        deliver();
+      }
+    }
+    return backward_error_ <= kStable;
+  }
+
+  // A's inverse from that of diag(rows) A.
+  Inverse unscaled(const Inverse& inverse, const double* rows) const {
+    return [=, this](const Slab& sides, bool adjoint) {
+      if (!adjoint) arrange({.from = view(sides, sides.rows), .row_scales = rows}, sides);
+      inverse(sides, adjoint);
+      if (adjoint) arrange({.from = view(sides, sides.rows), .row_scales = rows}, sides);
+    };
   }
 
   bool by_cholesky() {
     if (!is_hermitian()) return false;
     method_ = "cholesky";
-    const Scales scales = scales_for(measure({a_.data, 1, a_.rows, 0, a_.rows + 1}), 2);
-    load_scaled(scales, scales);
-    const auto inverse = [this](const Slab& sides, bool /*adjoint*/) {
-      for (const bool adjoint : {false, true}) factoriser_.solve_triangle(factors_, true, adjoint, sides);
-    };
-    return factoriser_.cholesky(factors_) && substitute(inverse, scales, scales);
+    arrange({.from = a_.transposed(), .conjugated = true}, factors_);
+    return factoriser_.cholesky(factors_) && substitute([this](const Slab& sides, bool /*adjoint*/) {
+             for (const bool adjoint : {false, true}) factoriser_.solve_triangle(factors_, true, adjoint, sides);
+           });
   }
 
-  bool by_lu() {
+  // First as NumPy does it. Scaling the rows changes the pivots, so it gives a second opinion.
+  bool by_lu(bool scaled) {
     method_ = "lu";
-    const Scales rows = scales_for(measure(a_.transposed()));
-    const Scales columns = scales_for(measure(a_, rows));
-    load_scaled(rows, columns);
+    const double* const rows = scaled ? placed(scales_for(measure(a_.transposed()))) : nullptr;
+    arrange({.from = a_, .row_scales = rows}, factors_);
     if (!factoriser_.lu(factors_)) {
       run_.result = {{"method", method_}};
-      singular("exactly: a pivot is zero");
+      if (scaled) singular("exactly: a pivot is zero");
+      return false;
     }
-    return substitute([this](const Slab& sides, bool adjoint) { factoriser_.solve_lu(factors_, !adjoint, sides); },
-                      rows, columns);
+    const auto inverse = [this](const Slab& sides, bool adjoint) { factoriser_.solve_lu(factors_, adjoint, sides); };
+    return substitute(unscaled(inverse, rows)) && (scaled || !sensitivity_.singular);
+  }
+
+  void by_square_qr() {
+    method_ = "qr";
+    const Scales columns = scales_for(a_columns_);
+    const double* const rows = placed(scales_for(measure(a_.transposed(), columns)));
+    arrange({.from = a_, .row_scales = rows}, factors_);
+    factoriser_.qr(factors_);
+    const auto inverse = [this](const Slab& sides, bool adjoint) {
+      if (!adjoint) factoriser_.apply_q(factors_, true, sides);
+      factoriser_.solve_triangle(factors_, false, adjoint, sides);
+      if (adjoint) factoriser_.apply_q(factors_, false, sides);
+    };
+    substitute(unscaled(inverse, rows));
   }
 
   // Tall: x = inv(R) Q' b. Wide, where the adjoint was factorised: x = Q inv(R') b.
   void by_qr() {
     method_ = "qr";
-    const bool tall = a_.rows >= a_.columns;
+    const bool tall = a_.rows > a_.columns;
     arrange({.from = tall ? a_ : a_.transposed(), .conjugated = !tall}, factors_);
     factoriser_.qr(factors_);
     const Slab r = allocate(factors_.columns, factors_.columns);
     arrange({.from = view(factors_, r.rows), .upper_triangle = true}, r);
     const auto inverse = [&](const Slab& sides, bool adjoint) { factoriser_.solve_triangle(r, false, adjoint, sides); };
-    const double inverse_size = inverse_norm(inverse);
-    scaled_condition_ = condition_ =
-        std::isinf(inverse_size) ? inverse_size : norm_of(measure(view(r, r.rows))) * inverse_size;
+    const double inverse_size = estimate_norm(r.rows, on_host(inverse));
+    sensitivity_.of_solution = sensitivity_.condition =
+        std::isinf(inverse_size) ? inverse_size
+                                 : std::ranges::max(each(measure(view(r, r.rows)), &Norms::sum)) * inverse_size;
 
     arrange({.from = b_}, x_);
     if (tall) factoriser_.apply_q(factors_, true, x_);
-    if (a_.rows != a_.columns && condition_ * cutoff() > 0.01) {
+    if (sensitivity_.condition * cutoff() > 0.01) {
       by_singular_values(r, !tall);
     } else {
       inverse(x_, !tall);
@@ -238,7 +281,7 @@ class Methods {
     Scales inverses = place_.fetch(values, n);
     const double largest = inverses[0];
     rank_ = std::ranges::count_if(inverses, [&](double value) { return value > cutoff() * largest; });
-    scaled_condition_ = condition_ = inverses.back() > 0 ? largest / inverses.back() : HUGE_VAL;
+    sensitivity_.of_solution = sensitivity_.condition = inverses.back() > 0 ? largest / inverses.back() : HUGE_VAL;
     for (Index i = 0; i < n; ++i) inverses[i] = i < rank_ ? 1 / inverses[i] : 0;
 
     // Column-major M' S is row-major S' conj(M), which is what Product describes.
@@ -263,6 +306,7 @@ class Methods {
   Strided<T> b_;
   Slab factors_;
   Slab x_;
+  Slab rest_;  // row-major
   Slab probe_;
   std::vector<Norms> a_columns_;
   std::vector<Norms> b_columns_;
@@ -270,8 +314,8 @@ class Methods {
   Index rank_ = factors_.columns;
   double residual_ = 0;
   double backward_error_ = 0;
-  double condition_ = 0;
-  double scaled_condition_ = 0;
+  double largest_ = 0;  // of the solution
+  Sensitivity sensitivity_;
 };
 
 }  // namespace

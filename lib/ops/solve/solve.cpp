@@ -32,6 +32,7 @@ class DenseProblem final : public Problem {
     if (b.rank() == 2 && b.shape[0] == a.shape[0]) output->shape.push_back(system_.sides);
     if (is_floating(a.dtype) && is_floating(b.dtype) && !is_double(a.dtype) && !is_double(b.dtype))
       output->metadata.rounds_to = floating_type(complex, false);
+    if (output->metadata.rounds_to && !request.wants_double()) system_.largest = kHighest<float>;
   }
 
   [[nodiscard]] Cost cost(const Variant& variant) const override {

@@ -10,7 +10,8 @@ struct DenseSystem {
   Index equations;
   Index unknowns;
   Index sides;
-  double given_epsilon;  // of the type that A came in
+  double given_epsilon;                     // of the type that A came in
+  double largest = 0x1.fffffffffffffp1023;  // value of the type that X leaves in
 };
 
 void solve_dense(const DenseSystem& system, Factoriser& factoriser, const Run& run);

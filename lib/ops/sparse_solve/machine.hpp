@@ -3,31 +3,47 @@
 
 #include <array>
 
-#include "kernels/sparse_solve/pass.hpp"
+#include "kernels/sparse_solve/system_passes.hpp"
 #include "lib/core/config.hpp"
 #include "lib/core/operation.hpp"
-#include "lib/cuda/sparse.hpp"
+#include "lib/cuda/balanced_product.hpp"
 
 namespace gpukit {
+
+template <class T>
+SparseMatrix<T> view_of(const Array& matrix) {
+  return {matrix.shape()[0], matrix.csr->offsets(), matrix.csr->columns(), matrix.data<T>()};
+}
 
 template <class T>
 class Machine {
  public:
   Machine(const Array& matrix, Backend backend, const Workspace& workspace)
       : workspace_(workspace),
-        matrix_{matrix.shape()[0], matrix.csr->offsets(), matrix.csr->columns(), matrix.data<T>()},
+        matrix_(view_of<T>(matrix)),
+        entries_(matrix.spec.stored()),
         results_(workspace.scratch<double>(kMostSums)) {
-    if constexpr (kWithCuda) {
-      if (backend == Backend::kCpu) return;
+    if (workspace.card != nullptr) {
       reduction_ = workspace.scratch<Reduction>(1);
       workspace.zero(reduction_.get(), sizeof(Reduction));
-      if (backend == Backend::kLibrary) library_product_ = cuda::plan_sparse_product(matrix, workspace);
+    }
+    run(LongestRow<T>{{results()}, matrix_.offsets});
+    longest_row_ = static_cast<Index>(read_results()[0]);
+    if constexpr (kWithCuda) {
+      constexpr Index kLongestFusedRow = 64;
+      if (backend == Backend::kLibrary && entries_ > 0) {
+        separate_product_ = cuda::plan_sparse_product(matrix, workspace);
+      } else if (reduction_ && longest_row_ > kLongestFusedRow) {
+        separate_product_ = cuda::plan_balanced_product(matrix_, entries_, workspace);
+      }
     }
   }
 
   [[nodiscard]] const Workspace& workspace() const { return workspace_; }
   [[nodiscard]] const SparseMatrix<T>& matrix() const { return matrix_; }
   [[nodiscard]] Index rows() const { return matrix_.rows; }
+  [[nodiscard]] Index entries() const { return entries_; }
+  [[nodiscard]] Index longest_row() const { return longest_row_; }
   [[nodiscard]] std::shared_ptr<T> vectors(Index count) const { return workspace_.scratch<T>(count * rows()); }
 
   // Where a MeasuringPass leaves its results, and a copy of the last ones, which waits for them.
@@ -55,8 +71,8 @@ class Machine {
   // y = A x, and then the pass.
   template <class Pass>
   void multiply(const T* x, T* y, const Pass& pass) const {
-    if (library_product_) {
-      library_product_(x, y);
+    if (separate_product_) {
+      separate_product_(x, y);
       return run(pass);
     }
     if constexpr (kWithCuda) {
@@ -93,9 +109,11 @@ class Machine {
 
   Workspace workspace_;
   SparseMatrix<T> matrix_;
+  Index entries_;
+  Index longest_row_ = 0;
   std::shared_ptr<double> results_;
   std::shared_ptr<Reduction> reduction_;  // on a GPU only
-  cuda::SparseProduct library_product_;
+  cuda::SparseProduct separate_product_;
 };
 
 }  // namespace gpukit

@@ -1,219 +1,225 @@
-// Inspects the system, tries methods in turn, and judges each by the true residual, never by its own recurrence.
-#include <algorithm>
+// Tries the candidates in turn, and judges each by the true residual, never by its own recurrence.
 #include <utility>
 
-#include "kernels/sparse_solve/system_passes.hpp"
+#include "lib/cuda/solver.hpp"
+#include "lib/ops/sparse_solve/direct.hpp"
 #include "lib/ops/sparse_solve/krylov.hpp"
+#include "lib/ops/sparse_solve/system.hpp"
 
 namespace gpukit {
 namespace {
 
-struct Attempt {
-  Method method = Method::kAuto;
-  Index iterations = 0;
-  double residual = 0;
-  double backward_error = 0;
-  bool converged = false;
-  std::string_view ending = "stalled";
+// How far x moves while the residual loses its last few digits tells how far it may still be from the solution.
+template <class T>
+class Drift {
+ public:
+  Drift(const Machine<T>& machine, const System<T>& system, double tolerance)
+      : machine_(machine), system_(system), tolerance_(tolerance) {}
 
-  [[nodiscard]] std::string name() const { return name_in(method_choices(), method); }
+  void see(double residual) {
+    if (moved_ || !(residual < 1000 * tolerance_ && residual > 4 * tolerance_)) return;
+    moved_ = machine_.vectors(1);
+    machine_.run(Rescale<T>{{machine_.results()}, system_.x(), moved_.get(), -1});
+    residual_ = residual;
+  }
+
+  // Relative to x's largest value. Zero if the method went by too quickly to tell.
+  [[nodiscard]] double error_at(double residual) const {
+    if (!moved_) return 0;
+    machine_.run(Weigh<T>{{}, nullptr, system_.x(), moved_.get(), true});
+    return system_.largest(moved_.get()) / system_.largest(system_.x()) * std::min(1.0, residual / residual_);
+  }
+
+ private:
+  const Machine<T>& machine_;
+  const System<T>& system_;
+  double tolerance_;
+  double residual_ = 0;
+  std::shared_ptr<T> moved_;
 };
 
 template <class T>
 class Solver {
  public:
-  Solver(const SolveProblem& problem, Backend backend, const Run& run)
+  Solver(const SolveProblem& problem, const Variant& variant, const Run& run)
       : problem_(problem),
         settings_(problem.settings()),
         run_(run),
-        machine_(run.input(0), backend, run.workspace),
-        x_(run.output.data<T>()),
-        m_(machine_.vectors(1)),
-        b_(machine_.vectors(1)),
-        r_(machine_.vectors(1)) {}
+        machine_(run.input(0), variant.name == "dense" ? Backend::kKernel : variant.backend, run.workspace),
+        system_(problem, machine_, run),
+        journal_(settings_, run) {
+    const auto may_use = [&](Backend backend) {
+      return run.leeway != nullptr && std::ranges::count(run.leeway->backends, backend) > 0;
+    };
+    SolveSettings wish = settings_;
+    if (variant.name == "dense") wish.method = Method::kDirect;
+    means_ = {variant.name != "dense" && (!variant.on_gpu() || may_use(Backend::kCpu)),
+              variant.on_gpu() && may_use(Backend::kLibrary)};
+    candidates_ = candidates_for(system_.character(), wish, means_);
+  }
 
   void solve() {
-    const std::vector<Method> methods = inspect_matrix();
-    scale_right_hand_side();
-    std::vector<Attempt> attempts;
-    for (const Method method : methods) {
-      attempts.push_back(attempt(method));
-      if (!attempts.back().converged) continue;
-      deliver(attempts.back());
-      return;
+    bool solved = true;
+    std::optional<double> error;
+    for (Index side = 0; side < problem_.sides() && (solved || settings_.keep_partial); ++side) {
+      system_.take_side(side);
+      Attempt attempt = solve_side();
+      solved &= attempt.converged;
+      if (attempt.converged || settings_.keep_partial) attempt.errors = system_.store().value_or(attempt.errors);
+      if (attempt.converged && !system_.has_b()) error = system_.largest(system_.x(), 1);
+      journal_.conclude(attempt);
+      if (attempt.candidate->method == Method::kDirect && run_.leeway != nullptr)
+        run_.leeway->used = attempt.candidate->dense ? "dense" : "threaded";
     }
-    report(std::ranges::min(attempts, {},
-                            [](const Attempt& a) { return std::isnan(a.residual) ? HUGE_VAL : a.residual; }));
-    std::vector<std::string> stories;
-    for (const Attempt& a : attempts) {
-      stories.push_back(fmt::format("{} {} at a residual of {:.1e} after {} iterations", a.name(), a.ending, a.residual,
-                                    a.iterations));
-    }
-    fail(ErrorKind::kAnswer,
-         "{} was not solved to {:g}: {}. Try a larger --max-iterations or --tol{}; the matrix may also be singular, or "
-         "need a direct solver.",
-         run_.names[0], settings_.tolerance, join(stories, "; "),
-         settings_.method == Method::kAuto ? "" : ", or --method auto");
+    run_.workspace.wait();
+    journal_.report(problem_.single_precision(), error);
+    if (solved) return;
+    if (!settings_.keep_partial || run_.leeway == nullptr) fail(ErrorKind::kAnswer, "{}", journal_.failure(means_.cpu));
+    run_.leeway->shortfall = journal_.failure(means_.cpu);
   }
 
  private:
-  [[nodiscard]] bool jacobi() const { return settings_.preconditioner != Preconditioner::kNone; }
-
-  double largest(const T* values, double reference = 0) const {
-    machine_.run(Largest<T>{{machine_.results()}, values, reference});
-    return machine_.read_results()[0];
-  }
-
-  // Returns the sum of the result's squares.
-  double rescale(const T* from, T* to, double factor, bool round = false) const {
-    machine_.run(Rescale<T>{{machine_.results()}, from, to, factor, round});
-    return machine_.read_results()[0];
-  }
-
-  // Fills the preconditioner, and returns the methods to try.
-  std::vector<Method> inspect_matrix() {
-    using Found = Survey<T>;
-    const bool choose = settings_.method == Method::kAuto;
-    machine_.run(Found{{machine_.results()}, machine_.matrix(), m_.get(), jacobi(), choose});
-    const auto found = machine_.template read_results<Found::kSums>();
-    if (found[Found::kNotFinite] > 0) refuse("{} holds NaN or infinity.", run_.names[0]);
-    if (found[Found::kEmptyRow] > 0) {
-      fail(ErrorKind::kAnswer, "{} is singular: row {:.0f}, counting from 1, is all zero.", run_.names[0],
-           found[Found::kEmptyRow]);
+  // Begins with the candidate that served the last side. Leaves the best iterate in x.
+  Attempt solve_side() {
+    Attempt best{&candidates_[current_]};
+    std::shared_ptr<T> best_x;
+    for (size_t i = current_; i < candidates_.size(); ++i) {
+      const std::optional<Attempt> attempt = try_out(candidates_[i], i + 1 == candidates_.size());
+      if (!attempt) continue;
+      journal_.close(*attempt);
+      current_ = i;
+      if (attempt->converged) return *attempt;
+      if (!best_x || attempt->errors.residual < best.errors.residual) {
+        best = *attempt;
+        best_x = best_x ? best_x : machine_.vectors(1);
+        machine_.run(Weigh<T>{{}, nullptr, system_.x(), best_x.get()});
+      }
+      if (attempt->singular) break;
     }
-    if (found[Found::kDiagonalZero] > 0 && jacobi())
-      run_.workspace.log->detail("Jacobi leaves the rows with a zero on the diagonal unscaled.");
-    matrix_norm_ = found[Found::kNorm];
-    if (!choose) return {settings_.method};
-    if (found[Found::kNotHermitian] > 0 || found[Found::kDiagonalNotPositive] > 0)
-      return {Method::kBicgstab, Method::kGmres};
-    return {Method::kCg, Method::kBicgstab, Method::kGmres};
-  }
-
-  // A power of two brings b near 1, so that its squares neither overflow nor vanish. x is scaled back at the end.
-  void scale_right_hand_side() {
-    const T* source = b_.get();
-    if (run_.inputs.size() > 1) {
-      source = run_.input(1).template data<T>();
+    // Without a finite iterate, the best is the first guess.
+    if (std::isfinite(best.errors.residual)) {
+      machine_.run(Weigh<T>{{}, nullptr, best_x.get(), system_.x()});
     } else {
-      rescale(nullptr, x_, 1);
-      machine_.multiply(x_, b_.get(), Largest<T>{{machine_.results()}, b_.get()});
+      system_.load_first_guess();
     }
-    const double size = largest(source);
-    if (!std::isfinite(size)) refuse("{} holds NaN or infinity.", run_.names.back());
-    scale_ = size > 0 ? std::ldexp(1.0, -std::clamp(std::ilogb(size), -1000, 1000)) : 1;
-    b_largest_ = size * scale_;
-    b_squares_ = rescale(source, b_.get(), scale_);
+    run_.workspace.wait();
+    return best;
   }
 
-  void load_first_guess() const {
-    if (!settings_.start || b_squares_ == 0) {
-      run_.workspace.zero(x_, run_.output.spec.bytes());
-      return;
+  std::optional<Attempt> try_out(const Candidate& candidate, bool last) {
+    system_.load_first_guess();
+    if (system_.b_squares() == 0)
+      return Attempt{.candidate = &candidate, .errors = {}, .converged = true, .ending = "was not needed"};
+    try {
+      return candidate.method == Method::kDirect ? factorise(candidate, last) : iterate(candidate);
+    } catch (const Declined&) {
+      if (candidates_.size() == 1) throw;
+      return Attempt{.candidate = &candidate, .ending = "lacks its library"};
+    } catch (...) {
+      if (current_error().kind() != ErrorKind::kMemory || candidates_.size() == 1) throw;
+      return Attempt{.candidate = &candidate, .ending = "ran out of memory"};
     }
-    std::vector<T> guess;
-    for (Index i = 0; i < machine_.rows(); ++i) guess.push_back(convert<T>(settings_.start->at(i) * scale_));
-    if (!std::ranges::all_of(guess, is_finite<T>)) refuse("--x0 holds NaN or infinity.");
-    run_.workspace.put(x_, guess.data(), run_.output.spec.bytes());
   }
 
-  // Sets r and the attempt's errors from x. Returns the sum of r's squares.
-  double measure(Attempt& attempt) const {
-    machine_.multiply(x_, r_.get(), Residual<T>{{machine_.results()}, b_.get(), r_.get()});
-    const double squares = machine_.read_results()[0];
-    attempt.residual = squares == 0 ? 0 : std::sqrt(squares / b_squares_);
-    attempt.backward_error = squares == 0 ? 0 : largest(r_.get()) / (matrix_norm_ * largest(x_) + b_largest_);
-    return squares;
+  [[nodiscard]] bool is_solved(const Errors& errors, double largest_excused) const {
+    return errors.residual <= settings_.tolerance ||
+           (errors.backward <= kRoundingLevel && errors.residual <= largest_excused);
   }
 
-  // A recurrence drifts from the true residual, so a method starts again from that for as long as it gains.
-  Attempt attempt(Method method) const {
-    const Index limit = settings_.max_iterations.value_or(std::clamp<Index>(10 * machine_.rows(), 1000, 50000));
-    const double target = std::pow(std::max(settings_.tolerance, 0x1p-60), 2) * b_squares_;
-    const double least_gain = method == Method::kGmres ? 1 - 1e-4 : 0.5;
-    Krylov<T> krylov(machine_, method, m_.get(), x_, r_.get());
-    Attempt a{method};
-    load_first_guess();
-    double squares = measure(a);
-    for (bool gaining = true; gaining && a.residual > settings_.tolerance && a.iterations < limit;) {
-      const Scalars<T> end = krylov.cycle({.iterations = a.iterations,
-                                           .limit = limit,
-                                           .target = target,
-                                           .hopeless = 1e24 * squares,
-                                           .residual = squares});
-      const double before = std::exchange(squares, measure(a));
-      gaining = squares < least_gain * before;
-      a.iterations = end.iterations;
-      a.ending = end.status == SolverStatus::kBrokeDown ? "broke down"
-                 : a.iterations >= limit                ? "reached the limit"
-                                                        : "stalled";
+  std::optional<Attempt> factorise(const Candidate& candidate, bool last) {
+    run_.workspace.wait();
+    preconditioner_.reset();
+    if (!direct_) direct_.emplace(machine_, system_.character());
+    if (!direct_->affordable(candidate)) {
+      if (!last || direct_->tried()) return std::nullopt;
+      return Attempt{.candidate = &candidate, .factorisation = "sparse LU", .ending = "would not fit in memory"};
     }
-    a.converged = a.residual <= settings_.tolerance ||
-                  (a.backward_error <= kRoundingLevel && a.residual <= kLargestExcusedResidual);
+    run_.workspace.log->progress("factorising");
+    const auto solution = direct_->solve(candidate, run_.workspace.fetch(system_.b(), machine_.rows()));
+    if (solution.x.empty())
+      return Attempt{.candidate = &candidate,
+                     .factorisation = solution.factorisation,
+                     .singular = true,
+                     .ending = "met a zero pivot"};
+    run_.workspace.put(system_.x(), solution.x.data(), machine_.rows() * Index{sizeof(T)});
+    Attempt a{&candidate, solution.factorisation, 0, system_.measure(), solution.sensitivity};
+    journal_.record(candidate, 0, a.errors.residual);
+    a.singular = solution.sensitivity.singular;
+    a.converged = !a.singular && is_solved(a.errors, HUGE_VAL);
+    a.ending = a.singular    ? "finds a condition past 1e16 however it is scaled"
+               : a.converged ? "finished"
+                             : "was unstable";
     return a;
   }
 
-  // The errors reported are those of the x that is written.
-  void deliver(Attempt attempt) const {
-    const bool solved_exactly = attempt.residual <= settings_.tolerance;
-    rescale(x_, x_, 1 / scale_, problem_.single_precision());
-    if (!std::isfinite(largest(x_)))
-      fail(ErrorKind::kAnswer, "the solution for {} is too large for its type.", run_.names[0]);
-    if (problem_.single_precision()) {
-      rescale(x_, x_, scale_);
-      measure(attempt);
-      rescale(x_, x_, 1 / scale_);
+  // A recurrence drifts from the true residual, so a method starts again from that for as long as it gains. Left to
+  // choose, gpukit also goes on while the small equations are far from met.
+  Attempt iterate(const Candidate& candidate) {
+    if (!preconditioner_ || prepared_->preconditioning != candidate.preconditioning || preconditioner_->diagonal) {
+      run_.workspace.wait();
+      preconditioner_.reset();
+      preconditioner_ = make_preconditioner(machine_, *(prepared_ = &candidate), system_.character());
     }
-    report(attempt);
-    if (attempt.residual > settings_.tolerance) {
-      run_.workspace.log->note(fmt::format("the residual is {:.1e}, which is as small as {} precision allows here.",
-                                           attempt.residual, solved_exactly ? "single" : "double"));
+    Drift<T> drift(machine_, system_, settings_.tolerance);
+    Krylov<T> krylov(machine_, candidate.method, *preconditioner_, system_.x(), system_.r(),
+                     [&](Index iteration, double squares, bool current) {
+                       const double residual = std::sqrt(squares / system_.b_squares());
+                       journal_.record(candidate, iteration, residual);
+                       if (current) drift.see(residual);
+                     });
+    Attempt a{.candidate = &candidate, .errors = system_.measure(), .facts = preconditioner_->facts};
+    journal_.record(candidate, 0, a.errors.residual);
+    const double tolerance = std::max(settings_.tolerance, 0x1p-60);
+    const double least_gain = candidate.method == Method::kGmres ? 1 - 1e-4 : 0.5;
+    for (bool gaining = true; gaining && a.iterations < candidate.iterations;) {
+      const bool met = a.errors.residual <= settings_.tolerance;
+      const double excess = a.errors.scaled_residual / (100 * tolerance);
+      if (met && (settings_.method != Method::kAuto || !(excess > 1))) break;
+      const double target =
+          met ? a.errors.squares / (4 * excess * excess) : tolerance * tolerance * system_.b_squares();
+      drift.see(a.errors.residual);
+      const Scalars<T> end = krylov.cycle({.iterations = a.iterations,
+                                           .limit = candidate.iterations,
+                                           .target = target,
+                                           .hopeless = 1e24 * a.errors.squares,
+                                           .residual = a.errors.squares});
+      const double before = std::exchange(a.errors, system_.measure()).squares;
+      gaining = a.errors.squares < least_gain * before;
+      a.iterations = end.iterations;
+      a.ending = end.status == SolverStatus::kBrokeDown ? "broke down"
+                 : a.iterations >= candidate.iterations ? "reached the limit"
+                                                        : "stalled";
     }
-    if (run_.inputs.size() > 1) return;
-    const double error = largest(x_, 1);
-    run_.result.emplace_back("error", error);
-    if (error > std::max(1e-3, 1e4 * settings_.tolerance)) {
-      run_.workspace.log->note(
-          fmt::format("x is off by up to {:.1e} although the residual is small: {} is ill-conditioned or singular.",
-                      error, run_.names[0]));
-    }
-  }
-
-  void report(const Attempt& attempt) const {
-    run_.result = {{"method", attempt.name()},
-                   {"precond", std::string(jacobi() ? "jacobi" : "none")},
-                   {"iterations", attempt.iterations},
-                   {"residual", attempt.residual},
-                   {"backward_error", attempt.backward_error},
-                   {"converged", attempt.converged}};
+    a.converged = is_solved(a.errors, kLargestExcusedResidual);
+    if (a.converged) a.ending = "converged";
+    a.likely_error = drift.error_at(a.errors.residual);
+    return a;
   }
 
   const SolveProblem& problem_;
   const SolveSettings& settings_;
   const Run& run_;
   Machine<T> machine_;
-  T* x_;
-  std::shared_ptr<T> m_;
-  std::shared_ptr<T> b_;
-  std::shared_ptr<T> r_;
-  double matrix_norm_ = 0;
-  double scale_ = 1;
-  double b_largest_ = 0;
-  double b_squares_ = 0;
+  System<T> system_;
+  Journal journal_;
+  Means means_{};
+  std::vector<Candidate> candidates_;
+  size_t current_ = 0;
+  const Candidate* prepared_ = nullptr;  // whose preconditioner this is
+  std::optional<Preconditioner<T>> preconditioner_;
+  std::optional<Direct<T>> direct_;
 };
 
 }  // namespace
 
 Step SolveProblem::prepare(const Variant& variant, const Workspace& workspace) const {
   if constexpr (kWithCuda) {
-    if (variant.backend == Backend::kLibrary) cuda::start_sparse(*workspace.stream);
+    if (variant.library == Library::kCusparse) cuda::start_sparse(*workspace.stream);
+    if (variant.library == Library::kCusolver) cuda::start_solver(*workspace.stream);
   }
-  return [this, backend = variant.backend](const Run& run) {
-    if (is_complex(output->dtype)) {
-      Solver<Complex<double>>(*this, backend, run).solve();
-    } else {
-      Solver<double>(*this, backend, run).solve();
-    }
+  return [this, variant](const Run& run) {
+    if (is_complex(output->dtype)) return Solver<Complex<double>>(*this, variant, run).solve();
+    Solver<double>(*this, variant, run).solve();
   };
 }
 

@@ -11,19 +11,25 @@ class SparseSolve final : public Operation {
  public:
   void declare(Options& options) override {
     options.choice("--method", settings_.method, method_choices(),
-                   "auto tries cg if the matrix looks positive definite, then bicgstab, then gmres.");
-    options.choice(
-        "--precond", settings_.preconditioner,
-        {{"auto", Preconditioner::kAuto}, {"none", Preconditioner::kNone}, {"jacobi", Preconditioner::kJacobi}},
-        "auto is jacobi.");
+                   "auto inspects the matrix, factorises it if that is cheap, iterates if not, and falls back.");
+    options.choice("--precond", settings_.preconditioning, preconditioning_choices(),
+                   "For the iterative methods; amg is algebraic multigrid.");
     options.value("--tol", "V", settings_.tolerance, parse_non_negative,
                   "The true residual to reach, relative to b. Default: 1e-8.");
     options.count("--max-iterations", settings_.max_iterations, 1, INT64_MAX,
-                  "For each method tried. Default: ten a row, within 1,000 to 50,000.");
+                  "For each method tried. Default: up to ten a row, within 1,000 to 50,000.");
     options.text("--x0", "FILE", start_path_, "The first guess. Default: zeros.");
+    options.text("--history", "FILE", settings_.history,
+                 "Write each iteration's residual: as a plot to .svg, or else as a table.");
+    options.flag("--keep-partial", settings_.keep_partial,
+                 "Write the best iterate even if it is no solution. The exit code stays 3.");
   }
 
+  [[nodiscard]] std::string history_path() const override { return settings_.history; }
+
   void resolve(const Loader& load) override {
+    if (settings_.method == Method::kDirect && settings_.preconditioning > Preconditioning::kNone)
+      refuse("--precond applies to the iterative methods, not to direct.");
     if (!start_path_.empty()) settings_.start = std::make_shared<Array>(load(start_path_));
   }
 
@@ -39,8 +45,16 @@ class SparseSolve final : public Operation {
 }  // namespace
 
 const Choices<Method>& method_choices() {
-  static const Choices<Method> kChoices{
-      {"auto", Method::kAuto}, {"cg", Method::kCg}, {"bicgstab", Method::kBicgstab}, {"gmres", Method::kGmres}};
+  static const Choices<Method> kChoices{{"auto", Method::kAuto},     {"cg", Method::kCg},
+                                        {"minres", Method::kMinres}, {"bicgstab", Method::kBicgstab},
+                                        {"gmres", Method::kGmres},   {"direct", Method::kDirect}};
+  return kChoices;
+}
+
+const Choices<Preconditioning>& preconditioning_choices() {
+  using enum Preconditioning;
+  static const Choices<Preconditioning> kChoices{
+      {"auto", kAuto}, {"none", kNone}, {"jacobi", kJacobi}, {"ilu0", kIlu}, {"amg", kMultigrid}};
   return kChoices;
 }
 
@@ -51,18 +65,20 @@ SolveProblem::SolveProblem(const Request& request, SolveSettings settings) : set
   const Index n = a.shape[0];
   const Spec& b = request.inputs.back();
   const bool has_b = request.inputs.size() > 1;
-  if (has_b && vector_length(b.shape) != n) {
-    refuse("{} and {}, but the right-hand side must be one vector of {} values.", request.describe_input(0),
-           request.describe_input(1), n);
+  const bool several = has_b && !vector_length(b.shape) && b.rank() == 2 && b.shape[0] == n;
+  if (has_b && vector_length(b.shape) != n && !several) {
+    refuse("{} and {}, but the right-hand side must be a vector of {} values, or have as many rows.",
+           request.describe_input(0), request.describe_input(1), n);
   }
+  const Shape solution = several ? b.shape : Shape{n};
   const Array* const start = settings_.start.get();
-  if (start != nullptr && vector_length(start->shape()) != n)
-    refuse("--x0 is {}, but it must be a vector of {} values.", describe(start->shape()), n);
+  if (start != nullptr && start->shape() != solution && (several || vector_length(start->shape()) != n))
+    refuse("--x0 is {}, but the solution is {}.", describe(start->shape()), describe(solution));
   const bool complex = is_complex(a.dtype) || is_complex(b.dtype) || (start != nullptr && is_complex(start->dtype()));
   const DType dtype = floating_type(complex, true);
   inputs = {{dtype, a.shape, a.stored()}};
   if (has_b) inputs.push_back({dtype, b.shape});
-  output = {dtype, {n}};
+  output = {dtype, solution};
   const bool single =
       (is_floating(a.dtype) || is_floating(b.dtype)) && !is_double(promote_to_floating(a.dtype, b.dtype));
   if (request.dtype ? is_floating(*request.dtype) && !is_double(*request.dtype) : single) {
@@ -71,33 +87,45 @@ SolveProblem::SolveProblem(const Request& request, SolveSettings settings) : set
 }
 
 std::string SolveProblem::refusal(const Variant& variant) const {
-  return variant.backend == Backend::kLibrary && inputs[0].stored() > INT32_MAX
-             ? "cuSPARSE is unreliable past 2^31 entries"
-             : "";
+  const bool direct = settings_.method == Method::kDirect;
+  if (direct && variant.on_gpu() && (variant.name != "dense" || inputs[0].shape[0] > kMostDenseRows))
+    return "sparse factorisations run on the CPU, and cuSOLVER's dense one takes 40,000 rows at most";
+  if (variant.name == "dense" && !direct &&
+      (settings_.method != Method::kAuto || settings_.preconditioning != Preconditioning::kAuto))
+    return "it does not iterate";
+  if (variant.name == "dense" && inputs[0].shape[0] > kMostDenseRows) return "it takes 40,000 rows at most";
+  return variant.name == "cusparse" && inputs[0].stored() > INT32_MAX ? "cuSPARSE is unreliable past 2^31 entries" : "";
 }
 
-// The iterations are guessed from the width of a 3-D grid with as many points. GMRES takes its basis when it starts.
-Cost SolveProblem::cost(const Variant& /*variant*/) const {
-  const Index vector = output->bytes();
-  const double iterations = std::min(4 * std::cbrt(static_cast<double>(output->stored())) + 50,
-                                     static_cast<double>(settings_.max_iterations.value_or(INT64_MAX)));
+// The iterations are guessed from the width of a 3-D grid with as many points. Multigrid does the work of about 150.
+// The dense variant is for those who name it; the others turn to it when they have seen the matrix.
+Cost SolveProblem::cost(const Variant& variant) const {
+  const Index vector = output->bytes() / std::max<Index>(sides(), 1);
+  const bool plain =
+      settings_.preconditioning == Preconditioning::kNone || settings_.preconditioning == Preconditioning::kJacobi;
+  const double iterations =
+      static_cast<double>(sides()) *
+      std::min({4 * std::cbrt(static_cast<double>(inputs[0].shape[0])) + 50, plain ? HUGE_VAL : 150,
+                static_cast<double>(settings_.max_iterations.value_or(INT64_MAX))});
   return {.bytes = iterations * static_cast<double>(inputs[0].bytes() + 12 * vector),
-          .launches = 3 * iterations,
-          .scratch = 10 * vector};
+          .launches = (plain ? 3 : 30) * iterations,
+          .scratch = 10 * vector,
+          .delay = variant.name == "dense" ? 1e6 : 0};
 }
 
 Declaration declare_sparse_solve() {
   return {
       .name = "sparse-solve",
-      .summary =
-          "Solve a sparse system A x = B by iteration. Without B, the solution is all ones, and its error is reported.",
+      .summary = "Solve a sparse system A X = B. Without B, the solution is all ones, and its error is reported.",
       .inputs = {"A", "B"},
       .optional_inputs = 1,
       .variants = {{"fused", Backend::kKernel, "own sparse product, fused updates, scalars kept on the GPU", 0.85},
                    {"cusparse", Backend::kLibrary, "the same with cuSPARSE's product", 0.7, Library::kCusparse},
-                   {"threaded", Backend::kCpu, "the same passes on all threads", 1}},
+                   {"dense", Backend::kLibrary, "cuSOLVER's LU of the expanded matrix, up to 40,000 rows", 0.6,
+                    Library::kCusolver},
+                   {"threaded", Backend::kCpu, "the same iterations on all threads, and sparse LU and Cholesky", 1}},
       .examples = {"sparse-solve data/plate.mtx data/load.csv -o x.npy",
-                   "gen poisson --shape 24x24x24 then sparse-solve --method cg --json"},
+                   "gen poisson --shape 24x24x24 then sparse-solve --method cg --history residuals.svg --json"},
       .sample = {{8, 16, 32, 64}, {"poisson --shape {n}x{n}x{n}"}},
       .make = make_operation<SparseSolve>,
   };

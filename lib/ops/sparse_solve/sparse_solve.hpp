@@ -4,17 +4,20 @@
 
 namespace gpukit {
 
-enum class Method : std::uint8_t { kAuto, kCg, kBicgstab, kGmres };
-enum class Preconditioner : std::uint8_t { kAuto, kNone, kJacobi };
+enum class Method : std::uint8_t { kAuto, kCg, kMinres, kBicgstab, kGmres, kDirect };
+enum class Preconditioning : std::uint8_t { kAuto, kNone, kJacobi, kIlu, kMultigrid };
 
 const Choices<Method>& method_choices();
+const Choices<Preconditioning>& preconditioning_choices();
 
 struct SolveSettings {
   Method method = Method::kAuto;
-  Preconditioner preconditioner = Preconditioner::kAuto;
+  Preconditioning preconditioning = Preconditioning::kAuto;
   double tolerance = 1e-8;
   std::optional<Index> max_iterations;
   std::shared_ptr<const Array> start;  // on the host
+  bool keep_partial = false;
+  std::string history;
 };
 
 // Every system is solved in double precision; a single-precision one is rounded at the end.
@@ -29,14 +32,18 @@ class SolveProblem final : public Problem {
 
   [[nodiscard]] const SolveSettings& settings() const { return settings_; }
   [[nodiscard]] bool single_precision() const { return output->metadata.rounds_to.has_value(); }
+  [[nodiscard]] Index sides() const { return output->rank() > 1 ? output->shape[1] : 1; }
 
  private:
   SolveSettings settings_;
 };
 
-// A residual above --tol still counts as solved when the backward error is this small, since no arithmetic does better;
-// but only up to kLargestExcusedResidual, because a huge x makes the backward error of a singular system small too.
+// A residual above --tol still counts as solved when the backward error is this small, since no arithmetic does better.
+// A huge x makes the backward error of a singular system small too. A factorisation can tell; an iteration cannot, and
+// so is excused only up to kLargestExcusedResidual.
 constexpr double kRoundingLevel = 8 * 0x1p-52;
 constexpr double kLargestExcusedResidual = 1e-6;
+
+constexpr Index kMostDenseRows = 40000;
 
 }  // namespace gpukit

@@ -1,17 +1,13 @@
-"""Kernel times on resident data. It runs as a process of its own, so that CuPy's context ends with it."""
+"""Filters and rotations on resident data."""
 
 import functools
-import json
-import sys
 
 import cupy as cp
-import dense
 import npp
 import numpy as np
-from cupyx.scipy import ndimage, signal, sparse
-from cupyx.scipy.sparse import linalg
-from measure import Row, duration, generate, ran, speed_row
-from on_card import copy_time, device_time, ours, row
+from cupyx.scipy import ndimage, signal
+from measure import generate
+from on_card import copy_time, device_time, row
 
 
 def kernel_file(side):
@@ -84,49 +80,3 @@ def rotations():
     # CuPy computes a float32 picture's positions in float32, so its float64 result is the one to compare with.
     job = "rotate a.npy --angle 30 --backend gpu"
     yield row("rotate 30 bilinear float32 8192 x 8192", job, turn(a.astype("float64")), "CuPy", device_time(turn), 2.5)
-
-
-def poisson(side):
-    index = cp.arange(side**3, dtype="int32")[:, None]
-    steps = cp.asarray([-side * side, -side, -1, 0, 1, side, side * side], "int32")
-    position = index // cp.maximum(cp.abs(steps), 1) % side + cp.sign(steps)
-    present = (position >= 0) & (position < side)
-    values = cp.broadcast_to(cp.where(steps == 0, 6.0, -1.0), present.shape)[present]
-    offsets = cp.concatenate([cp.zeros(1, "int32"), cp.cumsum(present.sum(axis=1)).astype("int32")])
-    return sparse.csr_matrix((values, (index + steps)[present], offsets), shape=(side**3, side**3))
-
-
-def conjugate_gradients():
-    side, steps = 256, []
-    a, n = poisson(side), side**3
-    b = a @ cp.ones(n)
-    x, _ = linalg.cg(a, b, rtol=1e-8, callback=lambda _: steps.append(1))
-    assert cp.abs(x - 1).max() < 1e-5
-    peer = device_time(lambda: linalg.cg(a, b, rtol=1e-8), calls=1) / len(steps)
-    text = f"gen poisson --shape {side}x{side}x{side} then sparse-solve --method cg --backend"
-    for backend, target in (("kernel", 1.5), ("library", None)):
-        _, done = ours(
-            f"{text} {backend}" if backend == "kernel" else f"{text} gpu --variant cusparse",
-            x,
-            repeat=1,
-            tolerance=1e-5,
-        )
-        assert abs(done["result"]["iterations"] - len(steps)) < 5
-        step = done["stages"][1]["timing_ms"]["compute"] / 1e3 / done["result"]["iterations"]
-        yield speed_row("one CG step, Poisson 256^3", step, "CuPy", peer, target, ran(done))
-
-
-def ceiling():
-    a = cp.random.random(2**28, "float32")
-    seconds = copy_time(a)
-    yield Row(
-        "device copy of 1 GiB", "", f"copy {duration(seconds)}", f"{2 * a.nbytes / seconds / 1e9:,.0f} GB/s", "", None
-    )
-
-
-if __name__ == "__main__":
-    for part in (ceiling, *dense.PARTS, filters, rotations, conjugate_gradients):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            for each in part():
-                print(json.dumps(each), flush=True)
-            cp.get_default_memory_pool().free_all_blocks()

@@ -1,0 +1,128 @@
+// Every block multiplies one run of entries into shared memory, so the work is even and the reads coalesce whatever the
+// rows' lengths. A thread then sums a short row, and a warp a long one. The pieces of a row that spans runs are added
+// afterwards in a fixed order, so the bits are the same on every run. Bound by memory.
+#include "kernels/common/for_each.cuh"
+#include "kernels/sparse/matrix.hpp"
+
+namespace gpukit {
+namespace {
+
+constexpr int kLongRow = 32;
+
+template <class T>
+__device__ T sum_of_warp(T value) {
+  for (int lanes = 16; lanes > 0; lanes /= 2) {
+    value += make_number<T>(__shfl_xor_sync(~0U, real_part(value), lanes),
+                            kIsComplex<T> ? __shfl_xor_sync(~0U, imaginary_part(value), lanes) : 0);
+  }
+  return value;
+}
+
+template <class T>
+struct FindRun {
+  SparseMatrix<T> a;
+  Runs<T> runs;
+
+  __device__ void operator()(Index run) const {
+    Index low = run == runs.count ? a.rows : 0;
+    for (Index high = run == 0 ? 0 : a.rows; low < high;) {
+      const Index middle = (low + high) / 2;
+      if (a.offsets[middle + 1] <= run * Runs<T>::kEntries) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    runs.first_rows[run] = static_cast<std::int32_t>(low);
+  }
+};
+
+template <class T>
+__global__ void __launch_bounds__(kBlockThreads)
+    runs_kernel(const SparseMatrix<T> a, const Runs<T> runs, const T* __restrict__ x, T* __restrict__ y) {
+  constexpr int kEntries = Runs<T>::kEntries;
+  constexpr int kEach = kEntries / kBlockThreads;
+  __shared__ T products[kEntries];
+  const Index begin = Index{blockIdx.x} * kEntries;
+  const int length = static_cast<int>(smaller<Index>(kEntries, a.offsets[a.rows] - begin));
+  const int thread = static_cast<int>(threadIdx.x);
+  const Index first = runs.first_rows[blockIdx.x];
+  const Index unfinished = runs.first_rows[blockIdx.x + 1];
+  const auto place = [&](Index row) {
+    return static_cast<int>(smaller<Index>(larger<Index>(__ldg(a.offsets + smaller(row, a.rows)) - begin, 0), length));
+  };
+
+  int columns[kEach];
+  T values[kEach];
+#pragma unroll
+  for (int j = 0; j < kEach; ++j) {
+    const int k = j * kBlockThreads + thread;
+    columns[j] = k < length ? __ldcs(a.columns + begin + k) : -1;
+    values[j] = k < length ? a.values[begin + k] : T{};
+  }
+  int from = place(first + thread);
+  int to = place(first + thread + 1);
+#pragma unroll
+  for (int j = 0; j < kEach; ++j)
+    products[j * kBlockThreads + thread] = columns[j] < 0 ? T{} : values[j] * x[columns[j]];
+  __syncthreads();
+
+  for (Index row = first + thread; row - thread % 32 <= unfinished; row += kBlockThreads) {
+    if (row >= first + kBlockThreads) from = place(row), to = place(row + 1);
+    T sum{};
+    for (int k = from; k < to && to - from <= kLongRow; ++k) sum += products[k];
+    for (unsigned waiting = __ballot_sync(~0U, to - from > kLongRow); waiting != 0; waiting &= waiting - 1) {
+      const int owner = __ffs(static_cast<int>(waiting)) - 1;
+      const int end = __shfl_sync(~0U, to, owner);
+      T share{};
+      for (int k = __shfl_sync(~0U, from, owner) + thread % 32; k < end; k += 32) share += products[k];
+      share = sum_of_warp(share);
+      if (thread % 32 == owner) sum = share;
+    }
+    if (row < unfinished) y[row] = sum;
+    if (row == unfinished) runs.carries[blockIdx.x] = sum;
+  }
+}
+
+// A warp for each run in which a row from earlier runs ends.
+template <class T>
+__global__ void __launch_bounds__(kBlockThreads) carries_kernel(const SparseMatrix<T> a, const Runs<T> runs, T* y) {
+  const Index run = first_index() / 32 + 1;
+  if (run >= runs.count) return;
+  const Index row = runs.first_rows[run];
+  if (row == runs.first_rows[run + 1]) return;
+  T sum{};
+  for (Index earlier = a.offsets[row] / Runs<T>::kEntries + threadIdx.x % 32; earlier < run; earlier += 32)
+    sum += runs.carries[earlier];
+  sum = sum_of_warp(sum);
+  if (threadIdx.x % 32 == 0) y[row] += sum;
+}
+
+}  // namespace
+
+template <class T>
+void launch_find_runs(const SparseMatrix<T>& matrix, const Runs<T>& runs, StreamHandle stream) {
+  for_each_kernel<<<static_cast<unsigned>(divide_up(runs.count + 1, kBlockThreads)), kBlockThreads, 0, stream>>>(
+      runs.count + 1, FindRun<T>{matrix, runs});
+}
+
+template <class T>
+void launch_balanced_product(const SparseMatrix<T>& matrix, const Runs<T>& runs, const T* x, T* y,
+                             StreamHandle stream) {
+  runs_kernel<<<static_cast<unsigned>(runs.count), kBlockThreads, 0, stream>>>(matrix, runs, x, y);
+  if (runs.count > 1)
+    carries_kernel<<<static_cast<unsigned>(divide_up(32 * runs.count, kBlockThreads)), kBlockThreads, 0, stream>>>(
+        matrix, runs, y);
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define GPUKIT_BALANCED(T)                                                              \
+  template void launch_find_runs(const SparseMatrix<T>&, const Runs<T>&, StreamHandle); \
+  template void launch_balanced_product(const SparseMatrix<T>&, const Runs<T>&, const T*, T*, StreamHandle);
+// NOLINTEND(bugprone-macro-parentheses)
+GPUKIT_BALANCED(float)
+GPUKIT_BALANCED(double)
+GPUKIT_BALANCED(Complex<float>)
+GPUKIT_BALANCED(Complex<double>)
+
+}  // namespace gpukit

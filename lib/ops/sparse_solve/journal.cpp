@@ -1,0 +1,114 @@
+#include "lib/ops/sparse_solve/journal.hpp"
+
+namespace gpukit {
+namespace {
+
+std::string title_of(const Candidate& candidate) {
+  const std::string& method = name_in(method_choices(), candidate.method);
+  if (candidate.preconditioning == Preconditioning::kNone) return method;
+  return fmt::format("{} with {}", method, name_in(preconditioning_choices(), candidate.preconditioning));
+}
+
+std::string story_of(const Attempt& a) {
+  std::string story = fmt::format("{} {}", a.title(), a.ending);
+  if (std::isfinite(a.errors.residual)) story += fmt::format(" at a residual of {:.1e}", a.errors.residual);
+  return a.iterations > 0 ? fmt::format("{} after {} iterations", story, a.iterations) : story;
+}
+
+Facts facts_of(const Attempt& a) {
+  Facts facts{{"method", name_in(method_choices(), a.candidate->method)},
+              {"precond", name_in(preconditioning_choices(), a.candidate->preconditioning)},
+              {"iterations", a.iterations},
+              {"residual", a.errors.residual},
+              {"backward_error", a.errors.backward},
+              {"converged", a.converged}};
+  if (!a.factorisation.empty()) facts.emplace_back("factorisation", std::string(a.factorisation));
+  if (a.sensitivity) facts.emplace_back("condition", a.sensitivity->condition);
+  return facts;
+}
+
+}  // namespace
+
+std::string Attempt::title() const { return factorisation.empty() ? title_of(*candidate) : std::string(factorisation); }
+
+void Journal::record(const Candidate& candidate, Index iteration, double residual) {
+  if (!settings_.history.empty())
+    history_.values.insert(history_.values.end(),
+                           {static_cast<double>(attempts_.size() + 1), static_cast<double>(iteration), residual});
+  if (since_shown_.seconds() < 0.1) return;
+  since_shown_ = {};
+  run_.workspace.log->progress(fmt::format("{}: iteration {}, residual {:.1e} of {:g}", title_of(candidate), iteration,
+                                           residual, settings_.tolerance));
+}
+
+void Journal::close(const Attempt& attempt) {
+  run_.workspace.log->progress("");
+  run_.workspace.log->detail(fmt::format("{}. It was tried because {}.", story_of(attempt), attempt.candidate->reason));
+  attempts_.push_back(attempt);
+}
+
+void Journal::conclude(const Attempt& attempt) {
+  if (worst_.candidate == nullptr ||
+      std::pair(!attempt.converged, attempt.errors.residual) > std::pair(!worst_.converged, worst_.errors.residual))
+    worst_ = attempt;
+}
+
+void Journal::report(bool single_precision, std::optional<double> error) const {
+  run_.result = facts_of(worst_);
+  if (error) run_.result.emplace_back("error", *error);
+  Records attempts;
+  for (const Attempt& attempt : attempts_) {
+    Facts& facts = attempts.list.emplace_back(facts_of(attempt));
+    facts.insert(facts.end(), {{"scaled_residual", attempt.errors.scaled_residual},
+                               {"reason", std::string(attempt.candidate->reason)},
+                               {"outcome", std::string(attempt.ending)},
+                               {"title", attempt.title()}});
+    facts.insert(facts.end(), attempt.facts.begin(), attempt.facts.end());
+  }
+  run_.result.emplace_back("attempts", attempts);
+  if (!settings_.history.empty()) run_.result.emplace_back("history", history_);
+  if (worst_.converged) warn(single_precision, error);
+}
+
+void Journal::warn(bool single_precision, std::optional<double> error) const {
+  const auto note = [this](const std::string& text) { run_.workspace.log->note(text); };
+  const Errors& errors = worst_.errors;
+  if (errors.residual > settings_.tolerance)
+    note(fmt::format("the residual is {:.1e}, which is as small as {} precision allows here.", errors.residual,
+                     single_precision ? "single" : "double"));
+  // A factorisation bounds the error. An iteration can only guess it, and may guess low.
+  const double doubt = worst_.sensitivity
+                           ? worst_.sensitivity->of_solution * 0x1p-52
+                           : std::max({errors.scaled_residual, errors.growth * 0x1p-52, worst_.likely_error});
+  const double tolerated = std::max(1e-6, 100 * settings_.tolerance);
+  if (doubt > tolerated) {
+    note(fmt::format("{} is ill-conditioned: trust {} {:.0f} digit(s) of the solution's largest values.{}",
+                     run_.names[0], worst_.sensitivity ? "about" : "at most",
+                     std::max(0.0, std::floor(-std::log10(doubt))),
+                     worst_.sensitivity ? "" : " A smaller --tol gives more."));
+  } else if (error && *error > 100 * tolerated) {
+    note(fmt::format("x is off by up to {:.1e} although the residual is small: {} is ill-conditioned or singular.",
+                     *error, run_.names[0]));
+  }
+}
+
+std::string Journal::failure(bool cpu_allowed) const {
+  if (const Attempt& last = attempts_.back(); last.singular) {
+    return fmt::format("{} is singular{}: {} {}. Look for equations that repeat others, or unknowns that none fixes.",
+                       run_.names[0], last.sensitivity ? " to working precision" : "", last.title(), last.ending);
+  }
+  std::vector<std::string> stories;
+  for (const Attempt& attempt : attempts_) {
+    if (!attempt.converged) stories.push_back(story_of(attempt));
+  }
+  const bool asked = settings_.method != Method::kAuto || settings_.preconditioning != Preconditioning::kAuto ||
+                     settings_.max_iterations || settings_.start;
+  return fmt::format("{} was not solved to {:g}: {}. It may be singular. Try {}a larger --max-iterations or --tol{}.",
+                     run_.names[0], settings_.tolerance, join(stories, "; "),
+                     asked         ? "without --method, --precond, --x0 and --max-iterations, or "
+                     : cpu_allowed ? ""
+                                   : "--backend auto, which may factorise it on the CPU, or ",
+                     settings_.keep_partial ? "" : "; --keep-partial writes the best iterate");
+}
+
+}  // namespace gpukit

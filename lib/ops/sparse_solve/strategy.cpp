@@ -1,0 +1,104 @@
+#include "lib/ops/sparse_solve/strategy.hpp"
+
+namespace gpukit {
+namespace {
+
+using enum Preconditioning;
+
+bool looks_definite(const Character& a) { return a.hermitian && (a.positive || a.negative); }
+bool is_dominant(const Character& a) { return a.coupling < 0.9; }
+
+// As a discretised diffusion does, with or without a flow.
+bool suits_multigrid(const Character& a) { return looks_definite(a) || ((a.positive || a.negative) && a.coupling < 2); }
+
+// The quick tries first, and last the one that is left to run for as long as it gains.
+std::vector<Candidate> iterations_for(const Character& a) {
+  if (looks_definite(a) && is_dominant(a))
+    return {{Method::kCg, kJacobi, "A is symmetric, and its diagonal dominates"}};
+  if (looks_definite(a)) {
+    return {{Method::kCg, kMultigrid, "A looks definite", 1000},
+            {Method::kMinres, kJacobi, "A is symmetric, but may be indefinite"}};
+  }
+  if (a.hermitian) {
+    return {{Method::kMinres, kJacobi, "A is symmetric and indefinite", 2000},
+            {Method::kGmres, kIlu, "a stronger preconditioner may help", 500},
+            {Method::kMinres, kJacobi, "it may only need longer"}};
+  }
+  std::vector<Candidate> list;
+  if (is_dominant(a) || !suits_multigrid(a))
+    list.push_back({Method::kBicgstab, kJacobi, "A is not symmetric, and this is the cheapest try", 300});
+  if (suits_multigrid(a))
+    list.push_back({Method::kBicgstab, kMultigrid, "A is not symmetric, but resembles a diffusion", 200});
+  list.push_back({Method::kBicgstab, kIlu, "a stronger preconditioner may help", 1000});
+  list.push_back({Method::kGmres, kIlu, "it cannot break down", 500});
+  list.push_back({Method::kBicgstab, kJacobi, "it may only need longer"});
+  return list;
+}
+
+// With one of the two named, the other is chosen to suit it.
+std::vector<Candidate> iterations_as_asked(const Character& a, const SolveSettings& settings) {
+  std::vector<Method> methods{settings.method};
+  if (settings.method == Method::kAuto) {
+    methods = {Method::kBicgstab, Method::kGmres};
+    if (a.hermitian && settings.preconditioning <= kJacobi) methods.insert(methods.begin(), Method::kMinres);
+    if (looks_definite(a)) methods.insert(methods.begin(), Method::kCg);
+  }
+  std::vector<Preconditioning> preconditionings{settings.preconditioning};
+  if (settings.preconditioning == kAuto) {
+    preconditionings = {kJacobi};
+    if (settings.method > Method::kMinres) preconditionings.push_back(kIlu);
+    if (settings.method != Method::kMinres && suits_multigrid(a) && !is_dominant(a))
+      preconditionings.insert(preconditionings.begin(), kMultigrid);
+  }
+  std::vector<Candidate> list;
+  for (const Method method : methods) {
+    for (const Preconditioning each : preconditionings) list.push_back({method, each, "asked for"});
+  }
+  return list;
+}
+
+std::vector<Candidate> everything_for(const Character& a, Means means) {
+  // Counting a factorisation's cost takes a second for a few million entries, in which iteration solves most such
+  // systems.
+  const bool easy = suits_multigrid(a) && a.coupling < 1.001;
+  const bool worth_counting = a.entries <= (easy ? 500000 : a.zero_diagonal ? 10000000 : 3000000);
+  std::vector<Candidate> list;
+  if (means.cpu && worth_counting)
+    list.push_back({.method = Method::kDirect, .reason = "A is cheap to factorise", .flops = easy ? 1e9 : 2e10});
+  const bool dense = means.dense && a.rows <= kMostDenseRows;
+  const bool dense_first = dense && a.rows <= 8192 && !(easy && a.hermitian) && !is_dominant(a);
+  if (dense_first)
+    list.push_back({.method = Method::kDirect, .reason = "A is small, and may be hard to iterate on", .dense = true});
+
+  std::vector<Candidate> iterations = iterations_for(a);
+  const Candidate patient = iterations.back();
+  const bool waits = iterations.size() > 1;
+  list.insert(list.end(), iterations.begin(), iterations.end() - (waits ? 1 : 0));
+  if (dense && !dense_first)
+    list.push_back(
+        {.method = Method::kDirect, .reason = "iteration failed, and A fits the GPU in full", .dense = true});
+  if (means.cpu) list.push_back({.method = Method::kDirect, .reason = "iteration failed", .flops = 2e11});
+  if (waits) list.push_back(patient);
+  if (means.cpu) list.push_back({.method = Method::kDirect, .reason = "nothing quicker is left", .flops = HUGE_VAL});
+  return list;
+}
+
+}  // namespace
+
+std::vector<Candidate> candidates_for(const Character& matrix, const SolveSettings& settings, Means means) {
+  if (settings.method == Method::kDirect)
+    return {{.method = Method::kDirect, .reason = "asked for", .flops = HUGE_VAL, .dense = !means.cpu}};
+  // A first guess or a limit on iterations is a wish to iterate.
+  std::vector<Candidate> list = settings.method != Method::kAuto || settings.preconditioning != kAuto
+                                    ? iterations_as_asked(matrix, settings)
+                                : settings.start || settings.max_iterations ? iterations_for(matrix)
+                                                                            : everything_for(matrix, means);
+  for (Candidate& candidate : list) {
+    const Index usual =
+        candidate.iterations > 0 ? candidate.iterations : std::clamp<Index>(10 * matrix.rows, 1000, 50000);
+    candidate.iterations = settings.max_iterations.value_or(usual);
+  }
+  return list;
+}
+
+}  // namespace gpukit
