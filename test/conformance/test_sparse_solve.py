@@ -194,13 +194,11 @@ def test_multigrid_needs_few_steps_and_gives_the_same_bits_twice(gpukit, route, 
 
 
 @backends
-@pytest.mark.slow
 def test_a_failed_attempt_is_followed_by_another(gpukit, backend):
-    """It looks definite, and is too large to be factorised first."""
-    a = grids.diffusion(np.ones((44, 44, 44))) - sparse.diags_array(5.0 * (np.arange(44**3) % 997 == 0))
-    x = gpukit.array("sparse-solve", saved(gpukit, a), "--backend", backend)
-    assert residual(a, x, a @ np.ones(44**3)) <= 1e-8
-    assert attempts(gpukit)[0] == ("cg with amg", False)
+    a = sparse.diags_array([-3.0, 1, 3], offsets=[-1, 0, 1], shape=(2000, 2000))
+    x = gpukit.array("sparse-solve", saved(gpukit, a), "--max-iterations", 5, "--backend", backend)
+    np.testing.assert_allclose(x, 1)
+    assert attempts(gpukit) == [("bicgstab with jacobi", False), ("bicgstab with ilu0", True)]
     assert all(each["reason"] and each["outcome"] for each in gpukit.report["result"]["attempts"])
 
 
