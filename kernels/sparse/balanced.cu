@@ -18,6 +18,20 @@ __device__ T sum_of_warp(T value) {
   return value;
 }
 
+// These pass through the cache without pushing x out of it.
+template <class T>
+using Word = std::conditional_t<sizeof(T) == 16, double2, std::conditional_t<sizeof(T) == 8, double, float>>;
+
+template <class T>
+__device__ T read_once(const T* from) {
+  return __builtin_bit_cast(T, __ldcs(reinterpret_cast<const Word<T>*>(from)));
+}
+
+template <class T>
+__device__ void write_once(T* to, T value) {
+  __stcs(reinterpret_cast<Word<T>*>(to), __builtin_bit_cast(Word<T>, value));
+}
+
 template <class T>
 struct FindRun {
   SparseMatrix<T> a;
@@ -49,7 +63,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   const Index first = runs.first_rows[blockIdx.x];
   const Index unfinished = runs.first_rows[blockIdx.x + 1];
   const auto place = [&](Index row) {
-    return static_cast<int>(smaller<Index>(larger<Index>(__ldg(a.offsets + smaller(row, a.rows)) - begin, 0), length));
+    return static_cast<int>(smaller<Index>(larger<Index>(__ldcs(a.offsets + smaller(row, a.rows)) - begin, 0), length));
   };
 
   int columns[kEach];
@@ -58,7 +72,7 @@ __global__ void __launch_bounds__(kBlockThreads)
   for (int j = 0; j < kEach; ++j) {
     const int k = j * kBlockThreads + thread;
     columns[j] = k < length ? __ldcs(a.columns + begin + k) : -1;
-    values[j] = k < length ? a.values[begin + k] : T{};
+    values[j] = k < length ? read_once(a.values + begin + k) : T{};
   }
   int from = place(first + thread);
   int to = place(first + thread + 1);
@@ -79,7 +93,7 @@ __global__ void __launch_bounds__(kBlockThreads)
       share = sum_of_warp(share);
       if (thread % 32 == owner) sum = share;
     }
-    if (row < unfinished) y[row] = sum;
+    if (row < unfinished) write_once(y + row, sum);
     if (row == unfinished) runs.carries[blockIdx.x] = sum;
   }
 }

@@ -1,5 +1,6 @@
 """Sparse products and systems on resident data."""
 
+import itertools
 import sys
 import time
 
@@ -62,18 +63,26 @@ def ours(a, b, options="--backend gpu --repeat 3"):
     return done["timing_ms"]["compute"] / 1e3, done
 
 
-def peer_time(solve, a, b, jacobi, limit=20000):
-    """None if it does not converge."""
+def peer_time(solve, a, b, jacobi, patience=np.inf):
+    """Infinite if it does not converge within so many seconds."""
+
+    def watch(_):
+        if time.perf_counter() - start > patience:
+            raise TimeoutError
+
     weights = 1 / a.diagonal()
     m = linalg.LinearOperator(a.shape, matvec=lambda r: weights * r, dtype=a.dtype) if jacobi else None
     solve(a, b, M=m, maxiter=2)
     cp.cuda.Device().synchronize()
     start = time.perf_counter()
-    x, _ = solve(a, b, rtol=1e-8, M=m, maxiter=limit)
+    try:
+        x, _ = solve(a, b, rtol=1e-8, M=m, maxiter=20000, callback=watch)
+    except TimeoutError:
+        return np.inf
     cp.cuda.Device().synchronize()
     seconds = time.perf_counter() - start
     print(solve.__name__, jacobi, seconds, residual(a, x, b), file=sys.stderr)
-    return seconds if residual(a, x, b) < 2e-8 else None
+    return seconds if residual(a, x, b) < 2e-8 else np.inf
 
 
 def against(work, a, b, name, peer, target):
@@ -124,10 +133,9 @@ def hard_systems():
     a = saved(grids.vortex(192, 1))
     b = right_side(a)
     solvers = [getattr(linalg, name) for name in ("bicgstab", "cgs", "gmres") if hasattr(linalg, name)]
-    times = {
-        f"CuPy {'Jacobi ' * jacobi}`{solve.__name__}`": peer_time(solve, a, b, jacobi, 2000)
-        for solve in solvers
-        for jacobi in (False, True)
-    }
-    best = min((name for name in times if times[name]), key=times.get)
+    times = {}
+    for solve, jacobi in itertools.product(solvers, (False, True)):
+        patience = min(times.values(), default=np.inf)
+        times[f"CuPy {'Jacobi ' * jacobi}`{solve.__name__}`"] = peer_time(solve, a, b, jacobi, patience)
+    best = min(times, key=times.get)
     yield against("convection-diffusion 192^3", a, b, best, times[best], 3)

@@ -39,10 +39,12 @@ def residual(a, x, b):
 @pytest.mark.parametrize("n", [1, 257, 2503])
 def test_methods(gpukit, route, method, precond, dtype, n):
     a, b = system(n, dtype, method in ("cg", "minres")), random(n, dtype)
-    x = gpukit.compute(route, "sparse-solve", saved(gpukit, a), b, "--method", method, "--precond", precond)
+    x = gpukit.compute(
+        route, "sparse-solve", saved(gpukit, a), b, "--method", method, "--precond", precond, "--tol", 1e-9
+    )
     result = gpukit.report["result"]
     assert (result["method"], result["precond"], result["converged"]) == (method, precond, True)
-    assert residual(a, x, b) <= 1e-8
+    assert residual(a, x, b) <= 1e-9
     assert result["residual"] == pytest.approx(residual(a, x, b), rel=1e-3, abs=1e-14)
     np.testing.assert_allclose(x, linalg.spsolve(a.tocsc(), b), atol=1e-6)
 

@@ -88,7 +88,7 @@ UNSAFE = {
     "subnormal": (lambda a, b: (a * np.float32(1e-41), b * np.float32(1e30)), "span too much|dominate"),
     "infinity": (lambda a, b: (with_value(a, np.inf), b), "A holds NaN or infinity"),
     "nan": (lambda a, b: (a, with_value(b, np.nan)), "B holds NaN or infinity"),
-    "heavy diagonal": (lambda a, b: (a + 3000 * np.eye(M, K, dtype="float32"), b), "dominate"),
+    "nearly the identity": (lambda a, b: (a * np.float32(1e-10) + np.eye(M, K, dtype="float32"), b), "dominate"),
     "triangular": (lambda a, b: (np.tril(a), b), "nearly empty"),
 }
 
