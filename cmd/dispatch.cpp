@@ -9,7 +9,8 @@
 namespace gpukit {
 namespace {
 
-constexpr std::array kCommands{&kBatch, &kWarm, &kDevinfo, &kBandwidth, &kBench};
+constexpr std::array kCommands{&kBatch,  &kWarm,        &kDevinfo,       &kBandwidth,
+                               &kDoctor, &kDeviceQuery, &kBandwidthTest, &kBench};
 
 std::string overview(const Catalogue& catalogue) {
   std::string text =

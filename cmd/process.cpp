@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <map>
@@ -102,10 +103,14 @@ void die_of(int signal) {
   _exit(128 + signal);
 }
 
-int run_process(const Product& product, const Words& words) {
+int run_process(const Product& product, Words words) {
   fill_standard_streams();
+  const std::string_view link = program_invocation_short_name;
+  if (link == kDeviceQuery.name || link == kBandwidthTest.name) words.emplace(words.begin(), link);
   if (const auto program = warm::program_of(words)) return warm::supervise(product, *program);
-  if (const auto code = warm::hand_over(words)) return *code;
+  // These ask whether CUDA starts here and now, which a warm process cannot answer.
+  const bool own_process = !words.empty() && (words[0] == kDoctor.name || words[0] == kDeviceQuery.name);
+  if (const auto code = own_process ? std::nullopt : warm::hand_over(words)) return *code;
 
   Job job{.environment = read_environment()};
   prepare_to_compute();

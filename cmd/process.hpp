@@ -14,7 +14,7 @@ struct Product {
 };
 
 // All of main().
-int run_process(const Product& product, const Words& words);
+int run_process(const Product& product, Words words);
 
 // For a process that is about to compute, before it starts any thread.
 void prepare_to_compute();

@@ -122,6 +122,24 @@ Json to_json(const Report& report, const std::optional<std::string>& output, con
   return json;
 }
 
+Facts facts_from(const Json& json) {
+  Facts facts;
+  for (const auto& [name, value] : json.items()) {
+    Fact& fact = facts.emplace_back(name, Fact()).second;
+    if (value.is_boolean()) fact = value.get<bool>();
+    if (value.is_number_integer()) fact = value.get<Index>();
+    if (value.is_number_float()) fact = value.get<double>();
+    if (value.is_string()) fact = value.get<std::string>();
+    if (!value.is_array()) continue;
+    if (value.empty() || value[0].is_number()) {
+      fact = value.get<std::vector<Index>>();
+    } else {
+      std::ranges::transform(value, std::back_inserter(fact.emplace<Records>().list), facts_from);
+    }
+  }
+  return facts;
+}
+
 std::string json_line(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n"; }
 
 void print_report(Session& session, const Json& json) {

@@ -18,6 +18,7 @@ const StageReport& main_stage(const Report& report);
 
 Json timing_json(const Report& report);
 Json to_json(const Facts& facts);
+Facts facts_from(const Json& json);  // of all but Rows and lists of reals
 Json to_json(const Error& error);
 Json to_json(const Report& report, const std::optional<std::string>& output, const std::vector<std::string>& notes);
 

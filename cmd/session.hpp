@@ -38,6 +38,9 @@ struct Command {
 
 extern const Command kDevinfo;
 extern const Command kBandwidth;
+extern const Command kDoctor;
+extern const Command kDeviceQuery;
+extern const Command kBandwidthTest;
 extern const Command kBench;
 extern const Command kBatch;
 extern const Command kWarm;

@@ -28,8 +28,10 @@ __device__ T read_once(const T* from) {
 }
 
 template <class T>
-__device__ void write_once(T* to, T value) {
+__device__ void write_once([[maybe_unused]] T* to, [[maybe_unused]] T value) {
+#ifdef __NVCC__  // Clang, which only lints this, lacks it
   __stcs(reinterpret_cast<Word<T>*>(to), __builtin_bit_cast(Word<T>, value));
+#endif
 }
 
 template <class T>

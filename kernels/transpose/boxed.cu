@@ -126,7 +126,7 @@ __device__ Corner corner_of(const Boxes& boxes, unsigned number) {
     number /= axis.boxes;
     corner.from += first * axis.stride[0];
     corner.to += first * axis.stride[1];
-    if (axis.cut >= 0) corner.limit += min(axis.span, axis.extent - first) - 1 << 16 * axis.cut;
+    if (axis.cut >= 0) corner.limit += (min(axis.span, axis.extent - first) - 1) << 16 * axis.cut;
   }
   return corner;
 }

@@ -9,7 +9,7 @@ Card::Card(std::unique_ptr<Device> device)
       memory_([this](Index bytes) { return device_->obtain_memory(bytes); }),
       streams_([this] { return device_->open_stream(); }),
       slots_([this] {
-        auto slot = std::make_unique<Slot>(Slot{device_->obtain_pinned(Slot::kBytes), device_->open_stream()});
+        auto slot = std::make_unique<Slot>(Slot{device_->obtain_pinned(Slot::kBytes, false), device_->open_stream()});
         if (!slot->pinned) fail(ErrorKind::kMemory, "no host memory could be pinned for copies to the GPU.");
         return slot;
       }) {}

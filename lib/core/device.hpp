@@ -7,12 +7,24 @@
 #include <vector>
 
 #include "kernels/cast/convert.hpp"
+#include "kernels/common/exercise.hpp"
+#include "lib/core/facts.hpp"
 #include "lib/core/memory.hpp"
 
 namespace gpukit {
 
 // Libraries that are opened on first use, which takes long enough to affect the choice of variant.
-enum class Library : std::uint8_t { kNone, kOpenBlas, kCublas, kCublasLt, kCufft, kCusparse, kCusolver, kNvjpeg };
+enum class Library : std::uint8_t {
+  kNone,
+  kOpenBlas,
+  kCublas,
+  kCublasLt,
+  kCufft,
+  kCusparse,
+  kCusolver,
+  kNvjpeg,
+  kNvml
+};
 
 class Codec;
 
@@ -28,6 +40,8 @@ class Stream {
 
   // Adds the number of clipped values to a counter in device memory.
   virtual void cast(const Cast& cast, unsigned long long* clipped) = 0;
+
+  virtual void exercise(const Exercise& exercise) = 0;
 
   // Waits for all work so far, and throws if any of it failed to launch or to run.
   virtual void synchronize() = 0;
@@ -86,7 +100,10 @@ class Device {
 
   // Both return an empty buffer when the memory is exhausted.
   virtual Buffer obtain_memory(Index bytes) = 0;
-  virtual Buffer obtain_pinned(Index bytes) = 0;
+  virtual Buffer obtain_pinned(Index bytes, bool write_combined) = 0;
+
+  // Lets it copy straight to another device. False if such copies must pass through the host.
+  virtual bool reach(int other) = 0;
 
   virtual std::unique_ptr<Stream> open_stream() = 0;
 
@@ -109,6 +126,13 @@ class Platform {
 
   // Opens a library ahead of its first use. A failure is reported by that use.
   virtual void preload(Library library) = 0;
+
+  // None of these starts a device, and each leaves empty what it cannot tell.
+  virtual Facts survey() = 0;  // the driver and its surroundings, even if CUDA is broken
+  virtual Records find_libraries() = 0;
+  virtual Facts describe(int index) = 0;  // what CUDA says
+  virtual Facts readings(int index) = 0;  // what else there is to know, some of it changing
+  virtual Facts health(int index) = 0;
 };
 
 // A started device, with the memory, streams and slots that jobs borrow.

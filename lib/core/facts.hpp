@@ -40,4 +40,12 @@ inline Fact find_fact(const Facts& facts, std::string_view name) {
   return {};
 }
 
+// NaN, empty and false if it is unknown. Text that is a number counts as one.
+double number_in(const Facts& facts, std::string_view name);
+std::string text_in(const Facts& facts, std::string_view name);
+inline bool holds(const Facts& facts, std::string_view name) { return find_fact(facts, name) == Fact(true); }
+
+// `newer` replaces the facts of its names, and adds the rest.
+Facts merged(Facts facts, const Facts& newer);
+
 }  // namespace gpukit

@@ -11,6 +11,9 @@
 
 namespace gpukit {
 
+// The real path of the library that has this address; empty if none has.
+std::string file_holding(const void* address);
+
 // Stays open until the process ends.
 class SharedLibrary {
  public:
@@ -18,6 +21,8 @@ class SharedLibrary {
   SharedLibrary(const std::string& soname, const std::vector<std::string>& folders, const std::string& remedy);
 
   [[nodiscard]] void* find(const char* symbol) const;
+
+  [[nodiscard]] std::string path() const;
 
  private:
   std::string soname_;

@@ -33,8 +33,7 @@ struct Workspace {
   // The same as a value that a Step can capture.
   template <class T>
   [[nodiscard]] std::shared_ptr<T> scratch(Index count) const {
-    const std::shared_ptr<std::byte> owner = allocate_bytes(count * Index{sizeof(T)});
-    return {owner, reinterpret_cast<T*>(owner.get())};
+    return std::reinterpret_pointer_cast<T>(std::shared_ptr<std::byte>(allocate_bytes(count * Index{sizeof(T)})));
   }
 
   // A copy, in this workspace's place, of a few host values.

@@ -1,13 +1,16 @@
 // All of this folder, in a build without CUDA.
 #include "lib/core/error.hpp"
+#include "lib/core/gpu_causes.hpp"
 #include "lib/cuda/platform.hpp"
 
 namespace gpukit::cuda {
 namespace {
 
+Facts machine() { return {{"built_with_cuda", false}}; }
+
 [[noreturn]] void fail_absent() {
-  fail(ErrorKind::kNoGpu,
-       "no usable GPU: this gpukit was built without CUDA. Install the CUDA toolkit and build it again.");
+  const Cause cause = cause_of(machine());
+  fail(ErrorKind::kNoGpu, "no usable GPU: {} {}", cause.finding, cause.remedy);
 }
 
 class Absent final : public Platform {
@@ -16,12 +19,15 @@ class Absent final : public Platform {
   int find_device(const std::string& /*selector*/) override { fail_absent(); }
   std::unique_ptr<Device> start_device(int /*index*/) override { fail_absent(); }
   void preload(Library /*library*/) override {}
+  Facts survey() override { return machine(); }
+  Records find_libraries() override { return {}; }
+  Facts describe(int /*index*/) override { fail_absent(); }
+  Facts readings(int /*index*/) override { fail_absent(); }
+  Facts health(int /*index*/) override { fail_absent(); }
 };
 
 }  // namespace
 
 std::unique_ptr<Platform> make_platform() { return std::make_unique<Absent>(); }
-
-Facts query_device(int /*index*/) { fail_absent(); }
 
 }  // namespace gpukit::cuda

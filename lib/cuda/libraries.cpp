@@ -39,4 +39,26 @@ const SharedLibrary& open_library(Library library) {
   return kSparse;
 }
 
+Records find_libraries() {
+  Records found;
+  const auto look = [&](const char* name, const std::function<std::string()>& open) {
+    Fact path;
+    try {
+      path = open();
+    } catch (const Declined&) {
+      path = {};
+    }
+    found.list.push_back({{"name", name}, {"path", path}});
+  };
+  for (const auto& [name, library] : {std::pair{"cuBLAS", Library::kCublas},
+                                      {"cuBLASLt", Library::kCublasLt},
+                                      {"cuFFT", Library::kCufft},
+                                      {"cuSPARSE", Library::kCusparse},
+                                      {"cuSOLVER", Library::kCusolver}})
+    look(name, [which = library] { return open_library(which).path(); });
+  look("nvJPEG", [] { return open_by_name("nvjpeg", CUDART_VERSION / 1000).path(); });
+  look("NVML", [] { return SharedLibrary("libnvidia-ml.so.1", {}, "").path(); });
+  return found;
+}
+
 }  // namespace gpukit::cuda

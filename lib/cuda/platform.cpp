@@ -4,15 +4,19 @@
 #include "lib/core/error.hpp"
 #include "lib/core/text.hpp"
 #include "lib/cuda/codec/codec.hpp"
+#include "lib/cuda/nvml.hpp"
 #include "lib/cuda/stream.hpp"
 
 namespace gpukit::cuda {
 namespace {
 
+std::string bus_id_of(int index) { return text_in(query_device(index), "pci_bus_id"); }
+
 class CudaDevice final : public Device {
  public:
   explicit CudaDevice(int index) : index_(index) {
-    if (const cudaError_t status = cudaSetDevice(index); status != cudaSuccess) fail_unusable(status);
+    if (const cudaError_t status = cudaSetDevice(index); status != cudaSuccess)
+      fail_unusable(status, nvml_health(bus_id_of(index)));
     if (const auto status = static_cast<cudaError_t>(kernel_status()); status != cudaSuccess) fail_unusable(status);
     cudaDeviceProp properties{};
     require(cudaGetDeviceProperties(&properties, index), "describing itself");
@@ -31,7 +35,20 @@ class CudaDevice final : public Device {
   }
 
   Buffer obtain_memory(Index bytes) override { return obtain(cudaMalloc, cudaFree, bytes); }
-  Buffer obtain_pinned(Index bytes) override { return obtain(cudaMallocHost, cudaFreeHost, bytes); }
+  Buffer obtain_pinned(Index bytes, bool write_combined) override {
+    const auto combined = [](void** data, size_t size) {
+      return cudaHostAlloc(data, size, cudaHostAllocWriteCombined);
+    };
+    return write_combined ? obtain(combined, cudaFreeHost, bytes) : obtain(cudaMallocHost, cudaFreeHost, bytes);
+  }
+
+  bool reach(int other) override {
+    require(cudaSetDevice(index_), "being selected");
+    const cudaError_t status = cudaDeviceEnablePeerAccess(other, 0);
+    cudaGetLastError();
+    return status == cudaSuccess || status == cudaErrorPeerAccessAlreadyEnabled;
+  }
+
   std::unique_ptr<Stream> open_stream() override { return std::make_unique<CudaStream>(index_); }
 
   Codec* codec() override { return codec_.get(); }
@@ -91,11 +108,31 @@ class CudaPlatform final : public Platform {
   std::unique_ptr<Device> start_device(int index) override { return std::make_unique<CudaDevice>(index); }
 
   void preload(Library library) override {
+    if (library == Library::kNvml) {
+      start_nvml();
+      return;
+    }
     try {
       open_library(library);
     } catch (const Declined&) {
       return;
     }
+  }
+
+  Facts survey() override {
+    int count = 0;
+    const cudaError_t status = cudaGetDeviceCount(&count);
+    return merged(survey_machine(status == cudaSuccess && count == 0 ? cudaErrorNoDevice : status),
+                  {{"device_count", status == cudaSuccess ? Index{count} : 0}});
+  }
+
+  Records find_libraries() override { return cuda::find_libraries(); }
+  Facts describe(int index) override { return query_device(index); }
+  Facts health(int index) override { return nvml_health(bus_id_of(index)); }
+
+  Facts readings(int index) override {
+    const std::string bus_id = bus_id_of(index);
+    return merged(nvml_card(bus_id), {{"numa_node", numa_node_of(bus_id)}});
   }
 
  private:

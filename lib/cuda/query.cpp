@@ -1,7 +1,6 @@
 #include <array>
 
 #include "lib/core/error.hpp"
-#include "lib/cuda/platform.hpp"
 #include "lib/cuda/stream.hpp"
 
 namespace gpukit::cuda {
@@ -14,12 +13,6 @@ std::string uuid_text(const cudaUUID_t& uuid) {
     text += fmt::format("{}{:02x}", starts_group ? "-" : "", static_cast<unsigned char>(uuid.bytes[i]));
   }
   return text;
-}
-
-std::string version_text(cudaError_t (*query)(int*)) {
-  int version = 0;
-  require(query(&version), "giving its version");
-  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
 template <size_t kCount>
@@ -60,6 +53,9 @@ Facts query_device(int index) {
       {"name", std::string(p.name)},
       {"uuid", uuid_text(p.uuid)},
       {"pci_bus_id", fmt::format("{:08X}:{:02X}:{:02X}.0", p.pciDomainID, p.pciBusID, p.pciDeviceID)},
+      {"pci_domain", number(p.pciDomainID)},
+      {"pci_bus", number(p.pciBusID)},
+      {"pci_device", number(p.pciDeviceID)},
       {"cuda_driver_version", version_text(cudaDriverGetVersion)},
       {"cuda_runtime_version", version_text(cudaRuntimeGetVersion)},
       {"compute_capability", fmt::format("{}.{}", p.major, p.minor)},
@@ -96,6 +92,9 @@ Facts query_device(int index) {
       {"managed_memory", p.managedMemory != 0},
       {"compute_preemption", p.computePreemptionSupported != 0},
       {"cooperative_launch", p.cooperativeLaunch != 0},
+#if CUDART_VERSION < 13000
+      {"multi_device_cooperative_launch", p.cooperativeMultiDeviceLaunch != 0},
+#endif
       {"compute_mode", std::string(kModes.at(static_cast<size_t>(attribute(cudaDevAttrComputeMode))))},
       {"peer_access", peers_of(index)},
       {"single_to_double_ratio", number(attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio))},

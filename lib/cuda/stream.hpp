@@ -15,10 +15,17 @@ namespace gpukit::cuda {
 void require(cudaError_t status, std::string_view doing);
 
 // Why CUDA does not start, or has no code for the card, and what to do about it.
-[[noreturn]] void fail_unusable(cudaError_t status);
+[[noreturn]] void fail_unusable(cudaError_t status, const Facts& card = {});
+
+Facts survey_machine(cudaError_t status);
+Facts query_device(int index);  // creates no context
+Fact numa_node_of(const std::string& pci_bus_id);
+std::string version_text(cudaError_t (*query)(int*));
 
 // Opens one of NVIDIA's libraries, or returns it if it is open.
 const SharedLibrary& open_library(Library library);
+
+Records find_libraries();
 
 // The major versions differ within one toolkit, so each comes from its own header.
 SharedLibrary open_by_name(std::string_view stem, int major);
@@ -38,6 +45,7 @@ class CudaStream final : public Stream {
   }
   void zero(void* device, Index bytes) override;
   void cast(const Cast& cast, unsigned long long* clipped) override;
+  void exercise(const Exercise& exercise) override { launch_exercise(exercise, handle()); }
   void synchronize() override;
   double time(const std::function<void()>& enqueue) override;
   StreamHandle handle() override;

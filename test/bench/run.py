@@ -58,6 +58,7 @@ SECTIONS = {
     "Filters on the card": ("", {"filters": "filters rotations"}),
     "Photographs from file to file": (PHOTOGRAPHS, {"photographs": "photo_batches one_photograph png_sizes"}),
     "Sparse systems": (SPARSE, {"systems": "products poisson_cubes hard_systems", "processes": "sparse_job"}),
+    "Device inspection": ("", {"inspection": "start_times", "copies": "properties rates"}),
     "Text files": ("", {"texts": "matrix_market tables"}),
 }
 

@@ -41,7 +41,10 @@ A = random((6, 5))
         "batch",
         "warm",
         "bench",
-        *(pytest.param(name, marks=pytest.mark.gpu) for name in ("devinfo", "bandwidth")),
+        *(
+            pytest.param(name, marks=pytest.mark.gpu)
+            for name in ("devinfo", "bandwidth", "doctor", "deviceQuery", "bandwidthTest")
+        ),
     ],
 )
 @pytest.mark.slow

@@ -1,11 +1,11 @@
-"""devinfo, bandwidth and bench, and what happens without a GPU."""
+"""devinfo and bench, and what happens without a GPU."""
 
-import csv
-import io
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
+from cards import with_facts
 from harness import gpu_problem, help_of, random
 
 NEEDS_A_GPU = [
@@ -31,48 +31,80 @@ def test_no_gpu_exits_4_with_the_real_cause(gpukit, arguments):
     else:
         cause = "CUDA_VISIBLE_DEVICES is ''" if not gpu_problem() else "no usable GPU"
     gpukit.alone(CUDA_VISIBLE_DEVICES="").fails(4, *arguments, saying=cause)
+    assert re.search(cause, gpukit.alone(CUDA_VISIBLE_DEVICES="").run("doctor", code=4).stdout.decode())
 
 
 @pytest.mark.skipif(cpu_only or not STUB.exists(), reason="needs the toolkit's stub library")
 def test_the_stub_library_is_named(gpukit):
     (gpukit.folder / "libcuda.so.1").symlink_to(STUB)
     gpukit.alone(LD_LIBRARY_PATH=str(gpukit.folder)).fails(4, "devinfo", saying="stub")
+    report = gpukit.alone(LD_LIBRARY_PATH=str(gpukit.folder)).json("doctor", code=4)
+    assert (report["checks"][0]["cause"], report["machine"]["driver_library"]) == ("stub_library", str(STUB.resolve()))
 
 
 @pytest.mark.gpu
 def test_devinfo_agrees_with_nvidia_smi(gpukit):
     device = gpukit.json("devinfo")["devices"][0]
-    query = [
-        "nvidia-smi",
-        "-i",
-        device["uuid"],
-        "--query-gpu=name,compute_cap,pci.bus_id,clocks.max.mem",
-        "--format=csv,noheader,nounits",
-    ]
-    name, capability, bus, memory_clock = (
-        subprocess.run(query, capture_output=True, text=True, check=True).stdout.strip().split(", ")
-    )
-    assert (device["name"], device["compute_capability"], device["pci_bus_id"]) == (name, capability, bus)
-    assert device["memory_clock_mhz"] == float(memory_clock)
+    fields = {
+        "name": "name",
+        "compute_cap": "compute_capability",
+        "pci.bus_id": "pci_bus_id",
+        "index": "nvidia_smi_index",
+        "driver_version": "driver_release",
+        "pcie.link.gen.max": "pcie_max_generation",
+        "pcie.link.width.max": "pcie_max_width",
+        "pcie.link.width.current": "pcie_width",
+        "clocks.max.mem": "memory_clock_mhz",
+        "clocks.max.sm": "clock_mhz",
+        "ecc.mode.current": "ecc_enabled",
+        "mig.mode.current": "mig",
+        "compute_mode": "compute_mode",
+    }
+    query = ["nvidia-smi", "-i", device["uuid"], f"--query-gpu={','.join(fields)}", "--format=csv,noheader,nounits"]
+    told = subprocess.run(query, capture_output=True, text=True, check=True).stdout.strip().split(", ")
+    for field, theirs in zip(fields.values(), told, strict=True):
+        ours = device[field]
+        if "N/A" in theirs:
+            assert not ours, field
+        elif isinstance(ours, bool):
+            assert theirs == ["Disabled", "Enabled"][ours], field
+        else:
+            assert ours.lower() == theirs.lower() if isinstance(ours, str) else ours == float(theirs), field
+    name = device["name"]
+    assert 0 < device["free_memory_bytes"] <= device["total_memory_bytes"]
     assert gpukit.run("devinfo", "--device", "0", "--query", "name,warp_size").stdout.decode() == f"{name},32\n"
-    gpukit.fails(2, "devinfo", "--query", "colour", saying="no field")
-    for selector in (device["uuid"], device["uuid"][:12], bus):
+    for selector in (device["uuid"], device["uuid"][:12], device["pci_bus_id"]):
         assert gpukit.json("transpose", random((2, 2)), "--backend", "gpu", "--device", selector)["device"] == name
     gpukit.fails(4, "transpose", random((2, 2)), "--backend", "gpu", "--device", "99", saying="no GPU '99'")
 
 
-def test_bandwidth(card):
-    rows = card.json("bandwidth", "--direction", "h2d,d2h,d2d,bidir", "--bytes", "3M")["measurements"]
-    assert [(row["direction"], row["bytes"]) for row in rows] == [
-        (name, 3 << 20) for name in ("h2d", "d2h", "d2d", "bidir")
-    ]
-    assert all(0 < row["lowest"] <= row["gb_per_s"] <= row["highest"] for row in rows)
-    table = card.run(
-        "bandwidth", "--direction", "d2h", "--memory", "pageable", "--bytes", "10K", "--sweep", "--csv"
-    ).stdout.decode()
-    assert [(row["memory"], row["bytes"]) for row in csv.DictReader(io.StringIO(table))] == [
-        ("pageable", size) for size in ("1024", "4096", "10240")
-    ]
+def test_devinfo_starts_no_card_and_shows_every_field(rig):
+    h100 = with_facts(rig)
+    devices = h100.json("devinfo")["devices"]
+    assert [device["index"] for device in devices] == [0, 1]
+    # From NVIDIA's data sheet
+    peaks = {"cores": 16896, "peak_memory_gb_per_s": 3350, "peak_fp32_gflops": 67000, "peak_fp64_gflops": 33500}
+    assert {name: devices[0][name] for name in peaks} == pytest.approx(peaks, rel=0.005)
+    assert devices[0]["peak_pcie_gb_per_s"] == 63
+    page = h100.run("devinfo", "--device", 1).stdout.decode()
+    assert sorted(re.findall(r"^  (\S+)", page, re.MULTILINE)) == sorted(devices[1])
+    assert h100.run("devinfo", "--query", "index,compute_capability").stdout == b"0,9.0\n1,9.0\n"
+    h100.fails(2, "devinfo", "--query", "colour", saying="no field")
+    assert not rig.files()
+
+
+@pytest.mark.parametrize(
+    ("change", "unknown"),
+    [
+        ({"mig": True}, "peak_memory_gb_per_s"),
+        ({"integrated": True}, "peak_pcie_gb_per_s"),
+        ({"compute_capability": "14.0"}, "cores"),
+        ({"memory_clock_mhz": None}, "peak_memory_gb_per_s"),
+        ({"pcie_max_generation": None}, "peak_pcie_gb_per_s"),
+    ],
+)
+def test_what_cannot_be_known_is_null(rig, change, unknown):
+    assert with_facts(rig, **change).json("devinfo")["devices"][0][unknown] is None
 
 
 def test_bench_checks_and_times_every_variant(card):

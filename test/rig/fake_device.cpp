@@ -1,13 +1,24 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <thread>
 
+#include "cmd/reports.hpp"
 #include "lib/core/conversion.hpp"
 #include "lib/core/stopwatch.hpp"
 #include "test/rig/rig.hpp"
 
 namespace gpukit::rig {
 namespace {
+
+bool has_fault(std::string_view name) {
+  const char* const fault = std::getenv("RIG_FAULT");
+  return fault != nullptr && fault == name;
+}
+
+std::uint64_t nanoseconds() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 struct CardState {
   int index = 0;
@@ -37,7 +48,22 @@ class FakeStream final : public Stream {
     card_.record("download", bytes);
     copy(host, device, bytes);
   }
-  void copy(void* to, const void* from, Index bytes) override { std::memcpy(to, from, static_cast<size_t>(bytes)); }
+  void copy(void* to, const void* from, Index bytes) override {
+    std::memcpy(to, from, static_cast<size_t>(bytes));
+    if (bytes > 1000 && has_fault("copy")) static_cast<std::byte*>(to)[1000] = {};
+  }
+  void exercise(const Exercise& exercise) override {
+    if (has_fault("crash")) std::abort();
+    if (has_fault("hang")) std::this_thread::sleep_for(std::chrono::hours(1));
+    if (exercise.kind == Exercise::kSpin) {
+      exercise.a->low = nanoseconds();
+      std::this_thread::sleep_for(std::chrono::nanoseconds(exercise.factor));
+      exercise.a->high = nanoseconds();
+      return;
+    }
+    for (Index i = 0; i < exercise.cells; ++i) exercise(i);
+    if (exercise.kind == Exercise::kFill && has_fault("bit")) exercise.a[exercise.cells / 2].high |= 0xffff;
+  }
   void zero(void* device, Index bytes) override { std::memset(device, 0, static_cast<size_t>(bytes)); }
   void cast(const Cast& cast, unsigned long long* clipped) override {
     *clipped += cast_values(cast, Workers(pool_, 1, never_));
@@ -81,7 +107,8 @@ class FakeDevice final : public Device {
     std::memset(memory.get(), 0xff, static_cast<size_t>(bytes));
     return {memory.get(), [this, memory, bytes](std::byte*) { state_.used -= bytes; }};
   }
-  Buffer obtain_pinned(Index bytes) override { return obtain_host_memory(bytes); }
+  Buffer obtain_pinned(Index bytes, bool /*write_combined*/) override { return obtain_host_memory(bytes); }
+  bool reach(int other) override { return other / 2 == state_.index / 2; }
   std::unique_ptr<Stream> open_stream() override { return std::make_unique<FakeStream>(state_); }
   bool poisoned() override { return state_.poisoned; }
 
@@ -104,11 +131,32 @@ class FakePlatform final : public Platform {
     if (index >= device_count() || index < 0) fail(ErrorKind::kNoGpu, "there is no GPU '{}'.", selector);
     return static_cast<int>(index);
   }
-  std::unique_ptr<Device> start_device(int index) override { return std::make_unique<FakeDevice>(index); }
+  std::unique_ptr<Device> start_device(int index) override {
+    if (has_fault("start") && index == 0) fail(ErrorKind::kNoGpu, "no usable GPU: a fake refusal.");
+    return std::make_unique<FakeDevice>(index);
+  }
   void preload(Library /*library*/) override {}
 
+  Facts survey() override {
+    return merged({{"built_with_cuda", true}, {"cuda_status", Index{0}}, {"device_count", Index{devices_}}},
+                  given("machine"));
+  }
+  Records find_libraries() override {
+    return {{{{"name", "cuBLAS"}, {"path", "/fake/libcublas.so"}}, {{"name", "NVML"}, {"path", Fact()}}}};
+  }
+  Facts describe(int index) override { return merged(given("card"), {{"index", Index{index}}}); }
+  Facts readings(int /*index*/) override { return {}; }
+  Facts health(int /*index*/) override { return {{"pcie_replays", has_fault("replays") ? replays_++ : 0}}; }
+
  private:
+  // RIG_FACTS is JSON, with the facts of the machine and those of every card.
+  static Facts given(const char* part) {
+    const char* const text = std::getenv("RIG_FACTS");
+    return text != nullptr ? facts_from(Json::parse(text).value(part, Json::object())) : Facts();
+  }
+
   int devices_;
+  std::atomic<Index> replays_ = 0;
 };
 
 }  // namespace

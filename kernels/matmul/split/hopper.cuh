@@ -49,9 +49,9 @@ __device__ __forceinline__ std::uint64_t describe_rows(unsigned address) {
 }
 
 // Four warps start d = a b, or d += a b, for 64 rows of a and 16 of depth.
-#define GPUKIT_EIGHT(i)                                                                                       \
-  "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3]), "+f"(d[i + 4]), "+f"(d[i + 5]), "+f"(d[i + 6]), \
-      "+f"(d[i + 7])
+#define GPUKIT_EIGHT(i)                                                                                 \
+  "+f"(d[i]), "+f"(d[(i) + 1]), "+f"(d[(i) + 2]), "+f"(d[(i) + 3]), "+f"(d[(i) + 4]), "+f"(d[(i) + 5]), \
+      "+f"(d[(i) + 6]), "+f"(d[(i) + 7])
 __device__ __forceinline__ void multiply(float (&d)[64], std::uint64_t a, std::uint64_t b, bool adds) {
   asm volatile(
       "{ .reg .pred adds; setp.ne.b32 adds, %66, 0; wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 "

@@ -1,0 +1,29 @@
+// A line plot as SVG. Its texts are gpukit's own, and are not escaped.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace gpukit {
+
+struct Axis {
+  std::string label;
+  double low;
+  double high;
+  std::vector<std::pair<double, std::string>> ticks;
+};
+
+// From 0, with round ticks.
+Axis linear_axis(std::string label, double high);
+
+// For logarithms to base 10.
+Axis decade_axis(std::string label, double low, double high);
+
+struct Curve {
+  std::string name;
+  std::vector<std::pair<double, double>> points;
+};
+
+std::string plot(const Axis& across, const Axis& up, const std::vector<Curve>& curves);
+
+}  // namespace gpukit
