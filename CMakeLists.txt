@@ -39,6 +39,8 @@ find_package(PkgConfig REQUIRED)
 find_package(GIF REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 pkg_check_modules(EXIF REQUIRED IMPORTED_TARGET libexif)
+pkg_check_modules(GMP REQUIRED IMPORTED_TARGET gmpxx)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 find_path(STB_INCLUDE_DIR stb/stb_truetype.h REQUIRED)
 find_file(GPUKIT_FONT DejaVuSans.ttf PATHS /usr/share/fonts PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-fonts TTF REQUIRED)
 
@@ -100,7 +102,7 @@ endif()
 add_layer(io SOURCES lib/io/*.cpp USES gpukit_core JPEG::JPEG PNG::PNG ZLIB::ZLIB GIF::GIF PkgConfig::EXIF)
 add_layer(signal SOURCES lib/signal/*.cpp USES gpukit_cuda)
 add_layer(algebra SOURCES lib/algebra/*.cpp USES gpukit_core)
-add_layer(ops SOURCES lib/ops/*.cpp USES gpukit_signal gpukit_algebra)
+add_layer(ops SOURCES lib/ops/*.cpp USES gpukit_signal gpukit_algebra PkgConfig::GMP)
 add_layer(inspect SOURCES lib/inspect/*.cpp USES gpukit_cuda)
 add_layer(engine SOURCES lib/engine/*.cpp USES gpukit_core)
 add_layer(cmd SOURCES cmd/*.cpp
@@ -108,11 +110,12 @@ add_layer(cmd SOURCES cmd/*.cpp
 target_include_directories(gpukit_io SYSTEM PRIVATE ${CODECS_INCLUDE_DIRS} ${STB_INCLUDE_DIR})
 set_source_files_properties(lib/io/pictures/lettering.cpp PROPERTIES COMPILE_DEFINITIONS GPUKIT_FONT="${GPUKIT_FONT}")
 target_include_directories(gpukit_algebra SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIRS})
+target_include_directories(gpukit_ops SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(gpukit_algebra PRIVATE Eigen3::Eigen)
 target_compile_options(gpukit_cmd PRIVATE -O1)  # nothing here is hot, and CLI11 and JSON compile slowly
 
 # Mandelbrot counts are chaotic, so all back ends must round alike.
-set_source_files_properties(lib/ops/mandelbrot/cpu.cpp lib/ops/mandelbrot/check.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set_source_files_properties(lib/ops/mandelbrot/cpu.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 set_source_files_properties(kernels/mandelbrot/mandelbrot.cu PROPERTIES COMPILE_OPTIONS --fmad=false)
 
 # A bundle carries its shared libraries beside the binary. An RPATH, unlike a RUNPATH, also serves their dependencies.

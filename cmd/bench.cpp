@@ -29,6 +29,7 @@ class Bench {
   Json run(const Declaration& declaration, Index steps) {
     Json entry{{"command", declaration.name},
                {"runs", Json::array()},
+               {"passed_over", Json::array()},
                {"gpu_wins_from", nullptr},
                {"gpu_wins_with_transfers_from", nullptr}};
     say(fmt::format("\n{}\n{:>8}  {:<9}{:<16}{:>11}{:>10}{:>10}{:>10}\n", declaration.name, "n", "backend", "variant",
@@ -41,8 +42,11 @@ class Bench {
       double on_gpu = HUGE_VAL;
       double with_transfers = HUGE_VAL;
       for (const Variant& variant : declaration.variants) {
-        if (slow.contains(&variant) || (variant.on_gpu() && !gpu_) || !takes(declaration, variant, size, inputs))
+        if (slow.contains(&variant) || (variant.on_gpu() && !gpu_)) continue;
+        if (const std::string why = refusal(declaration, variant, size, inputs); !why.empty()) {
+          entry["passed_over"].push_back({{"n", size}, {"variant", variant.name}, {"reason", why}});
           continue;
+        }
         const Report report = measure(declaration, variant, size, inputs);
         const Tally& tally = report.tally;
         if (tally.compute > kLongEnough) slow.insert(&variant);
@@ -91,14 +95,14 @@ class Bench {
                    {.backend = Wish::kCpu, .threads = settings_.threads}, unused);
   }
 
-  bool takes(const Declaration& declaration, const Variant& variant, Index size,
-             const std::vector<SharedArray>& inputs) {
+  std::string refusal(const Declaration& declaration, const Variant& variant, Index size,
+                      const std::vector<SharedArray>& inputs) {
     CommonOptions unused(session_);
     Request request;
     for (const SharedArray& input : inputs) request.inputs.push_back(input->spec);
     request.names.assign(inputs.size(), "the sample");
     const Chain chain = parse_chain(session_, sample_words(declaration, size), unused);
-    return chain[0].operation->infer(request)->refusal(variant).empty();
+    return chain[0].operation->infer(request)->refusal(variant);
   }
 
   static Words sample_words(const Declaration& declaration, Index size) {

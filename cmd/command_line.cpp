@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "lib/core/conversion.hpp"
+#include "lib/io/location.hpp"
 
 namespace gpukit {
 namespace {
@@ -206,10 +207,12 @@ Chain parse_chain(Session& session, const Words& words, CommonOptions& common, b
 
   const Workspace host{session.workers(common.settings.threads), &session.console, &session.runtime.host_memory()};
   for (const Stage& stage : chain) {
-    stage.operation->resolve([&](const std::string& path) {
-      Array array = io::open_source(path, {.limit = common.input_settings.limit}, session.job, host)->load(host);
-      return array.spec.sparse() ? to_dense(array, host) : std::move(array);
-    });
+    stage.operation->resolve(
+        {[&](const std::string& path) {
+           Array array = io::open_source(path, {.limit = common.input_settings.limit}, session.job, host)->load(host);
+           return array.spec.sparse() ? to_dense(array, host) : std::move(array);
+         },
+         [&](const std::string& path) { return io::read_location(path, session.job); }});
   }
   return chain;
 }

@@ -72,13 +72,7 @@ void tell(Session& session, const CommonOptions& common, const Report& report) {
   if (common.timing && !session.report_aside) console.print_aside(timing_text(report));
 }
 
-}  // namespace
-
-void compute(Session& session, const Words& words) {
-  CommonOptions common(session);
-  const Chain chain = parse_chain(session, words, common);
-  require_output_fits(chain, common);
-  if (!common.output && common.output_settings.format) refuse("--format needs -o. For standard output, write -o -.");
+void run_and_report(Session& session, const Chain& chain, const CommonOptions& common) {
   NoteTaker log(session.console);
   Report report;
   const auto report_json = [&] {
@@ -98,6 +92,34 @@ void compute(Session& session, const Words& words) {
   }
   tell(session, common, report);
   if (common.json) print_report(session, report_json());
+}
+
+// Frames go to numbered files, or one after another to standard output.
+void run_frames(Session& session, const Chain& chain, Index frames, CommonOptions& common) {
+  constexpr std::string_view kField = "{index}";
+  const std::string name = common.output.value_or("");
+  const size_t field = name.find(kField);
+  if (field == std::string::npos && (name != "-" || !common.output_settings.format))
+    refuse("frames need numbered files, as in -o 'zoom{{index}}.png', or a stream, as in -o - --format raw.");
+  for (Index frame = 0; frame < frames; ++frame) {
+    if (field != std::string::npos)
+      common.output = std::string(name).replace(
+          field, kField.size(), fmt::format("{:0{}}", frame, std::max<size_t>(4, std::to_string(frames - 1).size())));
+    chain[0].operation->select_frame(frame);
+    session.reported = false;
+    run_and_report(session, chain, common);
+  }
+}
+
+}  // namespace
+
+void compute(Session& session, const Words& words) {
+  CommonOptions common(session);
+  const Chain chain = parse_chain(session, words, common);
+  require_output_fits(chain, common);
+  if (!common.output && common.output_settings.format) refuse("--format needs -o. For standard output, write -o -.");
+  if (const auto frames = chain[0].operation->frames()) return run_frames(session, chain, *frames, common);
+  run_and_report(session, chain, common);
 }
 
 }  // namespace gpukit

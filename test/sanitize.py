@@ -34,8 +34,8 @@ def dense_jobs():
         )
     for kind, dtype in product(["normal", "range", "poisson"], ["float32", "complex128", "int16"]):
         yield f"gen {kind} --shape 13x7x3 --dtype {dtype}"
-    yield "mandelbrot --size 37x19 --iterations 50"
-    yield "mandelbrot --size 37x19 --iterations 50 -o set.png"
+    for zoom, output in product(["1", "1e30", "1e150"], ["", "-o set.png"]):
+        yield f"mandelbrot --size 19x9 --center=0,1 --zoom {zoom} --iterations 500 {output}"
     yield f"matmul {array('201x60', 'float32')} {array('60x190', 'float32')} --memory-limit 150K --variant tiled"
 
 

@@ -72,6 +72,10 @@ class Sink {
   virtual Opened open(const Spec& /*spec*/) { return {}; }
   virtual Written write(const Array& array, const Workspace& host) = 0;
 
+  // Takes host arrays that are the result's rows, in order. Empty if the format needs them all at once.
+  using BandWriter = std::function<void(const Array& band, const Workspace& host)>;
+  virtual BandWriter open_bands(const Spec& /*spec*/) { return {}; }
+
   // Encodes an array on its card. Empty, with nothing written, where that cannot be done.
   virtual std::optional<Written> write_on_card(const Array& /*array*/, const Workspace& /*workspace*/) { return {}; }
 

@@ -75,6 +75,7 @@ struct Metadata {
   Index real_length = 0;           // the length that a real transform halved
   Index sample_rate = 0;           // set for sound, whose first axis is time
   std::string profile;             // ICC
+  std::string location;            // the view of a fractal, from which it can be rendered again
   Resolution resolution;
   Origin origin;
   std::optional<Chart> chart;

@@ -105,6 +105,7 @@ class Problem {
   bool forwards = false;       // the result is the first input, so there is no step
   bool length_varies = false;  // the output's first extent is only a bound, which the step lowers
   bool exact_pixels = false;   // its inputs must be decoded as every other program decodes them
+  Index band_rows = 0;         // if not 0, it has no input, and pieces of so many rows may go to the sink one by one
   std::string note;            // for the user, if something had to be assumed
 
   // Why the variant cannot take this problem; empty if it can.
@@ -142,8 +143,11 @@ struct Request {
   [[nodiscard]] std::vector<size_t> resolve_axes(const std::vector<Index>& axes) const;
 };
 
-// Reads a small file that an option names, as a dense host array.
-using Loader = std::function<Array(const std::string& path)>;
+// Reads a small file that an option names.
+struct Loader {
+  std::function<Array(const std::string& path)> array;       // dense, on the host
+  std::function<std::string(const std::string& path)> text;  // with plain line ends; of a PNG, its location
+};
 
 // A command with its options.
 class Operation {
@@ -157,6 +161,10 @@ class Operation {
 
   // The file for the result's "history", if one was asked for.
   [[nodiscard]] virtual std::string history_path() const { return {}; }
+
+  // One that makes a sequence is run once a frame, after that is selected.
+  [[nodiscard]] virtual std::optional<Index> frames() const { return {}; }
+  virtual void select_frame(Index /*frame*/) {}
 
   // All validation, before any device exists. Called from many threads in a batch.
   [[nodiscard]] virtual std::unique_ptr<Problem> infer(const Request& request) const = 0;

@@ -53,6 +53,12 @@ SharedArray StageRun::attempt(const Variant& variant) {
   if (problem.forwards && inputs[0]->card() == workspace.card &&
       problem.inputs[0].sparse() == inputs[0]->spec().sparse())
     return run_whole(variant, workspace);
+  if (problem.band_rows > 0 && sink != nullptr && !settings.verify && planned.result) {
+    if (const Sink::BandWriter write = sink->open_bands(*planned.result)) {
+      run_in_bands(variant, variant.on_gpu() ? workspace : workspace.on_host(), write);
+      return nullptr;
+    }
+  }
   if (!variant.on_gpu()) return run_whole(variant, workspace.on_host());
 
   const bool cuttable = !problem.cuttable_axes().empty() && planned.result && planned.result->stored() > 0;
@@ -182,6 +188,25 @@ SharedArray StageRun::run_in_pieces(const Variant& variant) {
   tally.clipped +=
       cast_values({whole->data(), whole->dtype(), rounded->data(), result.dtype, result.stored()}, host.workers);
   return rounded;
+}
+
+void StageRun::run_in_bands(const Variant& variant, const Workspace& place, const Sink::BandWriter& write) {
+  const Problem& problem = *planned.problem;
+  const Workspace host = workspace.on_host();
+  Box box = Box::whole(problem.output.value_or(Spec()).shape);
+  report.pieces = 0;
+  for (const Index rows = box.extent[0]; box.begin[0] < rows; box.begin[0] += box.extent[0], ++report.pieces) {
+    box.extent[0] = std::min(problem.band_rows, rows - box.begin[0]);
+    const Piece piece = problem.piece(box);
+    const Step step = piece.problem->prepare(variant, place);
+    report.result.clear();
+    SharedArray band = Execution{*piece.problem, step, {}, planned.result_type(), settings.repeat}
+                           .run({}, place, report.result, tally)
+                           .result;
+    if (band->card != nullptr) band = std::make_shared<Array>(download(*band, host, tally));
+    const Charge charge(tally.write);
+    write(*band, host);
+  }
 }
 
 // The reference reads the inputs from their files where it can, so that it would notice a damaged upload too.

@@ -26,6 +26,7 @@ struct StageRun {
   SharedArray attempt(const Variant& variant);
   SharedArray run_whole(const Variant& variant, const Workspace& place);
   SharedArray run_in_pieces(const Variant& variant);
+  void run_in_bands(const Variant& variant, const Workspace& place, const Sink::BandWriter& write);
   [[nodiscard]] std::vector<Share> other_cards(std::vector<Shelf<Stream>::Lease>& streams);
   [[nodiscard]] std::vector<std::string> names() const;
   void verify(const SharedArray& raw);

@@ -161,11 +161,12 @@ Spread time_transfer(const Transfer& transfer, const std::vector<const Subject*>
     if (both) paths.emplace_back(transfer, Direction::kToHost, *card);
   }
   time_batch(paths, transfer, 1);
-  const Index copies =
-      transfer.copies > 0
-          ? transfer.copies
-          : static_cast<Index>(std::clamp(std::ceil(0.01 / time_batch(paths, transfer, 1)), 1.0, 500.0));
-  if (transfer.under_load) time_batch(paths, transfer, 5 * copies, transfer.under_load);
+  const double one = time_batch(paths, transfer, 1);
+  const auto lasting = [one](double seconds) {
+    return static_cast<Index>(std::clamp(std::ceil(seconds / one), 1.0, 500.0));
+  };
+  const Index copies = transfer.copies > 0 ? transfer.copies : lasting(0.01);
+  if (transfer.under_load) time_batch(paths, transfer, lasting(0.04), transfer.under_load);
   std::vector<double> times(transfer.batches);
   for (double& time : times) {
     cards[0]->workspace.workers.check_cancelled();

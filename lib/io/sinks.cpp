@@ -6,6 +6,7 @@
 #include "lib/io/files/gzip.hpp"
 #include "lib/io/pictures/chart.hpp"
 #include "lib/io/pictures/fitting.hpp"
+#include "lib/io/pictures/png_writer.hpp"
 
 namespace gpukit::io {
 namespace {
@@ -77,6 +78,17 @@ class FileSink final : public Sink {
     return {[this, start = std::ssize(header)](Index offset, std::span<const std::byte> bytes) {
       file_.write_at(start + offset, as_text(bytes));
     }};
+  }
+
+  BandWriter open_bands(const Spec& spec) override {
+    if (&format_ == &kPng && needs().deepest && spec.dtype == DType::kUint8 && spec.rank() == 3)
+      return open_png_bands(spec, file_);
+    const Opened opened = open(spec);
+    if (!opened.writer) return {};
+    return [opened, offset = Index{0}](const Array& band, const Workspace& /*host*/) mutable {
+      opened.writer(offset, {band.data(), static_cast<size_t>(band.spec.bytes())});
+      offset += band.spec.bytes();
+    };
   }
 
   Written write(const Array& array, const Workspace& host) override {

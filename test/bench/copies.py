@@ -23,7 +23,6 @@ PROPERTIES = {
     "max_threads_per_block": "maxThreadsPerBlock",
     "max_block_size": "maxThreadsDim",
     "max_grid_size": "maxGridSize",
-    "max_pitch_bytes": "memPitch",
     "texture_alignment_bytes": "textureAlignment",
     "surface_alignment_bytes": "surfaceAlignment",
     "copy_engines": "asyncEngineCount",
@@ -42,9 +41,10 @@ PROPERTIES = {
 
 def properties():
     theirs, attributes = cp.cuda.runtime.getDeviceProperties(0), cp.cuda.Device(0).attributes
-    expected = {field: theirs[name] for field, name in PROPERTIES.items()} | {
+    expected = {field: theirs[name] for field, name in PROPERTIES.items() if name in theirs} | {
         "name": theirs["name"].decode(),
         "compute_capability": f"{theirs['major']}.{theirs['minor']}",
+        "max_pitch_bytes": attributes["MaxPitch"],
         "clock_mhz": attributes["ClockRate"] / 1e3,
         "memory_clock_mhz": attributes["MemoryClockRate"] / 1e3,
         "concurrent_copy_and_kernel": attributes["GpuOverlap"],

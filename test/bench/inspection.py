@@ -49,5 +49,6 @@ def start_times():
         yield Row(f"`{name}`", duration(seconds), "", "", f"under {limit} s", seconds < limit)
     (card,) = report("doctor --device 0 --stress 2")["devices"]
     passed = card["memory_test"] == card["products"] == ""
-    work = f"{card['memory_passes']} passes over {card['memory_tested_bytes'] / 2**30:.0f} GiB, {card['products_checked']} products"
+    work = f"{card['memory_passes']} passes over {card['memory_tested_bytes'] / 2**30:.0f} GiB"
+    work += f", {card['products_checked']} products"
     yield Row("`doctor --stress 2`", work, "", "all right", "", passed)

@@ -1,9 +1,11 @@
 """Whole processes, from files to files, with no CUDA context alive elsewhere."""
 
 import contextlib
+import json
 import os
 import shutil
 import subprocess
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -149,6 +151,7 @@ def larger_than_the_limit():
 
 
 CUPY_LOOP = """
+import json
 import os, cupy as cp
 from cupyx.scipy import ndimage
 os.mkdir('peer')
@@ -219,7 +222,7 @@ def long_batches():
 
 SPARSE_SCRIPT = """
 import {0} as xp, scipy.io, {1}.sparse as sparse, {1}.sparse.linalg as linalg
-a = sparse.csr_matrix(scipy.io.mmread('a.mtx').tocsr())
+a = sparse.csr_matrix(scipy.io.mmread('a.mtx', spmatrix=False).tocsr())
 xp.save('peer.npy', linalg.cg(a, xp.load('b.npy'), rtol=1e-8)[0])
 """
 
@@ -232,3 +235,25 @@ def sparse_job():
         "CuPy": python(SPARSE_SCRIPT.format("cupy", "cupyx.scipy")),
     }
     yield against_scripts("Poisson 128^3, from `.mtx` to `.npy`", "sparse-solve a.mtx b.npy -q", scripts, 3)[0]
+
+
+def locations():
+    """Each of the corpus's views as its zoom and its options, the shallowest first."""
+    views = [json.loads(path.read_text()) for path in Path(os.environ["GPUKIT_CORPUS"]).glob("mandelbrot/*.json")]
+    for view in sorted(views, key=lambda view: Decimal(view["zoom"])):
+        options = f"--center={view['re']},{view['im']} --zoom {view['zoom']} --iterations {view['iterations']}"
+        yield f"{Decimal(view['zoom']):.0e}".replace("+", ""), options
+
+
+def deep_zooms():
+    for zoom, options in locations():
+        job = f"mandelbrot {options} --size 3840x2160 -o out.png"
+        done, seconds = report(job), wall_time(command(job), "out.png", runs=1)
+        yield Row(
+            f"zoom {zoom}, 3840 x 2160, to PNG, cold",
+            f"{duration(seconds)} {ran(done)}",
+            "",
+            "",
+            "under 3 s",
+            seconds < 3,
+        )

@@ -47,17 +47,23 @@ one run.
 
 """
 
+FRACTALS = """The peer is a CuPy kernel that iterates one pixel a thread until it escapes. The deep views are those of
+the corpus, as pictures with all defaults. Skipping is compared on counts at 960 x 540.
+
+"""
+
 # Each title has its method and the functions of the files beside this that make its rows.
 SECTIONS = {
     "Dense arrays on the card": (
         "",
         {"dense": "ceiling split_products other_products solves transforms spectrograms transposes past_two_billion"},
     ),
-    "Arrays from file to file": ("", {"processes": "small_jobs large_jobs"}),
+    "Arrays from file to file": ("", {"processes": "small_jobs large_jobs sparse_job"}),
     "Batches and streaming": ("", {"processes": "larger_than_the_limit batches long_batches"}),
     "Filters on the card": ("", {"filters": "filters rotations"}),
     "Photographs from file to file": (PHOTOGRAPHS, {"photographs": "photo_batches one_photograph png_sizes"}),
-    "Sparse systems": (SPARSE, {"systems": "products poisson_cubes hard_systems", "processes": "sparse_job"}),
+    "Sparse systems on the card": (SPARSE, {"systems": "products poisson_cubes hard_systems"}),
+    "Mandelbrot": (FRACTALS, {"fractals": "plain_views skipping", "processes": "deep_zooms"}),
     "Device inspection": ("", {"inspection": "start_times", "copies": "properties rates"}),
     "Text files": ("", {"texts": "matrix_market tables"}),
 }

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-# What `devinfo --json` and `doctor --json` recorded on an H100, less its UUID and all that gpukit derives.
+# What `doctor --json` recorded on an H100, less its UUID and all that gpukit derives.
 H100 = json.loads(Path(__file__).with_name("h100.json").read_text())
 
 

@@ -112,5 +112,7 @@ def test_bench_checks_and_times_every_variant(card):
     assert len(commands) == 13
     for command in commands:
         listed = card.run(command["command"], "--help").stdout.decode()
-        assert len(command["runs"]) == sum(listed.count(f"  {backend}: ") for backend in ("kernel", "library", "cpu"))
+        assert len(command["runs"] + command["passed_over"]) == sum(
+            listed.count(f"  {backend}: ") for backend in ("kernel", "library", "cpu")
+        )
         assert all(run["compute_ms"] > 0 and run["error"] is not None for run in command["runs"])

@@ -88,7 +88,6 @@ UNSAFE = {
     "subnormal": (lambda a, b: (a * np.float32(1e-41), b * np.float32(1e30)), "span too much|dominate"),
     "infinity": (lambda a, b: (with_value(a, np.inf), b), "A holds NaN or infinity"),
     "nan": (lambda a, b: (a, with_value(b, np.nan)), "B holds NaN or infinity"),
-    "nearly the identity": (lambda a, b: (a * np.float32(1e-10) + np.eye(M, K, dtype="float32"), b), "dominate"),
     "triangular": (lambda a, b: (np.tril(a), b), "nearly empty"),
 }
 
@@ -134,3 +133,12 @@ def test_the_default_choice(gpukit):
     a[-1, 1:] = 0  # found only in the last piece
     assert_close(gpukit.array("matmul", a, a, "--variant", "tensor", "--memory-limit", "40M"), wide(a) @ a)
     assert gpukit.report["variant"] == "register-tiled"
+
+
+@routes("matmul", only=["tensor", "tensor-mma"])
+@pytest.mark.parametrize("rest", [1e-10, 3e-4])
+def test_a_heavy_diagonal_gives_what_plain_arithmetic_gives(gpukit, route, rest):
+    a, b = random((M, K)) * np.float32(rest) + np.eye(M, K, dtype="float32"), random((K, N), seed=1)
+    got = gpukit.array("matmul", a, b, "--variant", route.variant, "--verify")
+    assert "dominate" in gpukit.report["reason"]
+    assert_equal(got, gpukit.array("matmul", a, b, "--variant", "register-tiled"))

@@ -74,8 +74,8 @@ INSTANTIATE_TEST_SUITE_P(
                     Case{"sobel", {{"--part", "direction"}}, {{9, 7}}}, Case{"rotate", {{"--angle", "30"}}, {{9, 7}}},
                     Case{"resize", {{"--size", "5x12"}}, {{9, 7}}},
                     Case{"resize", {{"--scale", "0.6"}, {"--linear", ""}}, {{9, 7, 3}}},
-                    Case{"mandelbrot", {{"--size", "16x9"}}, {}}, Case{"sparse-solve", {}, {{9, 9}, {9}}},
-                    Case{"gen", {{"KIND", "range"}, {"--shape", "9x7"}}, {}},
+                    Case{"mandelbrot", {{"--size", "16x9"}, {"--iterations", "50"}}, {}},
+                    Case{"sparse-solve", {}, {{9, 9}, {9}}}, Case{"gen", {{"KIND", "range"}, {"--shape", "9x7"}}, {}},
                     Case{"gen", {{"KIND", "poisson"}, {"--shape", "4x3"}}, {}}));
 
 }  // namespace

@@ -1,11 +1,9 @@
 // PNG through libpng. Its error handlers throw, which unwinds through the library as a longjmp would.
 #include <png.h>
 
-#include "lib/core/codec.hpp"
 #include "lib/io/files/scanner.hpp"
 #include "lib/io/pictures/exif.hpp"
 #include "lib/io/pictures/picture_source.hpp"
-#include "lib/io/pictures/png_rows.hpp"
 
 namespace gpukit::io {
 namespace {
@@ -104,64 +102,6 @@ class PngSource final : public PictureSource {
 
 std::unique_ptr<Source> open_png(InputFile file, const Reading& reading) {
   return std::make_unique<PngSource>(std::move(file), reading);
-}
-
-void write_png(const Writing& writing) {
-  const Array& picture = writing.array;
-  OutputFile& file = writing.file;
-  const std::string from_card =
-      picture.card != nullptr ? picture.card->device().codec()->compress_png(picture, writing.host) : "";
-  struct Handles {
-    png_structp png = nullptr;
-    png_infop info = nullptr;
-    ~Handles() { png_destroy_write_struct(&png, &info); }
-  } handles;
-  const auto reject = [](png_structp png, png_const_charp message) {
-    fail(ErrorKind::kFile, "cannot write {}: {}.", static_cast<const OutputFile*>(png_get_error_ptr(png))->name(),
-         message);
-  };
-  png_structp png = handles.png = png_create_write_struct(PNG_LIBPNG_VER_STRING, &file, reject, ignore_warning);
-  handles.info = png_create_info_struct(png);
-  if (handles.info == nullptr) throw std::bad_alloc();
-  const auto append = [](png_structp writer, png_bytep bytes, size_t count) {
-    static_cast<OutputFile*>(png_get_io_ptr(writer))->append({reinterpret_cast<const char*>(bytes), count});
-  };
-  png_set_write_fn(png, &file, append, [](png_structp) {});
-  png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
-  constexpr int kColourTypes[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
-                                  PNG_COLOR_TYPE_RGB_ALPHA};
-  const Shape& shape = picture.shape();
-  png_set_IHDR(png, handles.info, static_cast<png_uint_32>(shape[1]), static_cast<png_uint_32>(shape[0]),
-               static_cast<int>(8 * size_of(picture.dtype())), kColourTypes[shape[2] - 1], PNG_INTERLACE_NONE,
-               PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
-  const Metadata& metadata = picture.spec.metadata;
-  if (!metadata.profile.empty()) {
-    png_set_benign_errors(png, 1);  // a profile that libpng finds faulty is left out
-    png_set_option(png, PNG_SKIP_sRGB_CHECK_PROFILE, PNG_OPTION_ON);
-    png_set_iCCP(png, handles.info, "ICC profile", PNG_COMPRESSION_TYPE_BASE,
-                 reinterpret_cast<png_const_bytep>(metadata.profile.data()),
-                 static_cast<png_uint_32>(metadata.profile.size()));
-    if (png_get_valid(png, handles.info, PNG_INFO_iCCP) == 0)
-      writing.host.log->note(file.name() + ": the input's ICC profile is faulty, and was left out.");
-  }
-  if (metadata.resolution.known()) {
-    png_set_pHYs(png, handles.info, pixels_a_metre(metadata.resolution.x), pixels_a_metre(metadata.resolution.y),
-                 PNG_RESOLUTION_METER);
-  }
-  png_write_info(png, handles.info);
-  const auto write_chunk = [png](const char* type, std::string_view data) {
-    png_write_chunk(png, reinterpret_cast<png_const_bytep>(type), reinterpret_cast<png_const_bytep>(data.data()),
-                    data.size());
-  };
-  const auto take = [&](std::string_view bytes) {
-    for (size_t at = 0; at < bytes.size(); at += Slot::kBytes) write_chunk("IDAT", bytes.substr(at, Slot::kBytes));
-  };
-  if (picture.card != nullptr) {
-    take(from_card);
-  } else {
-    compress_png_rows(picture, writing.host.workers, take);
-  }
-  write_chunk("IEND", "");
 }
 
 }  // namespace gpukit::io

@@ -14,6 +14,7 @@
 namespace gpukit::io {
 namespace {
 
+constexpr Bytef kLeftFilter = 1;  // for the first row, since the one above may have gone
 constexpr Index kBandBytes = Index{256} << 10;
 
 struct Band {
@@ -31,7 +32,7 @@ std::vector<Bytef> filter(const Array& picture, Index begin, Index end) {
   std::vector<Bytef> line;
   for (Index at = begin; at < end;) {
     const Index y = at / (pitch + 1);
-    if (at % (pitch + 1) == 0) filtered[at++ - begin] = kPaethFilter;
+    if (at % (pitch + 1) == 0) filtered[at++ - begin] = y > 0 ? Bytef{kPaethFilter} : kLeftFilter;
     const Index first = at - y * (pitch + 1) - 1;
     const Index last = std::min(pitch, first + end - at);
     const Bytef* const row = picture.data<Bytef>() + y * pitch;
@@ -54,7 +55,7 @@ std::vector<Bytef> filter(const Array& picture, Index begin, Index end) {
   return filtered;
 }
 
-Band compress(const std::vector<Bytef>& bytes, bool last) {
+Band deflated(const std::vector<Bytef>& bytes, bool last) {
   constexpr size_t kFlushBytes = 16;
   z_stream stream{};
   if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, -MAX_WBITS, MAX_MEM_LEVEL, Z_RLE) != Z_OK) throw std::bad_alloc();
@@ -73,20 +74,21 @@ Band compress(const std::vector<Bytef>& bytes, bool last) {
 
 }  // namespace
 
-void compress_png_rows(const Array& picture, const Workers& workers,
+void PngRows::compress(const Array& picture, const Workers& workers,
                        const std::function<void(std::string_view)>& take) {
   const Index total = picture.spec.bytes() + picture.shape()[0];
   const Index round = kBandBytes * 16 * workers.threads();
-  uLong checksum = 1;
+  const bool first = done == 0;
+  const bool last = (done += picture.shape()[0]) == height;
   for (Index start = 0; start < total; start += round) {
     const Index size = std::min(round, total - start);
     std::vector<Band> bands(static_cast<size_t>(divide_up(size, kBandBytes)));
     workers.for_ranges(size, kBandBytes, [&](Index begin, Index end) {
-      bands[begin / kBandBytes] = compress(filter(picture, start + begin, start + end), start + end == total);
+      bands[begin / kBandBytes] = deflated(filter(picture, start + begin, start + end), last && start + end == total);
     });
     for (const Band& band : bands) checksum = adler32_combine(checksum, band.checksum, band.size);
-    if (start == 0) bands[0].packed.insert(0, "\x78\x01");
-    for (int shift = 24; start + size == total && shift >= 0; shift -= 8)
+    if (first && start == 0) bands[0].packed.insert(0, "\x78\x01");
+    for (int shift = 24; last && start + size == total && shift >= 0; shift -= 8)
       bands.back().packed += static_cast<char>(checksum >> shift);
     for (const Band& band : bands) take(band.packed);
   }

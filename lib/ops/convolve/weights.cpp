@@ -117,7 +117,7 @@ bool KernelSource::read_literal(std::string_view text) {
 }
 
 void KernelSource::read_file(const std::string& path, const Loader& load) {
-  const Array array = load(path);
+  const Array array = load.array(path);
   if (is_complex(array.dtype()) || array.spec.rank() < 1 || array.spec.rank() > 3 || array.spec.stored() == 0) {
     refuse("it is {} {}, but a kernel is real, with one to three axes", describe(array.shape()),
            name_of(array.dtype()));

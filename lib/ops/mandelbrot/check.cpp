@@ -1,46 +1,64 @@
-// Counts must equal those of the plain iteration. In a picture, a pixel must be black if none of its samples escapes,
-// and coloured if all do.
+// The share of pixels that differ from plain iteration in full precision. Some must: near the set, a count depends on
+// every rounding. In a picture, a pixel must be black if its first sample and all others stay, and coloured if that
+// escapes.
+#include <atomic>
+
 #include "lib/core/comparison.hpp"
 #include "lib/ops/mandelbrot/mandelbrot.hpp"
 
 namespace gpukit {
-namespace {
-
-Index escape_count(Exact c, Index limit) {
-  Exact z = 0;
-  for (Index n = 1; n <= limit; ++n) {
-    z = z * z + c;
-    if (z.real() * z.real() + z.imag() * z.imag() > 4) return n;
-  }
-  return 0;
-}
-
-}  // namespace
 
 Check MandelbrotProblem::check(Inputs /*originals*/, const Array& result, const Workers& workers) const {
-  const View& v = view_;
-  const auto offset = [&](Index position, Index size, int sample) {
-    return (static_cast<double>(position) - static_cast<double>(size - 1) / 2 + ((sample + 0.5) / v.samples - 0.5)) *
-           v.spacing;
-  };
-  const auto error_at = [&](Index pixel) {
-    int escaped = 0;
-    Index count = 0;
-    for (int i = 0; i < v.samples; ++i) {
-      for (int j = 0; j < v.samples; ++j) {
-        count = escape_count(
-            {v.centre.re + offset(pixel % v.width, v.width, j), v.centre.im - offset(pixel / v.width, v.height, i)},
-            v.iterations);
-        escaped += count > 0 ? 1 : 0;
-      }
+  const Scene& scene = *scene_;
+  const View& view = scene.view;
+  const Index bits = 128 + static_cast<Index>((scene.julia ? 6.66 : 3.33) * std::max(scene.zoom.log10(), 0.0));
+  const mpf_class spacing(4 / (scene.zoom.exact(bits) * static_cast<double>(view.height)), bits);
+  const auto count_at = [&](Index pixel, int sample) -> Index {
+    const Plain shift = view.position(0, 0, sample) -
+                        Plain{static_cast<double>(1 - view.width) / 2, static_cast<double>(view.height - 1) / 2};
+    const Index row = pixel / view.width;
+    const double right = static_cast<double>(pixel % view.width) - static_cast<double>(view.width - 1) / 2 + shift.re;
+    const double down = static_cast<double>(row) - static_cast<double>(view.height - 1) / 2 - shift.im;
+    const mpf_class x(scene.centre[0].exact(bits) + spacing * right, bits);
+    const mpf_class y(scene.centre[1].exact(bits) - spacing * down, bits);
+    const mpf_class c_re = scene.julia ? (*scene.julia)[0].exact(bits) : x;
+    const mpf_class c_im = scene.julia ? (*scene.julia)[1].exact(bits) : y;
+    mpf_class re(scene.julia ? x : 0, bits);
+    mpf_class im(scene.julia ? y : 0, bits);
+    mpf_class re_squared(re * re, bits);
+    mpf_class im_squared(im * im, bits);
+    for (Index n = 1; n <= view.iterations; ++n) {
+      im = 2 * re * im + c_im;
+      re = re_squared - im_squared + c_re;
+      re_squared = re * re;
+      im_squared = im * im;
+      if (re_squared + im_squared > 4) return n;
+      if (n % 4096 == 0) workers.check_cancelled();
     }
-    if (!v.coloured) return std::abs(result.at(pixel).re - static_cast<double>(count));
-    const bool black = result.at(3 * pixel).re + result.at(3 * pixel + 1).re + result.at(3 * pixel + 2).re == 0;
-    return (escaped == 0 && !black) || (escaped == v.samples * v.samples && black) ? 1.0 : 0.0;
+    return 0;
   };
-  return {
-      worst_error(v.width * v.height, static_cast<double>(v.iterations) * v.samples * v.samples / 4, workers, error_at),
-      0};
+
+  const Index pixels = view.width * view.height;
+  const Index checked = std::min(pixels, std::clamp<Index>(400'000'000 / bits / view.iterations, 40, 1000));
+  std::atomic<Index> wrong = 0;
+  workers.for_ranges(checked, 1, [&](Index i, Index /*end*/) {
+    const Index pixel = checked == pixels
+                            ? i
+                            : static_cast<Index>(std::fmod(static_cast<double>(i) * 0.6180339887498949, 1) *
+                                                 static_cast<double>(pixels));
+    Index count = count_at(pixel, 0);
+    if (!view.coloured) {
+      wrong += std::abs(result.at(pixel).re - static_cast<double>(count)) > 0.01 * static_cast<double>(count) ? 1 : 0;
+      return;
+    }
+    const bool black = result.at(3 * pixel).re + result.at(3 * pixel + 1).re + result.at(3 * pixel + 2).re == 0;
+    for (int sample = 1; !black && count == 0 && sample < view.samples * view.samples; ++sample)
+      count = count_at(pixel, sample);
+    wrong += black == (count > 0) ? 1 : 0;
+  });
+  // A shallow view with a low limit has no such pixels to speak of.
+  const bool chaotic = view.iterations > 200 || view.arithmetic != Arithmetic::kDouble;
+  return {static_cast<double>(wrong) / static_cast<double>(checked), chaotic ? 0.1 : 0.002};
 }
 
 }  // namespace gpukit

@@ -1,22 +1,28 @@
 #pragma once
 
-#include "kernels/mandelbrot/view.hpp"
 #include "lib/core/operation.hpp"
+#include "lib/ops/mandelbrot/scene.hpp"
 
 namespace gpukit {
 
+const Choices<Arithmetic>& arithmetic_choices();
+
 class MandelbrotProblem final : public Problem {
  public:
-  explicit MandelbrotProblem(const View& view);
+  MandelbrotProblem(std::shared_ptr<Scene> scene, Index first_row, Index rows);
 
   [[nodiscard]] Cost cost(const Variant& variant) const override;
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
+  [[nodiscard]] std::vector<size_t> cuttable_axes() const override { return {0}; }
+  [[nodiscard]] Piece piece(const Box& box) const override;
 
  private:
-  View view_;
-};
+  void render(const View& view, const Run& run) const;
 
-void render_on_cpu(const View& view, void* out, const Workers& workers);
+  std::shared_ptr<Scene> scene_;
+  Index first_row_;
+  Index rows_;
+};
 
 }  // namespace gpukit

@@ -30,7 +30,7 @@ class SparseSolve final : public Operation {
   void resolve(const Loader& load) override {
     if (settings_.method == Method::kDirect && settings_.preconditioning > Preconditioning::kNone)
       refuse("--precond applies to the iterative methods, not to direct.");
-    if (!start_path_.empty()) settings_.start = std::make_shared<Array>(load(start_path_));
+    if (!start_path_.empty()) settings_.start = std::make_shared<Array>(load.array(start_path_));
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {

@@ -1,0 +1,75 @@
+#include <numeric>
+
+#include "lib/core/config.hpp"
+#include "lib/core/stopwatch.hpp"
+#include "lib/ops/mandelbrot/mandelbrot.hpp"
+
+namespace gpukit {
+
+MandelbrotProblem::MandelbrotProblem(std::shared_ptr<Scene> scene, Index first_row, Index rows)
+    : scene_(std::move(scene)), first_row_(first_row), rows_(rows) {
+  const View& view = scene_->view;
+  output = view.coloured ? Spec{DType::kUint8, {rows, view.width, 3}} : Spec{DType::kUint32, {rows, view.width}};
+  output->metadata.picture = true;
+  if (view.coloured) output->metadata.depth = DType::kUint8;
+  constexpr Index kMostPixelsAtOnce = Index{1} << 26;
+  if (rows * view.width > kMostPixelsAtOnce) band_rows = std::max<Index>(kMostPixelsAtOnce / 4 / view.width, 1);
+}
+
+Piece MandelbrotProblem::piece(const Box& box) const {
+  return {std::make_unique<MandelbrotProblem>(scene_, first_row_ + box.begin[0], box.extent[0])};
+}
+
+// The counts are not known in advance. Most points of a wide view escape at once, and a close one averages far more.
+// Perturbation skips most steps, but gains nothing from a CPU's vectors.
+Cost MandelbrotProblem::cost(const Variant& variant) const {
+  const View& view = scene_->view;
+  const double limit = view.iterations > 0 ? view.iterations : 5000;
+  const double flops = scene_->orbits
+                           ? (variant.on_gpu() ? 60 : 400) * (scene_->accuracy > 0 ? 500 + limit / 200 : limit)
+                           : 200 + (scene_->zoom.log10() < 0.6 ? 0.1 : 2) * limit;
+  return {footprint(), static_cast<double>(view.width * rows_) * (view.coloured ? 2.0 * view.samples : 1) * flops};
+}
+
+// In rounds of about a tenth of a second, for the sake of progress, of Ctrl-C and of a desktop's watchdog. A GPU's
+// round takes rows from all over the band, so that its time foretells the next one's.
+void MandelbrotProblem::render(const View& view, const Run& run) const {
+  const Workspace& workspace = run.workspace;
+  const Index unit = workspace.card != nullptr ? Band::kTileRows : 1;
+  const Index total = divide_up(rows_, unit);
+  Index stride = total * 618 / 1000;
+  while (std::gcd(stride, total) != 1) ++stride;
+  const double first_steps = workspace.card == nullptr ? 1e9 : scene_->orbits ? 3e9 : 4e10;
+  double size = first_steps / view.iterations / static_cast<double>(view.width * unit * view.samples * view.samples);
+  for (Index done = 0; done < total;) {
+    const Stopwatch watch;
+    const Index count = std::min(static_cast<Index>(std::clamp(size, 1.0, 65535.0)), total - done);
+    if (workspace.card == nullptr) {
+      render_on_cpu(view, {first_row_ + done, count, run.output.data() + done * (run.output.spec.bytes() / rows_)},
+                    workspace.workers);
+    } else if constexpr (kWithCuda) {
+      launch_mandelbrot(view, {first_row_, rows_, run.output.data()}, done, count, stride, run.stream());
+    }
+    done += count;
+    if (done < total) workspace.wait();
+    workspace.workers.check_cancelled();
+    size = static_cast<double>(count) * std::min(0.1 / watch.seconds(), workspace.card != nullptr ? 32.0 : 2.0);
+    workspace.log->progress(fmt::format("rendering: {}%", 100 * (first_row_ + rows_ * done / total) / view.height));
+  }
+  workspace.log->progress("");
+}
+
+Step MandelbrotProblem::prepare(const Variant& /*variant*/, const Workspace& workspace) const {
+  scene_->settle(workspace.on_host());
+  View view = scene_->view;
+  std::vector<std::shared_ptr<void>> owners;
+  if (scene_->tables) view.reference = scene_->tables->placed(workspace, owners);
+  return [this, view, owners](const Run& run) {
+    render(view, run);
+    run.result = {{"arithmetic", name_in(arithmetic_choices(), view.arithmetic)},
+                  {"iterations", Index{view.iterations}},
+                  {"zoom", scene_->zoom.text()}};
+  };
+}
+
+}  // namespace gpukit

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "lib/ops/mandelbrot/reference.hpp"
+
+namespace gpukit {
+
+constexpr Index kMostPerturbedIterations = 200'000'000;
+
+// A view, with what can only be found by iterating. All bands of a picture share one.
+struct Scene {
+  View view;  // its limit is 0 if that is to be found
+  Point centre;
+  Decimal zoom;
+  std::optional<Point> julia;
+  int accuracy = 0;  // of skips, in bits
+  std::shared_ptr<Orbits> orbits;
+  std::optional<Tables> tables;
+  bool settled = false;
+
+  // Sets the limit and the spread of colours from a coarse grid of points, and makes the tables. All on the CPU, so
+  // that every back end gets the same.
+  void settle(const Workspace& host);
+};
+
+// The escapes of `side` x `side` points all over the view.
+std::vector<Escape> probe_on_cpu(const View& view, Index side, const Workers& workers);
+
+void render_on_cpu(const View& view, const Band& band, const Workers& workers);
+
+}  // namespace gpukit
