@@ -221,10 +221,11 @@ class Bandwidth {
   Json report_ = start_report("bandwidth");
 };
 
+void bandwidth(Session& session, const Words& words) { Bandwidth(session, words).run(); }
+
 }  // namespace
 
-const Command kBandwidth{"bandwidth",
-                         "Measure copies to, from and within a GPU, check their data, and say why a rate is low.",
-                         [](Session& session, const Words& words) { Bandwidth(session, words).run(); }};
+const Command kBandwidth{
+    "bandwidth", "Measure copies to, from and within a GPU, check their data, and say why a rate is low.", bandwidth};
 
 }  // namespace gpukit

@@ -27,11 +27,6 @@ class PerturbedOrbit {
     const Constants<Wide> wide_constants{Wide::of(position_), view_.julia ? Wide() : start,
                                          view_.julia ? Wide() : view_.spacing};
     const Constants<Plain> constants{position_, narrow(wide_constants.offset), narrow(wide_constants.pixel)};
-    const Plain c = view_.centre;
-    if (!view_.julia &&
-        2 * (c.re * position_.re + c.im * position_.im) + norm_of(position_) * plain.slope.re > reference_.rim)
-      return {1, false, c + plain.offset, plain.slope};
-
     for (unsigned moves = 0;;) {
       if constexpr (kDeep) {
         do {
@@ -47,7 +42,7 @@ class PerturbedOrbit {
       wide = {Wide::of(plain.offset), Wide::of(plain.slope)};
     }
     const Plain z = reference_.plain.orbit[at_] + plain.offset;
-    return {norm_of(z) > 4 && steps_ > 0 ? steps_ : 0, trapped(), z, plain.slope};
+    return {escaped_ ? steps_ : 0, trapped(), z, plain.slope};
   }
 
  private:
@@ -64,9 +59,17 @@ class PerturbedOrbit {
     Number pixel;
   };
 
-  // The derivative by z_1 shrinks without end inside a component, and never gets small outside. That does not hold for
-  // Julia sets, whose points may start anywhere.
-  [[nodiscard]] GPUKIT_PORTABLE bool trapped() const { return gain_bits_ < -40 && !view_.julia; }
+  // The derivative by z_1 shrinks without end inside a component. Outside, it dips to about 1 / n^2 while an orbit
+  // creeps through a neck in n steps, and no limit allows this dip. A Julia set's points may start anywhere, so it
+  // tells nothing.
+  [[nodiscard]] GPUKIT_PORTABLE bool trapped() const { return gain_bits_ < -160 && !view_.julia; }
+
+  [[nodiscard]] GPUKIT_PORTABLE bool beyond_rim(Wide offset) const {
+    const Wide sum = Wide::of(reference_.plain.orbit[at_] * 2.0);
+    const Wide mirrored{conjugate(offset.digits), offset.exponent};
+    const auto real = [](Wide z) { return Wide::of({z.digits.re, 0}, z.exponent); };
+    return (real(sum * mirrored) + reference_.rim + real(offset * mirrored)).digits.re > 0;
+  }
 
   [[nodiscard]] GPUKIT_PORTABLE int longest_skip(int exponent) const {
     const auto place = static_cast<unsigned>(at_ - 1);
@@ -86,7 +89,9 @@ class PerturbedOrbit {
     const Number z = reference + state.offset;
     const Wide parts = parts_of(z);
     const double size = norm_of(parts.digits);
-    ended_ = (size * power_of_two(2 * parts.exponent) > 4 && steps_ > 0) || steps_ == view_.iterations || trapped();
+    escaped_ = at_ == reference_.rim_at ? beyond_rim(parts_of(state.offset) + Wide())
+                                        : size * power_of_two(2 * parts.exponent) > 4 && steps_ > 0;
+    ended_ = escaped_ || steps_ == view_.iterations || trapped();
     if (ended_) return true;
     if (exponent_of(z) < exponent_of(state.offset) || at_ == reference_.critical_end || at_ == reference_.end) {
       state.offset = z;
@@ -124,6 +129,7 @@ class PerturbedOrbit {
   std::uint32_t steps_;
   double gain_ = 1;  // with its bits, the squared derivative
   Index gain_bits_ = 0;
+  bool escaped_ = false;
   bool ended_ = false;
 };
 

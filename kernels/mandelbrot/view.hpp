@@ -51,7 +51,8 @@ struct Reference {
   int critical_end = 0;  // the orbit of 0 comes first...
   int start = 0;         // ...and for a Julia set, that of the centre follows
   int end = 0;
-  double rim = 0;  // 4 - |centre|^2 over the spacing, which doubles cannot tell near the set's tip
+  int rim_at = -1;  // the first step so near the circle of radius 2 that doubles cannot tell the side...
+  Wide rim;         // ...and |Z|^2 - 4 there
 };
 
 struct View {

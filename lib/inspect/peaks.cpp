@@ -63,8 +63,7 @@ bool link_is_degraded(const Facts& card) {
 }
 
 std::string describe_link(const Facts& card) {
-  const std::string now =
-      fmt::format("PCIe {:g} x{:g}", number_in(card, "pcie_generation"), number_in(card, "pcie_width"));
+  std::string now = fmt::format("PCIe {:g} x{:g}", number_in(card, "pcie_generation"), number_in(card, "pcie_width"));
   if (!link_is_degraded(card)) return now;
   return fmt::format("{}, of a possible {:g} x{:g}", now, number_in(card, "pcie_max_generation"),
                      number_in(card, "pcie_max_width"));

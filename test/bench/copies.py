@@ -1,6 +1,10 @@
 """devinfo and bandwidth beside CuPy."""
 
+import statistics
+import sys
+
 import cupy as cp
+import numpy as np
 from measure import Row, report
 from on_card import device_time
 
@@ -65,20 +69,30 @@ def properties():
     )
 
 
-def rates():
-    size = 256 << 20
+def peer_rates(size):
+    """From fresh memory that has been written, as gpukit's is."""
+    cp.get_default_pinned_memory_pool().free_all_blocks()
     host, a, b = cp.cuda.alloc_pinned_memory(size), cp.ones(size, "uint8"), cp.zeros(size, "uint8")
-    for row in report("bandwidth --direction h2d,d2h,d2d")["measurements"]:
-        copy, traffic = {
-            "h2d": (lambda: a.data.copy_from_host_async(host.ptr, size), size),
-            "d2h": (lambda: a.data.copy_to_host_async(host.ptr, size), size),
-            "d2d": (lambda: b.data.copy_from_device_async(a.data, size), 2 * size),
-        }[row["direction"]]
-        peer = traffic / device_time(copy) / 1e9
-        off = row["gb_per_s"] / peer - 1
+    np.frombuffer(host, "uint8")[:] = 1
+    return [
+        size / 1e9 / device_time(lambda: a.data.copy_from_host_async(host.ptr, size), 3),
+        size / 1e9 / device_time(lambda: a.data.copy_to_host_async(host.ptr, size), 3),
+        2 * size / 1e9 / device_time(lambda: b.data.copy_from_device_async(a.data, size), 50),
+    ]
+
+
+def rates():
+    ours, theirs = [], []
+    for _ in range(5):
+        ours.append([row["gb_per_s"] for row in report("bandwidth --direction h2d,d2h,d2d")["measurements"]])
+        theirs.append(peer_rates(256 << 20))
+    print(ours, theirs, file=sys.stderr)
+    for i, name in enumerate(["h2d", "d2h", "d2d"]):
+        rate, peer = (statistics.median(turn[i] for turn in turns) for turns in (ours, theirs))
+        off = rate / peer - 1
         yield Row(
-            f"`bandwidth`, {row['direction']}, 256 MiB",
-            f"{row['gb_per_s']:.1f} GB/s",
+            f"`bandwidth`, {name}, 256 MiB",
+            f"{rate:.1f} GB/s",
             f"CuPy, by events, {peer:.1f} GB/s",
             f"{off:+.1%}",
             "within 3%",

@@ -1,9 +1,12 @@
 """mandelbrot's counts on the card."""
 
+import itertools
+
 import cupy as cp
 import numpy as np
 from measure import Row, ran, report, speed_row
 from on_card import device_time
+from PIL import Image
 from processes import locations
 
 PLAIN = cp.RawKernel(
@@ -24,8 +27,8 @@ void plain(unsigned* counts, int side, double x, double y, double spacing, unsig
 )
 
 
-def counts(options, repeat):
-    done = report(f"mandelbrot {options} --backend gpu {f'--repeat {repeat}' * (repeat > 1)} -o out.npy")
+def counts(options):
+    done = report(f"mandelbrot {options} --backend gpu --repeat 5 -o out.npy")
     return cp.load("out.npy"), done["timing_ms"]["compute"] / 1e3, done
 
 
@@ -39,7 +42,7 @@ def plain_views():
         arguments = (theirs, np.int32(side), x, y, 4 / zoom / side, np.uint32(limit))
         peer = device_time(lambda arguments=arguments: PLAIN((side // 16,) * 2, (16, 16), arguments), 1)
         ours, seconds, done = counts(
-            f"--size {side}x{side} --center={x},{y} --zoom {zoom} --iterations {limit} --arithmetic double", 5
+            f"--size {side}x{side} --center={x},{y} --zoom {zoom} --iterations {limit} --arithmetic double"
         )
         yield speed_row(f"{name}, 8192 x 8192, 10,000 iterations, double", seconds, "CuPy", peer, target, ran(done))
         same, inside = float((ours == theirs).mean()), float((theirs == 0).mean())
@@ -47,9 +50,14 @@ def plain_views():
 
 
 def skipping():
-    for zoom, options in list(locations())[1:]:
-        (ours, seconds, done), (whole, slow, _) = (
-            counts(f"{options} --size 960x540 --skipping {way}", 1) for way in ("on", "off")
-        )
-        work = f"skipping at zoom {zoom}; {float((ours == whole).mean()):.1%} of the counts are equal"
+    for (zoom, options), kind in itertools.product(list(locations())[1:], ["picture", "counts"]):
+        name = "out.png" if kind == "picture" else "out.npy"
+        results = []
+        for way in ("on", "off"):
+            done = report(f"mandelbrot {options} --size 960x540 --samples 1 --skipping {way} --backend gpu -o {name}")
+            values = np.asarray(Image.open(name) if kind == "picture" else np.load(name), float)
+            results.append((values, done["timing_ms"]["compute"] / 1e3))
+        (ours, seconds), (whole, slow) = results
+        alike = np.mean(np.abs(ours - whole) <= (8 if kind == "picture" else 0))
+        work = f"skipping at zoom {zoom}, {kind}; {alike:.1%} {'within 8 levels' if kind == 'picture' else 'equal'}"
         yield speed_row(work, seconds, "without", slow, 10, ran(done))

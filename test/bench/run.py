@@ -48,7 +48,7 @@ one run.
 """
 
 FRACTALS = """The peer is a CuPy kernel that iterates one pixel a thread until it escapes. The deep views are those of
-the corpus, as pictures with all defaults. Skipping is compared on counts at 960 x 540.
+the corpus, as pictures with all defaults. Skipping is compared at 960 x 540, with one sample a pixel.
 
 """
 
@@ -64,7 +64,10 @@ SECTIONS = {
     "Photographs from file to file": (PHOTOGRAPHS, {"photographs": "photo_batches one_photograph png_sizes"}),
     "Sparse systems on the card": (SPARSE, {"systems": "products poisson_cubes hard_systems"}),
     "Mandelbrot": (FRACTALS, {"fractals": "plain_views skipping", "processes": "deep_zooms"}),
-    "Device inspection": ("", {"inspection": "start_times", "copies": "properties rates"}),
+    "Device inspection": (
+        "Copies are medians of five turns each, since the host's memory varies.\n\n",
+        {"inspection": "start_times", "copies": "properties rates"},
+    ),
     "Text files": ("", {"texts": "matrix_market tables"}),
 }
 

@@ -12,9 +12,9 @@ NUCLEUS = "-0.74364388703715887077806454349364257504761,0.1318259042053122928210
 
 
 def exact_counts(size, centre, zoom, limit, julia=None):
-    """By Python's integers, with 100 bits to spare."""
+    """By Python's integers, with bits to spare for the square of a pixel."""
     (width, height), zoom = size, Fraction(zoom)
-    bits = int(zoom).bit_length() * (2 if julia else 1) + 100
+    bits = int(zoom).bit_length() * 2 + 100
     re0, im0 = map(Fraction, centre.split(","))
     counts = np.zeros((height, width), "uint32")
     for row, column in np.ndindex(counts.shape):
@@ -50,6 +50,12 @@ VIEWS = {
     "spiral": ("perturbation", (11, 9), "-0.743643887037151,0.13182590420533", "1e11", 5000),
     "branch point": ("perturbation", (9, 7), "0,1", "1e100", 1000),
     "tip": ("perturbation", (8, 6), "-2,0", "1e60", 1000),
+    "deep tip": ("extended", (3, 3), "-2,0", "1e1100", 2500),
+    "just inside the tip": ("perturbation", (5, 3), "-1.999999999999999999999999999999,0", "1e60", 500),
+    "on the circle": ("perturbation", (5, 5), "1,0", "1e30", 10),
+    "julia's tip": ("perturbation", (8, 6), "2,0", "1e20", 100, "-2,0"),
+    "cusp": ("perturbation", (2, 2), "0.25000001,0", "1e16", 40000),
+    "neck": ("extended", (1, 2), "-0.75,0.00001", "1e200", 320000),
     "deep julia": ("perturbation", (9, 7), "0,1", "1e50", 1000, "0,1"),
     "julia through zero": ("extended", (8, 6), "0,0", "1e400", 3000, "0,1"),
     "past doubles": ("extended", (7, 5), "0,1", "3e310", 2000),

@@ -251,6 +251,42 @@ def test_warnings(gpukit):
     assert "trust at most" in gpukit.notes
 
 
+@pytest.mark.parametrize("order", [[0, 1], [1, 0]])
+def test_the_warning_is_for_the_worst_right_hand_side(gpukit, order):
+    a = sparse.block_diag([np.eye(2), 1 / (np.arange(11) + np.arange(1, 12)[:, None])]).toarray()
+    x = np.stack([np.arange(13) == 0, np.arange(13) > 1], axis=1)[:, order]
+    gpukit.array("sparse-solve", a, a @ x)
+    assert "trust about" in gpukit.notes
+
+
+def test_a_solution_that_its_type_cannot_hold(gpukit):
+    a = grids.diffusion(np.ones((4, 4))).toarray()
+    gpukit.fails(3, "sparse-solve", a * 1e300, np.full(16, 1e-300), saying="too small")
+    gpukit.fails(3, "sparse-solve", a * 1e60, np.ones(16), "--dtype", "float32", saying="too small")
+    gpukit.fails(3, "sparse-solve", a * 1e-300, np.full(16, 1e300), saying="too large")
+
+
+def test_a_singular_system_whose_condition_is_on_the_edge(gpukit):
+    laplacian = np.array(
+        [
+            [4.0559765088669835, -0.6891633251187655, -0.6606142103802697, -1.3707324814921975, -1.335466491875751],
+            [-0.6891633251187655, 4.381599276736876, -1.1540207547169028, -1.1366219652826377, -1.401793231618569],
+            [-0.6606142103802697, -1.1540207547169028, 3.700899593324043, -0.6387657710982171, -1.2474988571286527],
+            [-1.3707324814921975, -1.1366219652826377, -0.6387657710982171, 4.262442562274778, -1.1163223444017247],
+            [-1.335466491875751, -1.401793231618569, -1.2474988571286527, -1.1163223444017247, 5.101080925024698],
+        ]
+    )
+    gpukit.fails(
+        3,
+        "sparse-solve",
+        laplacian,
+        np.array(
+            [0.33962000824864264, 0.42377135285334727, 0.37122741773625884, 0.3827571602707609, 0.3194142202523809]
+        ),
+        saying="is singular",
+    )
+
+
 def read_matrix(path):
     a = sparse.load_npz(path) if path.suffix == ".npz" else io.mmread(path, spmatrix=False)
     return sparse.csr_array(a, dtype=np.result_type(a.dtype, float))

@@ -11,7 +11,9 @@ namespace gpukit {
 Check MandelbrotProblem::check(Inputs /*originals*/, const Array& result, const Workers& workers) const {
   const Scene& scene = *scene_;
   const View& view = scene.view;
-  const Index bits = 128 + static_cast<Index>((scene.julia ? 6.66 : 3.33) * std::max(scene.zoom.log10(), 0.0));
+  // Squares of a pixel's size matter where an orbit starts near 0, or on the circle.
+  const bool squares = scene.julia || norm_of(view.centre) > 3.999;
+  const Index bits = 128 + static_cast<Index>((squares ? 6.66 : 3.33) * std::max(scene.zoom.log10(), 0.0));
   const mpf_class spacing(4 / (scene.zoom.exact(bits) * static_cast<double>(view.height)), bits);
   const auto count_at = [&](Index pixel, int sample) -> Index {
     const Plain shift = view.position(0, 0, sample) -

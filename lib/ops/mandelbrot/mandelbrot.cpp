@@ -108,7 +108,7 @@ class Mandelbrot final : public Operation {
         orbits_->critical.begin(std::min<Index>(iterations_.value_or(INT32_MAX), 2'000'000));
       }
       scene->orbits = orbits_;
-      scene->accuracy = !skipping_ ? 0 : view.coloured ? 24 : 44;
+      scene->accuracy = !skipping_ ? 0 : view.coloured ? 24 : 40;
     }
     auto problem = std::make_unique<MandelbrotProblem>(scene, 0, view.height);
     if (problem->output) problem->output->metadata.location = location_text(location_of(*scene));

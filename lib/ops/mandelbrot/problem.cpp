@@ -41,9 +41,12 @@ void MandelbrotProblem::render(const View& view, const Run& run) const {
   while (std::gcd(stride, total) != 1) ++stride;
   const double first_steps = workspace.card == nullptr ? 1e9 : scene_->orbits ? 3e9 : 4e10;
   double size = first_steps / view.iterations / static_cast<double>(view.width * unit * view.samples * view.samples);
+  // Fewer pixels than fill the processor would take no less time.
+  const Index fewest = workspace.card != nullptr ? divide_up(Index{1} << 17, view.width * unit)
+                                                 : divide_up(Index{64} * workspace.workers.threads(), view.width);
   for (Index done = 0; done < total;) {
     const Stopwatch watch;
-    const Index count = std::min(static_cast<Index>(std::clamp(size, 1.0, 65535.0)), total - done);
+    const Index count = std::min(std::max(static_cast<Index>(std::min(size, 65535.0)), fewest), total - done);
     if (workspace.card == nullptr) {
       render_on_cpu(view, {first_row_ + done, count, run.output.data() + done * (run.output.spec.bytes() / rows_)},
                     workspace.workers);

@@ -53,6 +53,10 @@ bool Orbit::grow(Index limit) {
   re_ = sum_ * difference_;
   re_ += c_re_;
   values_.push_back(widen(re_, im_));
+  if (rim_at < 0 && std::abs(norm_of(narrow(values_.back())) - 4) < 1e-13) {
+    rim_at = static_cast<int>(values_.size()) - 1;
+    rim = widen(mpf_class(re_ * re_ + im_ * im_ - 4, re_.get_prec()));
+  }
   return true;
 }
 
@@ -76,9 +80,6 @@ const std::vector<Wide>& Orbit::values(Index limit, const Workspace& workspace) 
 Orbits::Orbits(const Point& centre, const std::optional<Point>& julia, Index bits)
     : critical(parse_point("0,0"), julia.value_or(centre), bits) {
   if (julia) of_centre.emplace(centre, *julia, bits);
-  const mpf_class re = centre[0].exact(bits);
-  const mpf_class im = centre[1].exact(bits);
-  rim = widen(mpf_class(4 - re * re - im * im, re.get_prec()));
 }
 
 Tables::Tables(Orbits& orbits, const View& view, int accuracy, const Workspace& workspace) {
@@ -91,9 +92,9 @@ Tables::Tables(Orbits& orbits, const View& view, int accuracy, const Workspace& 
   reference_.end = reference_.critical_end = append(orbits.critical);
   reference_.start = reference_.end + 1;
   if (orbits.of_centre) reference_.end = append(*orbits.of_centre);
-  reference_.rim =
-      narrow(Wide::of(orbits.rim.digits * (1 / view.spacing.digits.re), orbits.rim.exponent - view.spacing.exponent))
-          .re;
+  const Orbit& followed = orbits.of_centre ? *orbits.of_centre : orbits.critical;
+  if (followed.rim_at > 0) reference_.rim_at = followed.rim_at + (orbits.of_centre ? reference_.start : 0);
+  reference_.rim = followed.rim;
   if (accuracy > 0) add_skips(view, accuracy, workspace.workers);
   plain_orbit_.reserve(wide_orbit_.size());
   for (const Wide& value : wide_orbit_) plain_orbit_.push_back(narrow(value));
@@ -105,7 +106,7 @@ Tables::Tables(Orbits& orbits, const View& view, int accuracy, const Workspace& 
 void Tables::add_skips(const View& view, int accuracy, const Workers& workers) {
   const double reach = std::hypot(view.width, view.height) / 2 + 1;
   const auto step_from = [&](Index at) -> Span {
-    if (at >= reference_.end || at == reference_.critical_end) return {};
+    if (at >= reference_.end || at == reference_.critical_end || at == reference_.rim_at) return {};
     const Wide z = wide_orbit_[at];
     return {{z + z, view.julia ? Wide() : view.spacing}, Wide::of(size_of(z).digits, z.exponent - accuracy)};
   };

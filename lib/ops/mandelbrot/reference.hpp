@@ -20,6 +20,10 @@ class Orbit {
   // Up to step `limit`, or to its first escape.
   const std::vector<Wide>& values(Index limit, const Workspace& workspace);
 
+  // As Reference has them.
+  int rim_at = -1;
+  Wide rim;
+
  private:
   bool grow(Index limit);
 
@@ -33,7 +37,6 @@ struct Orbits {
 
   Orbit critical;
   std::optional<Orbit> of_centre;  // for a Julia set
-  Wide rim;
 };
 
 class Tables {

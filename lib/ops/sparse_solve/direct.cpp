@@ -135,6 +135,7 @@ template <class T>
 typename Direct<T>::Solution Direct<T>::solve(const Candidate& candidate, const std::vector<T>& b) {
   if (factorised_ == &candidate) {
     refine(b, last_.x);
+    last_.sensitivity = judge(last_.x);
     return last_;
   }
   if (scaled_.empty()) equilibrate();

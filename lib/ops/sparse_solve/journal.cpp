@@ -15,6 +15,13 @@ std::string story_of(const Attempt& a) {
   return a.iterations > 0 ? fmt::format("{} after {} iterations", story, a.iterations) : story;
 }
 
+// A factorisation bounds the error, unless the estimate overflows. An iteration can only guess it, and may guess low.
+double doubt_of(const Attempt& a) {
+  if (!a.sensitivity) return std::max({a.errors.scaled_residual, a.errors.growth * 0x1p-52, a.likely_error});
+  return std::isfinite(a.sensitivity->condition + a.sensitivity->of_solution) ? a.sensitivity->of_solution * 0x1p-52
+                                                                              : 1;
+}
+
 Facts facts_of(const Attempt& a) {
   Facts facts{{"method", name_in(method_choices(), a.candidate->method)},
               {"precond", name_in(preconditioning_choices(), a.candidate->preconditioning)},
@@ -48,6 +55,7 @@ void Journal::close(const Attempt& attempt) {
 }
 
 void Journal::conclude(const Attempt& attempt) {
+  doubt_ = std::max(doubt_, doubt_of(attempt));
   if (worst_.candidate == nullptr ||
       std::pair(!attempt.converged, attempt.errors.residual) > std::pair(!worst_.converged, worst_.errors.residual))
     worst_ = attempt;
@@ -76,15 +84,11 @@ void Journal::warn(bool single_precision, std::optional<double> error) const {
   if (errors.residual > settings_.tolerance)
     note(fmt::format("the residual is {:.1e}, which is as small as {} precision allows here.", errors.residual,
                      single_precision ? "single" : "double"));
-  // A factorisation bounds the error. An iteration can only guess it, and may guess low.
-  const double doubt = worst_.sensitivity
-                           ? worst_.sensitivity->of_solution * 0x1p-52
-                           : std::max({errors.scaled_residual, errors.growth * 0x1p-52, worst_.likely_error});
   const double tolerated = std::max(1e-6, 100 * settings_.tolerance);
-  if (doubt > tolerated) {
+  if (doubt_ > tolerated) {
     note(fmt::format("{} is ill-conditioned: trust {} {:.0f} digit(s) of the solution's largest values.{}",
                      run_.names[0], worst_.sensitivity ? "about" : "at most",
-                     std::max(0.0, std::floor(-std::log10(doubt))),
+                     std::max(0.0, std::floor(-std::log10(doubt_))),
                      worst_.sensitivity ? "" : " A smaller --tol gives more."));
   } else if (error && *error > 100 * tolerated) {
     note(fmt::format("x is off by up to {:.1e} although the residual is small: {} is ill-conditioned or singular.",

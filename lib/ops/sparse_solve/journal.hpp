@@ -54,6 +54,7 @@ class Journal {
   const Run& run_;
   std::vector<Attempt> attempts_;
   Attempt worst_;
+  double doubt_ = 0;  // the largest error of any side, relative to its solution
   Rows history_{{"attempt", "iteration", "residual"}};
   Stopwatch since_shown_;
 };

@@ -65,7 +65,8 @@ class Solver {
       system_.take_side(side);
       Attempt attempt = solve_side();
       solved &= attempt.converged;
-      if (attempt.converged || settings_.keep_partial) attempt.errors = system_.store().value_or(attempt.errors);
+      if (attempt.converged || settings_.keep_partial)
+        attempt.errors = system_.store(attempt.converged).value_or(attempt.errors);
       if (attempt.converged && !system_.has_b()) error = system_.largest(system_.x(), 1);
       journal_.conclude(attempt);
       if (attempt.candidate->method == Method::kDirect && run_.leeway != nullptr)
@@ -144,9 +145,10 @@ class Solver {
     run_.workspace.put(system_.x(), solution.x.data(), machine_.rows() * Index{sizeof(T)});
     Attempt a{&candidate, solution.factorisation, 0, system_.measure(), solution.sensitivity};
     journal_.record(candidate, 0, a.errors.residual);
-    a.singular = solution.sensitivity.singular;
+    // An estimate on the edge is settled by a residual that no solution would leave.
+    a.singular = solution.sensitivity.singular || (solution.sensitivity.of_solution > 1e15 && a.errors.residual > 1e-3);
     a.converged = !a.singular && is_solved(a.errors, HUGE_VAL);
-    a.ending = a.singular    ? "finds a condition past 1e16 however it is scaled"
+    a.ending = a.singular    ? "finds a condition near 1e16 or more, however it is scaled"
                : a.converged ? "finished"
                              : "was unstable";
     return a;

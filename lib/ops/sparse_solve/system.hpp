@@ -69,11 +69,14 @@ class System {
   }
 
   // Moves x into the result. Returns the errors of the x that is written, if rounding has changed them.
-  [[nodiscard]] std::optional<Errors> store() const {
+  [[nodiscard]] std::optional<Errors> store(bool solved) const {
     std::optional<Errors> rounded;
     rescale(x(), 1 / scale_, problem_.single_precision());
-    if (!std::isfinite(largest(x())))
-      fail(ErrorKind::kAnswer, "the solution for {} is too large for its type.", run_.names[0]);
+    const double size = largest(x());
+    if (!std::isfinite(size) ||
+        (solved && b_squares_ > 0 && size < (problem_.single_precision() ? 0x1p-126 : 0x1p-1022)))
+      fail(ErrorKind::kAnswer, "the solution for {} is too {} for its type.", run_.names[0],
+           size < 1 ? "small" : "large");
     if (problem_.single_precision()) {
       rescale(x(), scale_);
       rounded = measure();
