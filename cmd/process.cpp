@@ -117,7 +117,9 @@ int run_process(const Product& product, Words words) {
   const Catalogue catalogue = product.catalogue();
   Runtime runtime(product.platform());
   const int code = [&] {
-    const Interruptions interruptions(job);
+    // doctor forks, and its child would inherit any lock that another thread held. It has no files to remove.
+    std::optional<Interruptions> interruptions;
+    if (words.empty() || words[0] != kDoctor.name) interruptions.emplace(job);
     return run_command(runtime, catalogue, job, words);
   }();
   // Giving a card's memory back piece by piece takes longer than letting the driver take all of it.
