@@ -102,17 +102,32 @@ endif()
 add_layer(io SOURCES lib/io/*.cpp USES gpukit_core JPEG::JPEG PNG::PNG ZLIB::ZLIB GIF::GIF PkgConfig::EXIF)
 add_layer(signal SOURCES lib/signal/*.cpp USES gpukit_cuda)
 add_layer(algebra SOURCES lib/algebra/*.cpp USES gpukit_core)
-add_layer(ops SOURCES lib/ops/*.cpp USES gpukit_signal gpukit_algebra PkgConfig::GMP)
+add_layer(expr SOURCES lib/expr/*.cpp USES gpukit_core)
+add_layer(ops SOURCES lib/ops/*.cpp USES gpukit_expr gpukit_signal gpukit_algebra PkgConfig::GMP)
 add_layer(inspect SOURCES lib/inspect/*.cpp USES gpukit_cuda)
 add_layer(engine SOURCES lib/engine/*.cpp USES gpukit_core)
 add_layer(cmd SOURCES cmd/*.cpp
           USES gpukit_engine gpukit_ops gpukit_io gpukit_inspect CLI11::CLI11 spdlog::spdlog nlohmann_json::nlohmann_json)
+target_include_directories(gpukit_engine SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})  # NVTX, which is only a header
 target_include_directories(gpukit_io SYSTEM PRIVATE ${CODECS_INCLUDE_DIRS} ${STB_INCLUDE_DIR})
 set_source_files_properties(lib/io/pictures/lettering.cpp PROPERTIES COMPILE_DEFINITIONS GPUKIT_FONT="${GPUKIT_FONT}")
 target_include_directories(gpukit_algebra SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIRS})
 target_include_directories(gpukit_ops SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(gpukit_algebra PRIVATE Eigen3::Eigen)
 target_compile_options(gpukit_cmd PRIVATE -O1)  # nothing here is hot, and CLI11 and JSON compile slowly
+
+# NVRTC compiles these as text, so the program carries them.
+foreach(file functions.hpp folds.hpp passes.cuh)
+  set(path ${PROJECT_SOURCE_DIR}/kernels/expr/${file})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} text)
+  string(REGEX REPLACE "#(include|pragma once)[^\n]*\n" "" text "${text}")
+  string(APPEND run_time_sources "${text}\n")
+endforeach()
+configure_file(lib/expr/prelude.hpp.in generated/lib/expr/prelude.hpp @ONLY)
+
+# An expression rounds each product, as NumPy does.
+target_compile_options(gpukit_expr PRIVATE -ffp-contract=off)
 
 # Mandelbrot counts are chaotic, so all back ends must round alike.
 set_source_files_properties(lib/ops/mandelbrot/cpu.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
@@ -127,6 +142,8 @@ target_link_libraries(gpukit PRIVATE gpukit_cmd)
 if(GPUKIT_FUZZ)
   add_executable(gpukit-fuzz test/fuzz/readers.cpp)
   target_link_libraries(gpukit-fuzz PRIVATE gpukit_io -fsanitize=fuzzer)
+  add_executable(gpukit-fuzz-expression test/fuzz/expression.cpp)
+  target_link_libraries(gpukit-fuzz-expression PRIVATE gpukit_expr -fsanitize=fuzzer)
 elseif(GPUKIT_TESTS)
   add_subdirectory(test)
 endif()

@@ -1,5 +1,8 @@
 #include "cmd/command_line.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -15,8 +18,23 @@ constexpr Index kJobsUnderWarm = 16;  // a guess: enough that opening a library 
 
 const Declaration& find_declaration(const Catalogue& catalogue, const std::string& name) {
   const auto found = std::ranges::find(catalogue, name, &Declaration::name);
-  if (found == catalogue.end()) refuse("there is no operation '{}'. gpukit --help lists them.", name);
-  return *found;
+  if (found != catalogue.end()) return *found;
+  Words names;
+  for (const Declaration& declaration : catalogue) names.emplace_back(declaration.name);
+  refuse("there is no operation '{}'.{} gpukit --help lists them.", name, suggestion(name, names));
+}
+
+std::string cache_folder(const Job& job) {
+  if (job.environment.contains("GPUKIT_CACHE")) return job.locate(job.setting("GPUKIT_CACHE"));
+  if (const std::string base = job.setting("XDG_CACHE_HOME"); base.starts_with('/')) return base + "/gpukit";
+  return job.setting("HOME").empty() ? "" : job.setting("HOME") + "/.cache/gpukit";
+}
+
+// The driver prints for a kernel on the process's standard output, so that has to become standard error.
+void divert_printing(Job& job) {
+  job.output = fcntl(job.output, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  if (job.output < 0 || dup2(job.errors, STDOUT_FILENO) < 0)
+    fail(ErrorKind::kFile, "cannot set standard output aside: {}.", system_message());
 }
 
 Usage usage_of(Stage& stage, CommonOptions& common) {
@@ -24,11 +42,13 @@ Usage usage_of(Stage& stage, CommonOptions& common) {
   Usage usage{.name = std::string(declaration.name),
               .summary = std::string(declaration.summary),
               .variants = declaration.variants,
-              .examples = declaration.examples};
+              .examples = declaration.examples,
+              .text_first = declaration.text_first};
   Options& own = usage.add_group("Options");
   stage.operation->declare(own);
   for (const Option& option : own.list()) usage.arguments += option.name[0] == '-' ? "" : option.name + " ";
-  for (size_t i = 0; i < declaration.inputs.size(); ++i) {
+  if (!declaration.words.empty()) usage.arguments = fmt::format("{} ", declaration.words);
+  for (size_t i = 0; declaration.words.empty() && i < declaration.inputs.size(); ++i) {
     const bool optional = i + declaration.optional_inputs >= declaration.inputs.size();
     usage.arguments +=
         optional ? fmt::format("[{}] ", declaration.inputs[i]) : fmt::format("{} ", declaration.inputs[i]);
@@ -70,6 +90,7 @@ void settle_inputs(Stage& stage, bool fed) {
   if (fed && declaration.inputs.empty())
     refuse("{} takes no input, so it can only start a single chain.", declaration.name);
   if (fed && marked == 0) stage.inputs.emplace(stage.inputs.begin(), kPrevious);
+  if (!declaration.words.empty()) return;
   const size_t most = declaration.inputs.size();
   if (stage.inputs.size() > most || stage.inputs.size() + declaration.optional_inputs < most) {
     refuse("{} takes {}{} input(s), but has {}{}{}. See gpukit {} --help.", declaration.name,
@@ -158,6 +179,7 @@ void CommonOptions::declare(Options& options) {
   options.flag("--verify", settings.verify,
                "Check the result against a double-precision reference; exit 3 on a mismatch.");
   options.flag("--timing", timing, "Say where the time went, and what ran and why.");
+  options.text("--trace", "FILE", trace, "Write a timeline of the phases, as JSON that Perfetto opens.");
   options.count("--repeat", settings.repeat, 1, 1000000,
                 "After a warm-up, compute N times on resident data and report the median.");
   options.flag("--json", json, "Give one JSON report in place of the printed result.");
@@ -192,8 +214,9 @@ Chain parse_chain(Session& session, const Words& words, CommonOptions& common, b
              chain.empty() ? "come before" : "follow");
     Stage stage{&find_declaration(session.catalogue, *begin)};
     stage.operation = stage.declaration->make();
-    stage.inputs = parse_words(usage_of(stage, common), {begin + 1, end});
-    settle_inputs(stage, fed || !chain.empty());
+    const bool follows = fed || !chain.empty();
+    stage.inputs = stage.operation->take_words(parse_words(usage_of(stage, common), {begin + 1, end}), follows);
+    settle_inputs(stage, follows);
     if (!chain.empty() && chain.back().declaration->reports_only)
       refuse("{} has no result to pass on, so it must come last.", chain.back().declaration->name);
     chain.push_back(std::move(stage));
@@ -201,6 +224,12 @@ Chain parse_chain(Session& session, const Words& words, CommonOptions& common, b
     begin = end;
   }
   common.apply(session);
+  if (!common.trace.empty() && common.output && session.job.follow(common.trace) == session.job.follow(*common.output))
+    refuse("--trace and -o need a file each.");
+  const bool output_taken =
+      common.json || (common.output && session.job.stream_named(*common.output) == session.job.output);
+  if (output_taken && std::ranges::any_of(chain, [](const Stage& stage) { return stage.declaration->runs_user_code; }))
+    divert_printing(session.job);
   Words names;
   for (const Stage& stage : chain) names.emplace_back(stage.declaration->name);
   if (!fed && chain.size() > 1) session.console.set_command(join(names, " then "));
@@ -212,7 +241,8 @@ Chain parse_chain(Session& session, const Words& words, CommonOptions& common, b
            Array array = io::open_source(path, {.limit = common.input_settings.limit}, session.job, host)->load(host);
            return array.spec.sparse() ? to_dense(array, host) : std::move(array);
          },
-         [&](const std::string& path) { return io::read_location(path, session.job); }});
+         [&](const std::string& path) { return io::read_location(path, session.job); },
+         [&](const std::string& path) { return session.job.locate(path); }, cache_folder(session.job)});
   }
   return chain;
 }

@@ -25,6 +25,7 @@ struct CommonOptions {
   std::optional<std::string> output;
   io::OutputSettings output_settings;
   io::InputSettings input_settings;
+  std::string trace;
   bool backend_given = false;
   bool json = false;
   bool timing = false;

@@ -2,7 +2,7 @@
 #include "cmd/command_line.hpp"
 #include "cmd/history.hpp"
 #include "cmd/reports.hpp"
-#include "lib/core/stopwatch.hpp"
+#include "cmd/trace.hpp"
 #include "lib/engine/runner.hpp"
 
 namespace gpukit {
@@ -12,9 +12,10 @@ void run_chain(Session& session, const Chain& chain, const CommonOptions& common
   const Charge total(report.total);
   Allowance allowance(common.settings.memory_limit, 1);
   if (common.output) io::choose_format(*common.output, common.output_settings);
-  const Stopwatch opening;
-  Operands operands = open_operands(session, chain, common, log);
-  report.tally.read += opening.seconds();
+  Operands operands = [&] {
+    const Phase phase(report.tally, &Tally::read, "open");
+    return open_operands(session, chain, common, log);
+  }();
   std::unique_ptr<Sink> sink;
   if (common.output) {
     sink = io::open_sink(*common.output, common.output_settings, session.job);
@@ -61,6 +62,11 @@ void tell(Session& session, const CommonOptions& common, const Report& report) {
     }
     std::vector<std::string> parts;
     for (const auto& [key, fact] : stage.result) {
+      if (const auto* const records = std::get_if<Records>(&fact);
+          records != nullptr && stage.declaration->runs_user_code) {
+        if (!common.quiet) console.print_aside(to_table(*records));
+        continue;
+      }
       parts.push_back(
           key + " " +
           (std::holds_alternative<double>(fact) ? fmt::format("{:.2g}", std::get<double>(fact)) : to_text(fact)));
@@ -72,9 +78,9 @@ void tell(Session& session, const CommonOptions& common, const Report& report) {
   if (common.timing && !session.report_aside) console.print_aside(timing_text(report));
 }
 
-void run_and_report(Session& session, const Chain& chain, const CommonOptions& common) {
+void run_and_report(Session& session, const Chain& chain, const CommonOptions& common, Timeline* timeline) {
   NoteTaker log(session.console);
-  Report report;
+  Report report{.tally = {.timeline = timeline}};
   const auto report_json = [&] {
     Json json = to_json(report, common.output, log.notes());
     if (!report.stages.empty()) json["warm"] = session.warm;
@@ -95,7 +101,7 @@ void run_and_report(Session& session, const Chain& chain, const CommonOptions& c
 }
 
 // Frames go to numbered files, or one after another to standard output.
-void run_frames(Session& session, const Chain& chain, Index frames, CommonOptions& common) {
+void run_frames(Session& session, const Chain& chain, Index frames, CommonOptions& common, Timeline* timeline) {
   constexpr std::string_view kField = "{index}";
   const std::string name = common.output.value_or("");
   const size_t field = name.find(kField);
@@ -107,8 +113,26 @@ void run_frames(Session& session, const Chain& chain, Index frames, CommonOption
           field, kField.size(), fmt::format("{:0{}}", frame, std::max<size_t>(4, std::to_string(frames - 1).size())));
     chain[0].operation->select_frame(frame);
     session.reported = false;
-    run_and_report(session, chain, common);
+    run_and_report(session, chain, common, timeline);
   }
+}
+
+// The inputs' headers decide what the code is.
+void list_code(Session& session, const Chain& chain, const CommonOptions& common) {
+  const Plan plan(chain, open_operands(session, chain, common, session.console), {});
+  std::string text;
+  for (size_t i = 0; i < chain.size(); ++i) {
+    if (i < plan.stages.size()) text += plan.stages[i].problem->listing;
+    if (i >= plan.stages.size() && chain[i].operation->lists())
+      refuse("--emit needs the shapes, but that of {} depends on its values.",
+             result_name(chain[plan.stages.size() - 1]));
+  }
+  if (common.json && !common.output)
+    return print_report(session,
+                        {{"schema", 1}, {"command", chain.back().declaration->name}, {"result", {{"code", text}}}});
+  io::OutputFile file(common.output.value_or("-"), session.job);
+  file.append(text);
+  file.commit();
 }
 
 }  // namespace
@@ -118,8 +142,15 @@ void compute(Session& session, const Words& words) {
   const Chain chain = parse_chain(session, words, common);
   require_output_fits(chain, common);
   if (!common.output && common.output_settings.format) refuse("--format needs -o. For standard output, write -o -.");
-  if (const auto frames = chain[0].operation->frames()) return run_frames(session, chain, *frames, common);
-  run_and_report(session, chain, common);
+  if (std::ranges::any_of(chain, [](const Stage& stage) { return stage.operation->lists(); })) {
+    if (common.output && !common.output->ends_with(".cu") && !common.output->ends_with(".ptx") && *common.output != "-")
+      refuse("--emit writes code in place of the result, so -o must end in .cu or .ptx, or be left out.");
+    return list_code(session, chain, common);
+  }
+  traced(session, common.trace, [&](Timeline* timeline) {
+    if (const auto frames = chain[0].operation->frames()) return run_frames(session, chain, *frames, common, timeline);
+    run_and_report(session, chain, common, timeline);
+  });
 }
 
 }  // namespace gpukit

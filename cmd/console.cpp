@@ -70,7 +70,16 @@ void Console::log(int level, const std::string& message) {
 
 void Console::note(const std::string& message) { log(spdlog::level::info, message); }
 void Console::detail(const std::string& message) { log(spdlog::level::debug, message); }
-void Console::error(const std::string& message) { log(spdlog::level::err, message); }
+
+void Console::error(const std::string& message, std::string_view quotation) {
+  log(spdlog::level::err, message);
+  const std::scoped_lock lock(mutex_);
+  for (size_t end = 0; !quotation.empty(); quotation.remove_prefix(std::min(end + 1, quotation.size()))) {
+    std::string line(quotation.substr(0, end = std::min(quotation.find('\n'), quotation.size())));
+    std::ranges::replace(line, '\t', ' ');
+    logger_->log(spdlog::level::err, spdlog::string_view_t(line));
+  }
+}
 
 void Console::print(std::string_view text) { io::write_all(job_->output, text, "standard output", *job_); }
 void Console::print_aside(std::string_view text) { write_aside(*job_, text); }

@@ -25,7 +25,7 @@ class Console final : public Log {
   void note(const std::string& message) override;
   void detail(const std::string& message) override;
   void progress(const std::string& line) override { show_status(line); }
-  void error(const std::string& message);
+  void error(const std::string& message, std::string_view quotation = {});
 
   // Results go to standard output; what was asked for beside them, such as --timing, to standard error.
   void print(std::string_view text);

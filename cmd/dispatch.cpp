@@ -35,7 +35,10 @@ void dispatch(Session& session, const Words& words) {
                                kWithCuda ? std::string("CUDA architectures ") + kArchitectures : "CPU only")};
   const auto* const command = std::ranges::find(kCommands, name, &Command::name);
   if (command == kCommands.end() && std::ranges::count(session.catalogue, name, &Declaration::name) == 0) {
-    refuse("there is no command '{}'. gpukit --help lists them.", name);
+    Words names{"--help", "--version"};
+    for (const Declaration& declaration : session.catalogue) names.emplace_back(declaration.name);
+    for (const Command* each : kCommands) names.emplace_back(each->name);
+    refuse("there is no command '{}'.{} gpukit --help lists them.", name, suggestion(name, names));
   }
   session.console.set_command(name);
   if (command == kCommands.end()) return compute(session, words);
@@ -53,7 +56,7 @@ void report_failure(Session& session, const Words& words, const Error& error) {
       session.console.detail(closed.what());
     }
   }
-  if (error.kind() != ErrorKind::kInterrupted) session.console.error(error.what());
+  if (error.kind() != ErrorKind::kInterrupted) session.console.error(error.what(), error.quotation());
 }
 
 int exit_code(ErrorKind kind) {

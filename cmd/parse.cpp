@@ -1,10 +1,13 @@
 // The one user of CLI11.
 #include <CLI/CLI.hpp>
+#include <map>
 
 #include "cmd/usage.hpp"
 
 namespace gpukit {
 namespace {
+
+constexpr char kShield = '\0';  // no word of a command line has it
 
 void bind(CLI::App& app, const Option& option) {
   const auto set = [&option](const std::string& text) {
@@ -16,22 +19,59 @@ void bind(CLI::App& app, const Option& option) {
   };
   CLI::Option* const bound = option.placeholder.empty() ? app.add_flag_callback(option.name, [set] { set(""); })
                                                         : app.add_option_function<std::string>(option.name, set);
-  bound->required(option.required)->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  bound->required(option.required)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast)
+      ->trigger_on_parse(option.repeats);
+}
+
+// Each spelling of each option, and whether a value follows it.
+std::map<std::string, bool> spellings_of(const Usage& usage) {
+  std::map<std::string, bool> spellings{{"-h", false}, {"--help", false}};
+  for (const auto& [heading, options] : usage.groups) {
+    for (const Option& option : options.list()) {
+      for (const std::string_view name : split(option.name, ",")) {
+        if (name.starts_with('-')) spellings.emplace(name, !option.placeholder.empty());
+      }
+    }
+  }
+  return spellings;
+}
+
+// Puts a mark before each word such as -x**2 or -5:, so that it is not taken for an option. A short option with its
+// value joined on, as in -oout.npy, can only follow such a text.
+Words shield_texts(Words words, const std::map<std::string, bool>& spellings) {
+  bool first = true;
+  for (size_t i = 0; i < words.size() && words[i] != "--"; ++i) {
+    std::string& word = words[i];
+    if (const auto known = spellings.find(word); known != spellings.end()) {
+      i += known->second ? 1 : 0;
+    } else if (!word.starts_with("--")) {
+      if (word.size() > 1 && word[0] == '-' && (first || !spellings.contains(word.substr(0, 2))))
+        word.insert(0, 1, kShield);
+      first = false;
+    }
+  }
+  return words;
 }
 
 }  // namespace
 
-Words parse_words(const Usage& usage, const Words& words) {
+Words parse_words(const Usage& usage, const Words& typed) {
+  const auto spellings = spellings_of(usage);
+  const Words words = usage.text_first ? shield_texts(typed, spellings) : typed;
   CLI::App app;
   for (const auto& [heading, options] : usage.groups) {
     for (const Option& option : options.list()) bind(app, option);
   }
   // Taken as extras, since CLI11 would split a positional name such as [a,b] into a list.
   app.allow_extras();
+  std::string missing;
   try {
     app.parse(Words(words.rbegin(), words.rend()));
   } catch (const CLI::CallForHelp&) {
     throw HelpText{help_of(usage)};
+  } catch (const CLI::RequiredError& error) {
+    missing = error.what();  // it may be among the unknown ones, mistyped
   } catch (const CLI::ParseError& error) {
     refuse("{}. See gpukit {} --help.", error.what(), usage.name);
   }
@@ -41,12 +81,17 @@ Words parse_words(const Usage& usage, const Words& words) {
     if (!literal && word == "--") {
       literal = true;
     } else if (!literal && word.size() > 1 && word[0] == '-') {
-      refuse("there is no option {}. See gpukit {} --help; for a file of that name, write ./{}.", word, usage.name,
-             word);
+      Words names;
+      for (const auto& [name, takes_value] : spellings) names.push_back(name);
+      const std::string near = suggestion(word.substr(0, word.find('=')), names);
+      refuse("there is no option {}.{}", word,
+             near.empty() ? fmt::format(" See gpukit {} --help; for a file of that name, write ./{}.", usage.name, word)
+                          : near);
     } else {
-      rest.push_back(word);
+      rest.push_back(word.substr(word.starts_with(kShield) ? 1 : 0));
     }
   }
+  if (!missing.empty()) refuse("{}. See gpukit {} --help.", missing, usage.name);
   return rest;
 }
 

@@ -73,4 +73,12 @@ std::string plot(const Axis& across, const Axis& up, const std::vector<Curve>& c
   return svg + "</svg>\n";
 }
 
+std::string one_above_another(const std::vector<std::string>& plots) {
+  std::string svg =
+      fmt::format("<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"860\" height=\"{}\">\n", 460 * plots.size());
+  for (size_t i = 0; i < plots.size(); ++i)
+    svg += fmt::format("<g transform=\"translate(0 {})\">\n{}</g>\n", 460 * i, plots[i]);
+  return svg + "</svg>\n";
+}
+
 }  // namespace gpukit

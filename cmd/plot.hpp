@@ -26,4 +26,6 @@ struct Curve {
 
 std::string plot(const Axis& across, const Axis& up, const std::vector<Curve>& curves);
 
+std::string one_above_another(const std::vector<std::string>& plots);
+
 }  // namespace gpukit

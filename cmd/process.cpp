@@ -1,6 +1,7 @@
 #include "cmd/process.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -67,11 +68,30 @@ class Interruptions {
   std::thread watcher_;
 };
 
+bool names_operation(const Words& words, std::string_view name) {
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (words[i] == name && (i == 0 || words[i - 1] == "then" || words[i - 1] == "--")) return true;
+  }
+  return false;
+}
+
+// Some commands ask how CUDA starts here and now, which a warm process cannot answer.
+bool needs_own_process(const Words& words, const Catalogue& catalogue) {
+  if (!words.empty() && (words[0] == kDoctor.name || words[0] == kDeviceQuery.name || words[0] == kBench.name))
+    return true;
+  return std::ranges::any_of(
+      catalogue, [&](const Declaration& each) { return each.runs_user_code && names_operation(words, each.name); });
+}
+
 }  // namespace
 
 void prepare_to_compute() {
   // A closed pipe and a file-size limit become errors of the write that meets them.
   for (const int ignored : {SIGPIPE, SIGXFSZ}) std::signal(ignored, SIG_IGN);
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;  // stack has all its files open at once, and warm those of many callers
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
   setenv("OPENBLAS_NUM_THREADS", "1", 1);  // or it starts idle threads when it loads
 #ifdef __x86_64__
   // OpenBLAS goes by the CPU's model number, and runs its slowest code on models newer than itself.
@@ -108,13 +128,11 @@ int run_process(const Product& product, Words words) {
   const std::string_view link = program_invocation_short_name;
   if (link == kDeviceQuery.name || link == kBandwidthTest.name) words.emplace(words.begin(), link);
   if (const auto program = warm::program_of(words)) return warm::supervise(product, *program);
-  // These ask whether CUDA starts here and now, which a warm process cannot answer.
-  const bool own_process = !words.empty() && (words[0] == kDoctor.name || words[0] == kDeviceQuery.name);
-  if (const auto code = own_process ? std::nullopt : warm::hand_over(words)) return *code;
+  const Catalogue catalogue = product.catalogue();
+  if (const auto code = needs_own_process(words, catalogue) ? std::nullopt : warm::hand_over(words)) return *code;
 
   Job job{.environment = read_environment()};
   prepare_to_compute();
-  const Catalogue catalogue = product.catalogue();
   Runtime runtime(product.platform());
   const int code = [&] {
     // doctor forks, and its child would inherit any lock that another thread held. It has no files to remove.

@@ -86,7 +86,9 @@ Json to_json(const Facts& facts) {
 
 Json to_json(const Error& error) {
   constexpr std::array kKinds{"file", "memory", "device", "usage", "answer", "no_gpu", "interrupted"};  // by ErrorKind
-  return {{"kind", kKinds.at(static_cast<size_t>(error.kind()))}, {"message", error.what()}};
+  return {
+      {"kind", kKinds.at(static_cast<size_t>(error.kind()))},
+      {"message", error.quotation().empty() ? error.what() : fmt::format("{}\n{}", error.what(), error.quotation())}};
 }
 
 Json to_json(const Report& report, const std::optional<std::string>& output, const std::vector<std::string>& notes) {
@@ -97,12 +99,15 @@ Json to_json(const Report& report, const std::optional<std::string>& output, con
   json["device"] = report.device.empty() ? Json() : Json(report.device);
   json["device_index"] = report.device.empty() ? Json() : Json(report.device_index);
   json["outputs"] = Json::array();
-  if (const auto& spec = report.output) {
+  const auto add_output = [&](const Spec& spec) {
     json["outputs"].push_back({{"path", output ? Json(*output) : Json()},
-                               {"shape", spec->shape},
-                               {"dtype", name_of(spec->dtype)},
+                               {"shape", spec.shape},
+                               {"dtype", name_of(spec.dtype)},
                                {"clipped", report.tally.clipped}});
-  }
+  };
+  if (report.output && report.output->metadata.parts.empty()) add_output(*report.output);
+  const std::vector<Part> parts = report.output ? report.output->metadata.parts : std::vector<Part>();
+  for (const Part& part : parts) add_output(spec_of(part));
   json["timing_ms"] = timing_json(report);
   json["transfers"] = {{"uploads", report.tally.uploads}, {"downloads", report.tally.downloads}};
   json["codecs"] = {{"decoded_on_gpu", report.tally.decoded}, {"encoded_on_gpu", report.tally.encoded}};
@@ -177,6 +182,19 @@ std::string to_text(const Facts& facts) {
   std::string text;
   for (const auto& [name, fact] : facts) text += fmt::format("{:<{}}  {}\n", name, width, to_text(fact));
   return text;
+}
+
+std::string to_table(const Records& records) {
+  if (records.list.empty()) return {};
+  std::vector<std::string> lines(records.list.size() + 1);
+  for (const auto& [name, unused] : records.list[0]) {
+    const size_t start = std::ranges::max(lines, {}, &std::string::size).size();
+    for (size_t i = 0; i < lines.size(); ++i) {
+      lines[i].resize(start + 2, ' ');
+      lines[i] += i == 0 ? name : printable(to_text(find_fact(records.list[i - 1], name)));
+    }
+  }
+  return join(lines, "\n") + "\n";
 }
 
 std::string timing_text(const Report& report) {

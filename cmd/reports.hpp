@@ -27,7 +27,8 @@ std::string json_line(const Json& json);
 void print_report(Session& session, const Json& json);
 
 std::string to_text(const Fact& fact);
-std::string to_text(const Facts& facts);  // a line each
+std::string to_text(const Facts& facts);       // a line each
+std::string to_table(const Records& records);  // under a line of their names
 std::string timing_text(const Report& report);
 
 // Cells are quoted where they need it.

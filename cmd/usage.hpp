@@ -12,6 +12,7 @@ struct Usage {
   std::vector<std::pair<std::string, Options>> groups;  // by heading
   std::vector<Variant> variants;
   std::vector<std::string_view> examples;
+  bool text_first = false;  // its words may begin with a dash
 
   Options& add_group(std::string heading) { return groups.emplace_back(std::move(heading), Options()).second; }
 };

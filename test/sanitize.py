@@ -98,6 +98,23 @@ def sparse_jobs():
     yield f"gen poisson --shape 33x71 then matmul {array('2343', 'float64')} --variant balanced"
 
 
+def array_jobs():
+    for shape in ["3x1000x4", "7x33x5"]:
+        for text in [
+            "x[::-1]*i1+x[0]",
+            "x-sum(x,axis=0)+argmax(x)",
+            "std(x,axis=(0,1))+median(x,axis=1)",
+            "min(x,axis=(1,2))",
+        ]:
+            yield f"eval {text} {array(shape, 'float32')}"
+    for dtype, shape in product(["uint8", "float32", "float64"], ["9001", "7x301", "301x7"]):
+        values = array(shape, dtype)
+        yield from (f"sort {values}", f"sort {values} --indices", f"scan {values}", f"select x>99 {values}")
+        yield from (f"slice {values} ::-2", f"stack {values} {values} --axis -1")
+    yield f"select x[:,0]>99 {array('301x7', 'float32')}"
+    yield f"scan {array('9001', 'complex128')}"
+
+
 def library_jobs():
     for dtype in FLOATING:
         yield f"matmul {array('2x33x19', dtype)} {array('19x35', dtype)} --variant cublas"
@@ -140,6 +157,7 @@ def main():
         "tensor": tensor_jobs,
         "pictures": picture_jobs,
         "sparse": sparse_jobs,
+        "arrays": array_jobs,
         "libraries": library_jobs,
     }
     with tempfile.TemporaryDirectory() as folder:
@@ -147,7 +165,7 @@ def main():
         for group, jobs in groups.items():
             lines = ["\t".join(f"{job} --backend gpu --verify --json -q".split()) for job in jobs()]
             Path(f"{group}.txt").write_text("\n".join(lines) + "\n")
-        with ThreadPoolExecutor(10) as pool:
+        with ThreadPoolExecutor(12) as pool:
             return all(list(pool.map(lambda run: sanitize(*run), product(["memcheck", "racecheck"], groups))))
 
 

@@ -16,7 +16,7 @@ while read -r soname; do
 done < <(echo libopenblas.so.0 && grep -o 'lib[a-z0-9_]*\.so[.0-9]*' "$build/generated/lib/io/sonames.hpp")
 {
   printf '%s\n' "${opened[@]}"
-  ldd "$build/gpukit" "${opened[@]}" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|resolv|pthread|stdc\+\+|gcc_s)\.so/ { print $3 }'
+  ldd "$build/gpukit" "${opened[@]}" | awk '$2 == "=>" && $1 !~ /^lib(c|m|mvec|dl|rt|resolv|pthread|stdc\+\+|gcc_s)\.so/ { print $3 }'
 } | awk -F/ '!seen[$NF]++' | xargs -d '\n' cp -L -t "$top/build/lib"
 if ! grep -q 'libpng.* => .*/bundle/gpukit/' <<<"$(ldd "$top/build/gpukit")"; then
   echo "The bundled binary does not find the libraries beside it." >&2

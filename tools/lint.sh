@@ -3,7 +3,7 @@
 set -euo pipefail
 tools/setup.sh lint
 .venv/bin/python -m pip install -q 'ruff==0.17.*' 'mypy==2.5.*'
-mapfile -t sources < <(find cmd lib kernels test -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh')
+mapfile -t sources < <(find cmd lib kernels test data -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh')
 
 if [[ $1 == --format ]]; then
   clang-format-22 -i "${sources[@]}"

@@ -10,6 +10,7 @@
 #include "cmd/batch/naming.hpp"
 #include "cmd/batch/shard.hpp"
 #include "cmd/command_line.hpp"
+#include "cmd/trace.hpp"
 #include "lib/engine/runner.hpp"
 
 namespace gpukit::batch {
@@ -40,6 +41,7 @@ struct BatchOptions {
     for (const Stage& stage : chain) {
       if (!stage.operation->history_path().empty())
         refuse("--history is for one system. In a batch, --log keeps each one's attempts.");
+      if (stage.operation->lists()) refuse("--emit is for a single command, not a batch.");
     }
     require_output_fits(chain, common);
     if (!common.output && table.empty() && log.empty())
@@ -53,7 +55,7 @@ struct BatchOptions {
 
   [[nodiscard]] OtherFiles other_files(const Job& job) const {
     OtherFiles others;
-    for (Shard each = shard; const std::string& path : {log, table}) {
+    for (Shard each = shard; const std::string& path : {log, table, common.trace}) {
       if (path.empty() || job.stream_named(path)) continue;
       for (each.index = 0; each.index < std::min(each.count, kMostShardFiles); ++each.index)
         others.written.push_back(each.own_file(path));
@@ -61,6 +63,9 @@ struct BatchOptions {
     if (!listing.list.empty()) others.read.push_back(listing.list);
     for (const std::string& word : command)
       others.read.push_back(io::split_part(word.starts_with("--") ? word.substr(word.find('=') + 1) : word, job).first);
+    for (const Stage& stage : chain) {
+      for (const std::string& input : stage.inputs) others.read.push_back(io::split_part(input, job).first);
+    }
     return others;
   }
 
@@ -148,7 +153,8 @@ class Batch {
   [[nodiscard]] Index share() const { return share_; }
 
   // Throws only what stops the whole batch.
-  void run(Ledger& ledger) {
+  void run(Ledger& ledger, Timeline* timeline) {
+    timeline_ = timeline;
     const std::vector<std::string> devices = choose_devices(session_, options_);
     const Settings& settings = options_.common.settings;
     const auto lanes = static_cast<int>(
@@ -198,6 +204,7 @@ class Batch {
     NoteTaker log(named);
     try {
       const Charge total(outcome.report.total);
+      const Span span(outcome.report.tally.timeline = timeline_, outcome.input);
       const auto input = options_.common.open(session_, outcome.input, log);
       Operands operands = fixed;
       std::ranges::replace(operands[0], nullptr, input);
@@ -209,7 +216,7 @@ class Batch {
       if (error.kind() == ErrorKind::kInterrupted || error.kind() == ErrorKind::kNoGpu) throw;
       outcome.error = error;
       outcome.report.output.reset();
-      session_.console.error(about(outcome.input, error.what()));
+      session_.console.error(about(outcome.input, error.what()), error.quotation());
     }
     outcome.notes = log.notes();
     return outcome;
@@ -220,6 +227,7 @@ class Batch {
   std::vector<Listed> inputs_;
   std::unique_ptr<NameTemplate> names_;
   Operands fixed_;  // the inputs that every file shares
+  Timeline* timeline_ = nullptr;
   Index share_ = 0;
   std::atomic<Index> taken_ = 0;
   std::atomic<bool> stopping_ = false;
@@ -235,7 +243,8 @@ void run_batch(Session& session, const Words& words) {
                 options.skip_existing);
   std::optional<Error> failure;
   try {
-    batch.run(ledger);
+    traced(session, options.shard.own_file(options.common.trace),
+           [&](Timeline* timeline) { batch.run(ledger, timeline); });
     ledger.close();
   } catch (...) {
     failure = current_error();

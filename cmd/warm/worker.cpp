@@ -1,7 +1,6 @@
 // Each job has a thread of its own, and no lock is held while one waits for a pipe, so callers cannot block each other.
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -131,10 +130,6 @@ class Worker {
 
 void serve(const Product& product, int listener, int control, const std::string& socket_path) {
   umask(0);  // each job applies its caller's
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;  // many callers' files are open at once
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
   prepare_to_compute();
   Worker worker(product, listener, control, socket_path);
   worker.run();

@@ -36,7 +36,8 @@ class PerturbedOrbit {
         plain = {narrow(wide.offset), narrow(wide.slope)};
       }
       while (!ended_ && move(plain, reference_.plain, constants)) {
-        if (++moves % (1 << 16) == 0) pause();
+        if (!ended_) run(plain, constants);
+        if (++moves % (1 << 12) == 0) pause();
       }
       if (ended_) break;
       wide = {Wide::of(plain.offset), Wide::of(plain.slope)};
@@ -79,6 +80,31 @@ class PerturbedOrbit {
            exponent < reference_.limits[reference_.first[level] + (place >> level)].radius)
       ++level;
     return level - 1;
+  }
+
+  // Nine in ten moves are plain steps of a large offset, so they have a loop without the rest. It stops before any
+  // point that move() has to see.
+  GPUKIT_PORTABLE void run(State<Plain>& state, const Constants<Plain>& constants) {
+    constexpr std::uint32_t kLongest = 250;  // the gain cannot overflow in so many
+    int stop = at_ <= reference_.critical_end ? reference_.critical_end : reference_.end;
+    if (reference_.rim_at >= at_) stop = smaller(stop, reference_.rim_at);
+    stop = smaller(stop, at_ + static_cast<int>(smaller(kLongest, view_.iterations - steps_)));
+    const int start = at_;
+    for (; at_ < stop; ++at_) {
+      const Plain reference = reference_.plain.orbit[at_];
+      const Plain z = reference + state.offset;
+      const double size = norm_of(z);
+      const int exponent = exponent_of(state.offset);
+      if ((size > 4) | (exponent_of(z) < exponent) | (exponent < reference_.too_large_to_skip) | (gain_ < 0x1p-600))
+        break;
+      state.offset = multiply_add(reference + z, state.offset, constants.offset);
+      if constexpr (kSlope) state.slope = multiply_add(z + z, state.slope, constants.pixel);
+      gain_ *= size;
+    }
+    const int bits = exponent_of(gain_);
+    gain_ *= power_of_two(-bits);
+    gain_bits_ += bits + 2 * (at_ - start);
+    steps_ += at_ - start;
   }
 
   // Looks at the present point, and then takes a step or a skip. False, with neither taken, if that needs Wide numbers.

@@ -47,6 +47,7 @@ struct Reference {
   Table<Wide> wide;
   const SkipLimits* limits = nullptr;
   int levels = 0;
+  int too_large_to_skip = -200;  // the exponent of an offset from which no skip is worth looking for
   int first[32] = {};
   int critical_end = 0;  // the orbit of 0 comes first...
   int start = 0;         // ...and for a Julia set, that of the centre follows

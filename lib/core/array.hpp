@@ -41,4 +41,7 @@ struct Array {
   [[nodiscard]] Complex<double> at(Index index) const;
 };
 
+// Views of the parts of an array that has them; otherwise one of the whole.
+std::vector<Array> results_in(const Array& array);
+
 }  // namespace gpukit

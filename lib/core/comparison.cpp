@@ -5,13 +5,34 @@
 #include <limits>
 #include <mutex>
 
+#include "kernels/cast/convert.hpp"
 #include "kernels/gen/generators.hpp"
 
 namespace gpukit {
 
+Precise precise_at(const Array& array, Index index) {
+  if (array.dtype() == DType::kInt64) return array.data<std::int64_t>()[index];
+  return array.dtype() == DType::kUint64 ? array.data<std::uint64_t>()[index] : Precise(exact_at(array, index));
+}
+
+Exact rounded_to(DType dtype, Precise value) {
+  if (dtype == DType::kFloat16) return from_half(to_half(static_cast<double>(value.real())));
+  return is_double(dtype) ? Exact(value) : Exact(std::complex<float>(value));
+}
+
+double copy_error(Precise got, Precise expected) {
+  const auto same = [](long double a, long double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+  return same(got.real(), expected.real()) && same(got.imag(), expected.imag()) ? 0 : 1;
+}
+
 double epsilon_of(DType dtype) {
   if (!is_floating(dtype)) return 0;
   return dtype == DType::kFloat16 ? 0x1p-10 : is_double(dtype) ? 0x1p-52 : 0x1p-23;
+}
+
+double usual_tolerance(DType dtype) {
+  if (!is_floating(dtype)) return 0;
+  return dtype == DType::kFloat16 ? 1e-3 : is_double(dtype) ? 1e-10 : 1e-4;
 }
 
 double smallest_normal(DType dtype) {

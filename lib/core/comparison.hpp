@@ -13,8 +13,21 @@ using Exact = std::complex<double>;
 
 inline Exact exact_at(const Array& array, Index index) { return {array.at(index).re, array.at(index).im}; }
 
+// Wide enough for any int64 or uint64.
+using Precise = std::complex<long double>;
+Precise precise_at(const Array& array, Index index);
+
+// The nearest value of a floating type, or an infinity.
+Exact rounded_to(DType dtype, Precise value);
+
+// 0 if they are equal, a NaN counting as equal to another, and otherwise 1.
+double copy_error(Precise got, Precise expected);
+
 // The spacing of a floating type's values at 1; 0 for other types.
 double epsilon_of(DType dtype);
+
+// How far two sound results may differ, as a share of the largest value: the default of compare.
+double usual_tolerance(DType dtype);
 
 // Below this, a floating type's values are no closer together.
 double smallest_normal(DType dtype);

@@ -22,6 +22,7 @@ enum class Library : std::uint8_t {
   kCufft,
   kCusparse,
   kCusolver,
+  kNvrtc,
   kNvjpeg,
   kNvml
 };

@@ -57,6 +57,7 @@ class Sink {
     std::optional<DType> deepest;  // of a format of levels that takes a picture's values as they are
     bool jpeg = false;             // whether it is one of the two that a card encodes
     bool png = false;
+    bool file = false;
 
     bool operator==(const Needs&) const = default;
   };

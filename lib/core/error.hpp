@@ -13,11 +13,16 @@ enum class ErrorKind : std::uint8_t { kFile, kMemory, kDevice, kUsage, kAnswer, 
 // The message names the thing, the value and the way out.
 class Error : public std::runtime_error {
  public:
-  Error(ErrorKind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+  Error(ErrorKind kind, const std::string& message, const std::string& quotation = "")
+      : std::runtime_error(message), kind_(kind), quotation_(quotation) {}
   [[nodiscard]] ErrorKind kind() const { return kind_; }
+
+  // Lines to show beneath the message, such as the user's text with a caret under the mistake.
+  [[nodiscard]] std::string_view quotation() const { return quotation_.what(); }
 
  private:
   ErrorKind kind_;
+  std::runtime_error quotation_;  // a string whose copies cannot throw
 };
 
 // Thrown by a variant that finds the values unfit for it, or its library missing. The engine then tries the next one.

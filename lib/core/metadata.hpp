@@ -39,7 +39,8 @@ struct Record {
   bool operator==(const Record&) const = default;
 };
 
-// How a file held the values. It ends with the first stage that changes them.
+// How a file held the values. It ends with the first stage that changes them, but for `record`, which an
+// operation that only moves whole records may keep.
 struct Origin {
   std::string_view format;
   Index pages = 1;
@@ -47,6 +48,16 @@ struct Origin {
   std::optional<Record> record;
 
   bool operator==(const Origin&) const = default;
+};
+
+// One of several results, which travel together as one array of bytes.
+struct Part {
+  DType dtype = DType::kFloat32;
+  std::vector<Index> shape;
+  std::optional<Record> record;
+  Index offset = 0;
+
+  bool operator==(const Part&) const = default;
 };
 
 // How to label frequencies x frames in a picture.
@@ -72,13 +83,16 @@ struct Metadata {
   double amplitude = 0;            // ...and, if not 0, this value at white
   bool noise_is_black = false;     // its lowest values are chance dips, which would wash a picture out
   std::optional<DType> rounds_to;  // the type that the values take when they leave the chain
-  Index real_length = 0;           // the length that a real transform halved
+  Index real_length = 0;           // the length that a real transform halved...
+  size_t real_axis = 0;            // ...and its axis
+  std::uint64_t shifted_axes = 0;  // a bit for each axis of a spectrum that has frequency 0 in the middle
   Index sample_rate = 0;           // set for sound, whose first axis is time
   std::string profile;             // ICC
   std::string location;            // the view of a fractal, from which it can be rendered again
   Resolution resolution;
   Origin origin;
   std::optional<Chart> chart;
+  std::vector<Part> parts;
 
   // The value of white, and of full opacity.
   [[nodiscard]] double white() const { return !depth ? 1 : depth == DType::kUint8 ? 255 : 65535; }

@@ -65,6 +65,7 @@ struct Run {
   unsigned long long* clipped = nullptr;  // in that place too; there is one if the output is uint8 or uint16
   std::span<const Share> others = {};
   Leeway* leeway = nullptr;
+  Index repeat = 0;  // the runs that follow the first on the same inputs
 
   // A boolean output takes 0 and 1 as bytes.
   [[nodiscard]] Target target() const {
@@ -106,6 +107,8 @@ class Problem {
   bool length_varies = false;  // the output's first extent is only a bound, which the step lowers
   bool exact_pixels = false;   // its inputs must be decoded as every other program decodes them
   Index band_rows = 0;         // if not 0, it has no input, and pieces of so many rows may go to the sink one by one
+  bool keeps_records = false;  // the output's origin.record holds
+  std::string listing;         // what to print, if its operation lists
   std::string note;            // for the user, if something had to be assumed
 
   // Why the variant cannot take this problem; empty if it can.
@@ -133,6 +136,7 @@ struct Request {
   std::vector<std::string> names;  // of the inputs, for messages
   std::optional<DType> dtype;      // the stage's --dtype; the engine converts if the output is of another type
   bool ends_chain = false;
+  bool to_file = false;
   bool to_picture = false;          // the result goes straight to a picture format
   std::optional<DType> rounded_to;  // uint8 or uint16, if the engine is about to round the output; the step may do it
 
@@ -143,11 +147,16 @@ struct Request {
   [[nodiscard]] std::vector<size_t> resolve_axes(const std::vector<Index>& axes) const;
 };
 
-// Reads a small file that an option names.
+// What an operation may ask of its job. The files are small ones that options name.
 struct Loader {
   std::function<Array(const std::string& path)> array;       // dense, on the host
   std::function<std::string(const std::string& path)> text;  // with plain line ends; of a PNG, its location
+  std::function<std::string(const std::string& path)> locate;
+  std::string cache_folder;  // empty if there is none
 };
+
+// In place of a file, this names the previous stage's result.
+constexpr std::string_view kPrevious = "_";
 
 // A command with its options.
 class Operation {
@@ -156,11 +165,18 @@ class Operation {
 
   virtual void declare(Options& /*options*/) {}
 
+  // Takes what is its own from the words that are not options, and returns the inputs. With `fed` there is a previous
+  // result; if that is not among them, it comes first.
+  virtual std::vector<std::string> take_words(std::vector<std::string> words, bool /*fed*/) { return words; }
+
   // Called once, after the options are set.
   virtual void resolve(const Loader& /*load*/) {}
 
   // The file for the result's "history", if one was asked for.
   [[nodiscard]] virtual std::string history_path() const { return {}; }
+
+  // Whether it was asked to print its problem's listing, and run nothing.
+  [[nodiscard]] virtual bool lists() const { return false; }
 
   // One that makes a sequence is run once a frame, after that is selected.
   [[nodiscard]] virtual std::optional<Index> frames() const { return {}; }
@@ -174,7 +190,7 @@ class Operation {
 struct Sample {
   std::vector<Index> sizes;
   std::vector<std::string> inputs;  // arguments of `gen`
-  std::string options;
+  std::string options;              // and the words before the inputs
 };
 
 // All that the rest of the program knows of an operation.
@@ -183,13 +199,16 @@ struct Declaration {
   std::string_view summary;
   std::vector<std::string_view> inputs;
   size_t optional_inputs = 0;
+  std::string_view words;  // as the help shows them, if take_words() checks them in place of `inputs`
   std::vector<Variant> variants;
   std::vector<std::string_view> examples;
   Sample sample;
-  bool plain = false;         // computes nothing worth a GPU, and ignores --backend
-  bool splits = false;        // takes --devices
-  bool quiet = false;         // its result is for the report, and not worth a line on the terminal
-  bool reports_only = false;  // makes no array, so it ends its chain
+  bool plain = false;           // computes nothing worth a GPU, and ignores --backend
+  bool splits = false;          // takes --devices
+  bool quiet = false;           // its result is for the report, and not worth a line on the terminal
+  bool reports_only = false;    // makes no array, so it ends its chain
+  bool text_first = false;      // its first word may begin with a dash
+  bool runs_user_code = false;  // which may print, hang or fault, so it gets a process of its own
   std::function<std::unique_ptr<Operation>()> make;
 };
 

@@ -18,6 +18,7 @@ struct Option {
   std::string help;
   std::function<void(const std::string&)> set;  // refuses a value that does not fit
   bool required = false;
+  bool repeats = false;  // `set` is called each time that it is given, not for the last alone
 };
 
 template <class T>

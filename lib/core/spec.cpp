@@ -62,6 +62,15 @@ DType floating_type(bool complex, bool double_precision) {
   return double_precision ? DType::kFloat64 : DType::kFloat32;
 }
 
+DType common_type(DType a, DType b) {
+  if (a == DType::kBool || b == DType::kBool) return a == DType::kBool ? b : a;
+  if (kind_of(a) == kind_of(b)) return size_of(a) > size_of(b) ? a : b;
+  if (is_floating(a) || is_floating(b))
+    return size_of(a) + size_of(b) == 3 ? DType::kFloat16 : promote_to_floating(a, b);  // float16 holds any byte
+  const auto signed_size = [](DType dtype) { return size_of(dtype) * (kind_of(dtype) == 'u' ? 2 : 1); };
+  return find_dtype('i', std::max(signed_size(a), signed_size(b))).value_or(DType::kFloat64);
+}
+
 DType promote_to_floating(DType a, DType b) {
   const auto needs_double = [](DType dtype) { return is_floating(dtype) ? is_double(dtype) : size_of(dtype) > 2; };
   return floating_type(is_complex(a) || is_complex(b), needs_double(a) || needs_double(b));

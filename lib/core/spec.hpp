@@ -24,6 +24,8 @@ inline bool is_floating(DType dtype) { return kind_of(dtype) == 'f' || is_comple
 inline bool is_double(DType dtype) { return dtype == DType::kFloat64 || dtype == DType::kComplex128; }
 DType floating_type(bool complex, bool double_precision);
 
+DType common_type(DType a, DType b);  // NumPy's
+
 // NumPy's common type of the two and float32.
 DType promote_to_floating(DType a, DType b);
 
@@ -49,6 +51,15 @@ struct Spec {
 
   bool operator==(const Spec&) const = default;
 };
+
+// Less the axis of a structured array's fields.
+inline Shape shape_of_elements(const Spec& spec) {
+  return {spec.shape.begin(), spec.shape.end() - (spec.metadata.origin.record ? 1 : 0)};
+}
+
+inline Spec spec_of(const Part& part) {
+  return {part.dtype, part.shape, std::nullopt, {.origin = {.record = part.record}}};
+}
 
 // The length of an N, N x 1 or 1 x N array.
 std::optional<Index> vector_length(const Shape& shape);

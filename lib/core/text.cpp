@@ -16,6 +16,21 @@ std::string_view without_plus(std::string_view text) {
   return text.size() > 1 && text[0] == '+' && text[1] != '-' ? text.substr(1) : text;
 }
 
+// Letters added, dropped, changed or swapped.
+size_t edits_between(std::string_view a, std::string_view b) {
+  std::vector<std::vector<size_t>> edits(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  for (size_t i = 0; i <= a.size(); ++i) {
+    for (size_t j = 0; j <= b.size(); ++j) {
+      size_t& least = edits[i][j] = i + j;
+      if (i == 0 || j == 0) continue;
+      least = std::min({edits[i - 1][j] + 1, edits[i][j - 1] + 1, edits[i - 1][j - 1] + (a[i - 1] != b[j - 1])});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+        least = std::min(least, edits[i - 2][j - 2] + 1);
+    }
+  }
+  return edits[a.size()][b.size()];
+}
+
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -119,6 +134,22 @@ Index parse_bytes(std::string_view text) {
   const double bytes = std::ldexp(to_real(trim(digits)).value_or(0), power);
   if (std::isnan(bytes) || bytes < 1 || bytes > 0x1p62) refuse("'{}' is not a size such as 512M or 8G", text);
   return static_cast<Index>(bytes);
+}
+
+std::string suggestion(std::string_view typed, const std::vector<std::string>& names) {
+  constexpr size_t kLongest = 64;
+  const size_t letters = typed.size() - std::min(typed.find_first_not_of('-'), typed.size());
+  if (letters > kLongest) return {};
+  size_t fewest = 1 + letters / 3;
+  std::string nearest;
+  for (const std::string& name : names) {
+    const size_t edits =
+        letters > 2 && name.starts_with(typed) ? 1 : edits_between(lower_case(typed), lower_case(name));
+    if (edits >= fewest) continue;
+    fewest = edits;
+    nearest = name;
+  }
+  return nearest.empty() ? "" : fmt::format(" Did you mean {}?", printable(nearest));
 }
 
 std::string describe_bytes(double bytes) {

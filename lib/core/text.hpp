@@ -29,6 +29,9 @@ std::vector<Index> parse_indices(std::string_view text, std::string_view separat
 std::vector<double> parse_reals(std::string_view text);
 Index parse_bytes(std::string_view text);  // 4096, 512M, 1.5GiB
 
+// " Did you mean NAME?" for the nearest of the names, or nothing if none is near.
+std::string suggestion(std::string_view typed, const std::vector<std::string>& names);
+
 std::string describe_bytes(double bytes);
 
 // A file's text made safe to print; and cut short too.

@@ -35,6 +35,10 @@ const SharedLibrary& open_library(Library library) {
     static const SharedLibrary kFft = open_by_name("cufft", CUFFT_VER_MAJOR);
     return kFft;
   }
+  if (library == Library::kNvrtc) {
+    static const SharedLibrary kNvrtc = open_by_name("nvrtc", CUDART_VERSION / 1000);
+    return kNvrtc;
+  }
   static const SharedLibrary kSparse = open_by_name("cusparse", CUSPARSE_VER_MAJOR);
   return kSparse;
 }
@@ -54,7 +58,8 @@ Records find_libraries() {
                                       {"cuBLASLt", Library::kCublasLt},
                                       {"cuFFT", Library::kCufft},
                                       {"cuSPARSE", Library::kCusparse},
-                                      {"cuSOLVER", Library::kCusolver}})
+                                      {"cuSOLVER", Library::kCusolver},
+                                      {"NVRTC", Library::kNvrtc}})
     look(name, [which = library] { return open_library(which).path(); });
   look("nvJPEG", [] { return open_by_name("nvjpeg", CUDART_VERSION / 1000).path(); });
   look("NVML", [] { return SharedLibrary("libnvidia-ml.so.1", {}, "").path(); });

@@ -1,17 +1,15 @@
 #include "lib/cuda/stream.hpp"
 
 #include "lib/core/error.hpp"
+#include "lib/cuda/status.hpp"
 
 namespace gpukit::cuda {
-namespace {
 
 std::shared_ptr<CUevent_st> make_event() {
   cudaEvent_t event = nullptr;
   require(cudaEventCreate(&event), "creating an event");
   return {event, cudaEventDestroy};
 }
-
-}  // namespace
 
 void require(cudaError_t status, std::string_view doing) {
   if (status == cudaSuccess) return;
@@ -21,6 +19,8 @@ void require(cudaError_t status, std::string_view doing) {
        "the GPU failed while {}: {} ({}). --backend cpu works without it.", doing, cudaGetErrorString(status),
        cudaGetErrorName(status));
 }
+
+void require_success(int status, std::string_view doing) { require(static_cast<cudaError_t>(status), doing); }
 
 CudaStream::CudaStream(int device) : device_(device) {
   require(cudaSetDevice(device), "being selected");

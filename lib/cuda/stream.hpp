@@ -30,6 +30,8 @@ Records find_libraries();
 // The major versions differ within one toolkit, so each comes from its own header.
 SharedLibrary open_by_name(std::string_view stem, int major);
 
+std::shared_ptr<CUevent_st> make_event();
+
 class CudaStream final : public Stream {
  public:
   explicit CudaStream(int device);

@@ -18,9 +18,6 @@ inline const Choices<Wish>& wish_choices() {
 
 enum class CodecWish : std::uint8_t { kAuto, kGpu, kCpu };
 
-// In place of a file, this names the previous stage's result.
-constexpr std::string_view kPrevious = "_";
-
 struct Stage {
   const Declaration* declaration = nullptr;
   std::unique_ptr<Operation> operation;

@@ -18,7 +18,7 @@ constexpr double kCoreBytes = 6e9;
 constexpr double kHostBytes = 5e10;
 constexpr double kCoreFlops = 8e10;
 constexpr double kFreshBytes = 1e10;  // host memory, touched for the first time by all threads
-constexpr std::array kFirstUse{0.0, 0.01, 0.19, 0.15, 0.12, 0.15, 0.3, 0.7};  // by Library
+constexpr std::array kFirstUse{0.0, 0.01, 0.19, 0.15, 0.12, 0.15, 0.3, 0.1, 0.7};  // by Library
 
 std::string duration(double seconds) {
   return seconds < 1 ? fmt::format("{:.3g} ms", 1e3 * seconds) : fmt::format("{:.1f} s", seconds);
@@ -138,9 +138,12 @@ std::vector<Choice> choose(std::span<const Stage> chain, std::span<const Problem
       choice.reason = "it always runs on the CPU";
     } else if (chain[i].variant != nullptr || settings.backend != Wish::kAuto) {
       choice.reason = "asked for";
+    } else if (std::ranges::all_of(choice.order, &Variant::on_gpu)) {
+      choice.reason = "it runs on a GPU only";
     } else {
       choice.reason = std::ranges::any_of(choice.order, &Variant::on_gpu) ? verdict : "no GPU variant takes this input";
-      if (!gpu) std::erase_if(choice.order, [](const Variant* variant) { return variant->on_gpu(); });
+      if (!choice.order.front()->on_gpu())
+        std::erase_if(choice.order, [](const Variant* variant) { return variant->on_gpu(); });
     }
   }
   return choices;

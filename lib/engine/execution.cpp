@@ -80,6 +80,7 @@ Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const 
 
   const bool has_work = !problem.forwards && (!problem.output || element_count(problem.output->shape) > 0);
   std::exception_ptr declined;  // finding the values unfit takes time too, which counts
+  const Span computing(tally.timeline, "compute");
   const auto work = [&] {
     facts.clear();
     before.reset();
@@ -87,7 +88,7 @@ Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const 
     after.reset();
     if (problem.length_varies) output->spec = *problem.output;
     try {
-      if (has_work) step({arguments, names, *output, workspace, facts, clipped, others, leeway});
+      if (has_work) step({arguments, names, *output, workspace, facts, clipped, others, leeway, repeat});
       after.run();
     } catch (const Declined&) {
       declined = std::current_exception();

@@ -1,7 +1,6 @@
 #include "lib/engine/operand.hpp"
 
 #include "lib/core/conversion.hpp"
-#include "lib/core/stopwatch.hpp"
 #include "lib/engine/transfer.hpp"
 
 namespace gpukit {
@@ -27,7 +26,7 @@ SharedArray Operand::on_host(bool sparse, const Workspace& host, Tally& tally) {
   if (SharedArray known = find(nullptr, sparse)) return known;
   SharedArray original = find(nullptr, spec_.sparse());
   if (!original && !source_) original = keep(download(*copies_.front(), host, tally));
-  const Charge charge(tally.read);
+  const Phase phase(tally, &Tally::read, "read");
   if (!original) original = keep(source_->load(host));
   if (sparse == spec_.sparse()) return original;
   if (sparse) return keep(to_sparse(*original, host));
@@ -44,7 +43,7 @@ SharedArray Operand::fetch(bool sparse, const Workspace& workspace, Tally& tally
   if (workspace.card == nullptr) return on_host(sparse, workspace, tally);
   if (SharedArray known = find(workspace.card, sparse)) return known;
   if (card_decodes && source_ && !sparse) {
-    const Charge charge(tally.read);
+    const Phase phase(tally, &Tally::read, "read");
     if (std::optional<Array> decoded = source_->load_on_card(*card_decodes, workspace)) {
       ++tally.decoded;
       return keep(std::move(*decoded));

@@ -38,7 +38,10 @@ Plan::Plan(std::span<const Stage> whole_chain, const Operands& operands, const S
   Spec previous;
   for (size_t i = 0; i < chain.size() && (i == 0 || !stages.back().problem->length_varies); ++i) {
     const bool last = i + 1 == chain.size();
-    Request request{.dtype = chain[i].dtype, .ends_chain = last, .to_picture = last && needs.picture};
+    Request request{.dtype = chain[i].dtype,
+                    .ends_chain = last,
+                    .to_file = last && needs.file,
+                    .to_picture = last && needs.picture};
     PlannedStage& stage = stages.emplace_back();
     double& saved = saved_by_card_.emplace_back();
     for (const auto& operand : operands[i]) {
@@ -48,9 +51,11 @@ Plan::Plan(std::span<const Stage> whole_chain, const Operands& operands, const S
       saved += operand ? operand->saved_by_card() : 0;
     }
     stage.problem = chain[i].operation->infer(request);
+    if (!last && (!stage.problem->output || !stage.problem->output->metadata.parts.empty()))
+      refuse("{} has no single result to pass on, so it must come last.", chain[i].declaration->name);
     if (!stage.problem->output) continue;
     previous = converted(*stage.problem->output, chain[i], last);
-    if (!stage.problem->forwards || chain[i].dtype) previous.metadata.origin = {};
+    if (!(stage.problem->forwards || stage.problem->keeps_records) || chain[i].dtype) previous.metadata.origin = {};
     // What the sink would round anyway is rounded where it is computed.
     const Metadata& meaning = previous.metadata;
     if (last && needs.deepest && meaning.on_own_scale() && kind_of(previous.dtype) == 'f' &&

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/core/operation.hpp"
+#include "lib/engine/timeline.hpp"
 
 namespace gpukit {
 
@@ -18,6 +19,7 @@ struct Tally {
   Index clipped = 0;
   Index decoded = 0;  // pictures, by the card
   Index encoded = 0;
+  Timeline* timeline = nullptr;  // if one is kept
 
   void add(const Tally& other) {
     startup += other.startup;
@@ -32,6 +34,17 @@ struct Tally {
     decoded += other.decoded;
     encoded += other.encoded;
   }
+};
+
+// A span whose time counts towards a phase.
+class Phase {
+ public:
+  Phase(Tally& tally, double Tally::* phase, std::string_view name)
+      : span_(tally.timeline, name), charge_(tally.*phase) {}
+
+ private:
+  Span span_;
+  Charge charge_;
 };
 
 struct StageReport {

@@ -5,7 +5,6 @@
 #include <thread>
 #include <utility>
 
-#include "lib/core/stopwatch.hpp"
 #include "lib/engine/stage_run.hpp"
 #include "lib/engine/transfer.hpp"
 
@@ -28,7 +27,7 @@ void deliver(Operand& result, Sink& sink, const Settings& settings, const Worksp
   if (result.card() != nullptr && spec.stored() > 0) {
     if (const Sink::Opened opened = sink.open(spec); opened.writer)
       return download(*result.fetch(false, workspace, tally), opened, workspace.workers, tally);
-    const Charge charge(tally.write);
+    const Phase phase(tally, &Tally::write, "write");
     const bool allowed = sink.needs().jpeg ? settings.wants_nvjpeg() : settings.codec != CodecWish::kCpu;
     if (const auto written =
             allowed ? sink.write_on_card(*result.fetch(false, workspace, tally), workspace) : std::nullopt) {
@@ -39,7 +38,7 @@ void deliver(Operand& result, Sink& sink, const Settings& settings, const Worksp
     }
   }
   const SharedArray array = result.fetch(spec.sparse(), workspace.on_host(), tally);
-  const Charge charge(tally.write);
+  const Phase phase(tally, &Tally::write, "write");
   const Sink::Written written = sink.write(*array, workspace.on_host());
   report.output = written.spec;
   tally.clipped += written.clipped;
@@ -93,7 +92,7 @@ std::shared_ptr<Operand> Runner::run(Operands operands, Sink* sink, Log& log, Re
     }
     if (result) deliver(*result, *sink, settings_, workspace, report);
     if (report.tally.decoded > 0) runtime_.mark_loaded(Library::kNvjpeg);
-    const Charge charge(report.tally.write);
+    const Phase phase(report.tally, &Tally::write, "write");
     sink->commit();
     report.written = true;
     require_no_shortfall(report);
@@ -108,7 +107,7 @@ std::shared_ptr<Operand> Runner::run(Operands operands, Sink* sink, Log& log, Re
 
 // Returns null if `auto` has fallen back to the CPU.
 Card* Runner::start_gpu(const Operands& operands, const Workspace& host, Tally& tally) {
-  const Charge charge(tally.startup);
+  const Phase phase(tally, &Tally::startup, "startup");
   try {
     if (runtime_.started(settings_.device)) return &runtime_.card(settings_.device);
     // The card starts on one thread and its libraries open on another, while this one decodes and prefetches.
@@ -122,7 +121,7 @@ Card* Runner::start_gpu(const Operands& operands, const Workspace& host, Tally& 
     const auto starting = [&] { return card.wait_for(std::chrono::seconds(0)) != std::future_status::ready; };
     for (const auto& inputs : operands) {
       for (const auto& input : inputs) {
-        if (input && starting() && !(settings_.wants_nvjpeg() && input->saved_by_card() > 0))
+        if (input && inputs.size() <= 2 && starting() && !(settings_.wants_nvjpeg() && input->saved_by_card() > 0))
           input->get_ready(host, starting, tally);
       }
     }

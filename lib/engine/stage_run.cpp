@@ -1,7 +1,6 @@
 #include "lib/engine/stage_run.hpp"
 
 #include "lib/core/conversion.hpp"
-#include "lib/core/stopwatch.hpp"
 #include "lib/engine/streaming.hpp"
 #include "lib/engine/transfer.hpp"
 
@@ -19,6 +18,7 @@ SharedArray relabelled(const SharedArray& array, const Metadata& metadata) {
 }  // namespace
 
 SharedArray StageRun::run() {
+  const Span span(tally.timeline, stage.declaration->name);
   const auto& order = planned.choice.order;
   report.reason = planned.choice.reason;
   if (!planned.problem->note.empty()) workspace.log->note(planned.problem->note);
@@ -110,13 +110,22 @@ std::vector<Share> StageRun::other_cards(std::vector<Shelf<Stream>::Lease>& stre
   return shares;
 }
 
+void StageRun::decode_together() {
+  std::vector<Tally> tallies(inputs.size(), {.timeline = tally.timeline});
+  const Charge charge(tally.read);
+  workspace.workers.for_ranges(std::ssize(inputs), 1, [&](Index i, Index /*end*/) {
+    inputs[i]->get_ready(workspace.on_host(), [] { return false; }, tallies[i]);
+  });
+}
+
 SharedArray StageRun::run_whole(const Variant& variant, const Workspace& place) {
   const Problem& problem = *planned.problem;
+  if (inputs.size() > 2) decode_together();
   std::vector<SharedArray> arrays;
   for (size_t i = 0; i < inputs.size(); ++i)
     arrays.push_back(inputs[i]->fetch(problem.inputs[i].sparse(), place, tally, card_decodes(problem, settings)));
   if (planned.prepared != &variant) {
-    const Charge charge(tally.startup);
+    const Phase phase(tally, &Tally::startup, "startup");
     planned.release_step();
     planned.step = problem.prepare(variant, place);
     planned.prepared = &variant;
@@ -204,7 +213,7 @@ void StageRun::run_in_bands(const Variant& variant, const Workspace& place, cons
                            .run({}, place, report.result, tally)
                            .result;
     if (band->card != nullptr) band = std::make_shared<Array>(download(*band, host, tally));
-    const Charge charge(tally.write);
+    const Phase phase(tally, &Tally::write, "write");
     write(*band, host);
   }
 }
@@ -213,6 +222,7 @@ void StageRun::run_in_bands(const Variant& variant, const Workspace& place, cons
 void StageRun::verify(const SharedArray& raw) {
   if (!settings.verify || stage.declaration->plain) return;
   const Workspace host = workspace.on_host();
+  const Span span(tally.timeline, "verify");
   Tally uncounted;
   std::vector<const Array*> originals;
   for (size_t i = 0; i < inputs.size(); ++i)

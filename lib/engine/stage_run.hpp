@@ -24,6 +24,7 @@ struct StageRun {
 
  private:
   SharedArray attempt(const Variant& variant);
+  void decode_together();
   SharedArray run_whole(const Variant& variant, const Workspace& place);
   SharedArray run_in_pieces(const Variant& variant);
   void run_in_bands(const Variant& variant, const Workspace& place, const Sink::BandWriter& write);

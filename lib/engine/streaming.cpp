@@ -117,7 +117,7 @@ void run_lane(const Streaming& s, const Cut& cut, Index first, Index end, Worksp
 
 Index Streaming::run(Index room, const Workspace& workspace, Tally& tally) const {
   const Cut cut = cut_to_fit(*this, room);
-  std::vector<Tally> tallies(kLanes);
+  std::vector<Tally> tallies(kLanes, {.timeline = tally.timeline});
   Lanes lanes;
   // The lanes mostly wait, so they get a thread each whatever --threads says.
   workspace.workers.with_threads(kLanes).for_ranges(kLanes, 1, [&](Index lane, Index /*end*/) {

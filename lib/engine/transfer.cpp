@@ -45,6 +45,14 @@ void for_runs(const Spec& spec, const Box& box, Index offset, Span bytes, const 
   }
 }
 
+template <class Work>
+double timed(Timeline* timeline, std::string_view name, const Work& work) {
+  const Span span(timeline, name);
+  const Stopwatch watch;
+  work();
+  return watch.seconds();
+}
+
 // Each thread takes a slot through move(slot, offset, count), which returns the seconds that it spent on the host's
 // side. While one thread waits for its copy, others read or write. The wall time is shared out in proportion.
 template <class Move>
@@ -65,12 +73,12 @@ void through_ring(Card& card, Index bytes, const Workers& workers, int threads, 
 }
 
 void send(const ByteReader& reader, std::byte* device, Index bytes, const Workspace& workspace, double& read,
-          double& upload) {
-  through_ring(*workspace.card, bytes, workspace.workers, kReaders, read, upload,
+          Tally& tally) {
+  through_ring(*workspace.card, bytes, workspace.workers, kReaders, read, tally.upload,
                [&](Slot& slot, Index offset, Index count) {
-                 const Stopwatch watch;
-                 reader(offset, {slot.pinned.get(), static_cast<size_t>(count)});
-                 const double seconds = watch.seconds();
+                 const double seconds = timed(tally.timeline, "read",
+                                              [&] { reader(offset, {slot.pinned.get(), static_cast<size_t>(count)}); });
+                 const Span span(tally.timeline, "upload");
                  slot.stream->upload(device + offset, slot.pinned.get(), count);
                  slot.stream->synchronize();
                  return seconds;
@@ -78,13 +86,13 @@ void send(const ByteReader& reader, std::byte* device, Index bytes, const Worksp
 }
 
 void receive(Card& card, const std::byte* device, Index bytes, const ByteWriter& writer, const Workers& workers,
-             int threads, double& write, double& download) {
-  through_ring(card, bytes, workers, threads, write, download, [&](Slot& slot, Index offset, Index count) {
-    slot.stream->download(slot.pinned.get(), device + offset, count);
-    slot.stream->synchronize();
-    const Stopwatch watch;
-    writer(offset, {slot.pinned.get(), static_cast<size_t>(count)});
-    return watch.seconds();
+             int threads, double& write, Tally& tally) {
+  through_ring(card, bytes, workers, threads, write, tally.download, [&](Slot& slot, Index offset, Index count) {
+    timed(tally.timeline, "download", [&] {
+      slot.stream->download(slot.pinned.get(), device + offset, count);
+      slot.stream->synchronize();
+    });
+    return timed(tally.timeline, "write", [&] { writer(offset, {slot.pinned.get(), static_cast<size_t>(count)}); });
   });
 }
 
@@ -116,7 +124,7 @@ ByteWriter box_writer(ByteWriter whole, const Spec& spec, const Box& box) {
 
 Array upload(const ByteReader& reader, const Spec& spec, const Workspace& workspace, Tally& tally) {
   Array array = workspace.allocate(spec);
-  send(reader, array.data(), spec.bytes(), workspace, tally.read, tally.upload);
+  send(reader, array.data(), spec.bytes(), workspace, tally.read, tally);
   ++tally.uploads;
   return array;
 }
@@ -124,7 +132,7 @@ Array upload(const ByteReader& reader, const Spec& spec, const Workspace& worksp
 Array upload(const Array& host_array, const Workspace& workspace, Tally& tally) {
   Array array = workspace.allocate(host_array.spec);
   for_buffers(array, host_array, [&](std::byte* to, const std::byte* from, Index bytes) {
-    send(memory_reader(from), to, bytes, workspace, tally.upload, tally.upload);
+    send(memory_reader(from), to, bytes, workspace, tally.upload, tally);
   });
   ++tally.uploads;
   return array;
@@ -132,14 +140,14 @@ Array upload(const Array& host_array, const Workspace& workspace, Tally& tally) 
 
 void download(const Array& array, const Sink::Opened& target, const Workers& workers, Tally& tally) {
   receive(*array.card, array.data(), array.spec.bytes(), target.writer, workers, target.in_order ? 1 : kWriters,
-          tally.write, tally.download);
+          tally.write, tally);
   ++tally.downloads;
 }
 
 Array download(const Array& array, const Workspace& host, Tally& tally) {
   Array copy = host.allocate(array.spec);
   for_buffers(copy, array, [&](std::byte* to, const std::byte* from, Index bytes) {
-    receive(*array.card, from, bytes, memory_writer(to), host.workers, kReaders, tally.download, tally.download);
+    receive(*array.card, from, bytes, memory_writer(to), host.workers, kReaders, tally.download, tally);
   });
   ++tally.downloads;
   return copy;

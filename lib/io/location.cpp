@@ -23,9 +23,9 @@ std::string_view text_of_png(InputFile& file) {
 std::string read_location(const std::string& path, const Job& job) {
   InputFile file(path, job, {}, [](const InputFile&, std::string_view) {});
   const bool png = file.head(4) == "\x89PNG";
-  if (!png && file.size() > 16 << 20) file.reject("is larger than 16 MiB, which no location is.");
+  if (!png && file.size() > 16 << 20) file.reject("is larger than 16 MiB, the limit for such a text.");
   const std::string_view content = png ? text_of_png(file) : file.contents();
-  if (content.find('\0') != std::string_view::npos) file.reject("is neither a PNG file nor UTF-8 text.");
+  if (content.find('\0') != std::string_view::npos) file.reject("is not UTF-8 text. Save it as that.");
   std::string text;
   Lines lines(content);
   for (std::string_view line; lines.next(line);) text.append(line) += '\n';

@@ -46,7 +46,7 @@ class FileSink final : public Sink {
       : format_(choose_format(path, settings)), settings_(settings), file_(path, job) {}
 
   [[nodiscard]] Needs needs() const override {
-    Needs needs{.picture = wants_picture(), .jpeg = &format_ == &kJpeg, .png = &format_ == &kPng};
+    Needs needs{.picture = wants_picture(), .jpeg = &format_ == &kJpeg, .png = &format_ == &kPng, .file = true};
     if (!wants_picture() || settings_.tone.range || settings_.tone.colormap) return needs;
     if (format_.samples == Samples::kByte) needs.deepest = DType::kUint8;
     if (format_.samples == Samples::kByteOrWord) needs.deepest = DType::kUint16;
@@ -54,6 +54,8 @@ class FileSink final : public Sink {
   }
 
   void accept(const Spec& spec) const override {
+    if (const size_t parts = spec.metadata.parts.size(); parts > 0 && &format_ != &kNpz)
+      refuse("there are {} results, but {} holds one. Write a .npz file.", parts, file_.name());
     if (settings_.sample_rate && &format_ != &kWav && !chart_of(spec))
       refuse("--rate applies to WAV files and to a spectrogram's chart, but {} is neither.", file_.name());
     if (wants_picture() && !chart_of(spec)) accept_picture(spec, format_, settings_.tone, file_.name());
@@ -157,7 +159,11 @@ class Printer final : public Sink {
   explicit Printer(Job& job) : terminal_(isatty(job.output) != 0), file_("-", job) {}
 
   Written write(const Array& array, const Workspace& host) override {
-    print_array({array, file_, {}, host}, terminal_);
+    const std::vector<Array> results = results_in(array);
+    for (const Array& result : results) {
+      if (&result != results.data()) file_.append("\n");
+      print_array({result, file_, {}, host}, terminal_);
+    }
     return {array.spec};
   }
 

@@ -63,6 +63,10 @@ SECTIONS = {
     "Filters on the card": ("", {"filters": "filters rotations"}),
     "Photographs from file to file": (PHOTOGRAPHS, {"photographs": "photo_batches one_photograph png_sizes"}),
     "Sparse systems on the card": (SPARSE, {"systems": "products poisson_cubes hard_systems"}),
+    "Expressions, sorting and scans": (
+        "",
+        {"elementwise": "fused primitives along_axes", "compiling": "waits on_the_cpu"},
+    ),
     "Mandelbrot": (FRACTALS, {"fractals": "plain_views skipping", "processes": "deep_zooms"}),
     "Device inspection": (
         "Copies are medians of five turns each, since the host's memory varies.\n\n",
@@ -118,7 +122,7 @@ def measure(modules):
 
 def main(page, wanted):
     texts = dict(part.split("\n", 1) for part in page.read_text().split("\n## ")[1:]) if page.exists() else {}
-    titles = {title.split()[0].lower(): title for title in SECTIONS}
+    titles = {title.split()[0].strip(",").lower(): title for title in SECTIONS}
     for title in [titles[word.lower()] for word in wanted or titles]:
         method, modules = SECTIONS[title]
         with tempfile.TemporaryDirectory() as folder:

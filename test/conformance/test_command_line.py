@@ -26,6 +26,12 @@ OPERATIONS = [
     "find",
     "mandelbrot",
     "sparse-solve",
+    "eval",
+    "select",
+    "sort",
+    "scan",
+    "slice",
+    "stack",
     "gen",
     "convert",
     "info",
@@ -43,7 +49,7 @@ A = random((6, 5))
         "bench",
         *(
             pytest.param(name, marks=pytest.mark.gpu)
-            for name in ("devinfo", "bandwidth", "doctor", "deviceQuery", "bandwidthTest")
+            for name in ("kernel", "devinfo", "bandwidth", "doctor", "deviceQuery", "bandwidthTest")
         ),
     ],
 )
@@ -282,3 +288,39 @@ def test_matmul_under_a_limit_on_address_space(gpukit, mebibytes):
         "matmul", a, a, "--threads", 4, "-o", "c.npy", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, limit)
     )
     assert_close(np.load(gpukit.folder / "c.npy"), wide(a) @ wide(a))
+
+
+@pytest.mark.parametrize(
+    "words, meant",
+    [
+        (["matmull"], "matmul"),
+        (["sparse"], "sparse-solve"),
+        (["devicequery"], "deviceQuery"),
+        (["sobel", A, "then", "rotaet"], "rotate"),
+        (["rotate", A, "--angle", 5, "--keepsize"], "--keep-size"),
+        (["rotate", A, "--angel", 5], "--angle"),
+        (["fft", A, "--bakend=cpu"], "--backend"),
+        (["bandwidth", "--swep"], "--sweep"),
+    ],
+)
+def test_a_mistyped_word_gets_the_nearest(gpukit, words, meant):
+    gpukit.fails(2, *words, saying=f"Did you mean {meant}\\?")
+
+
+def test_a_trace_has_each_phase_within_its_stage(card):
+    card.run(
+        "batch", A, A, "-o", "o/{name}", "--backend", "gpu", "--trace", "t.json", "--", "sobel", "then", "transpose"
+    )
+    events = [event for event in json.loads((card.folder / "t.json").read_text())["traceEvents"] if event["ph"] == "X"]
+    assert {"in1.npy", "in2.npy", "startup", "read", "upload", "compute", "download", "write"} < {
+        e["name"] for e in events
+    }
+    for work in (event for event in events if event["name"] == "compute"):
+        around = {
+            e["name"]
+            for e in events
+            if e["tid"] == work["tid"] and e["ts"] <= work["ts"] and work["ts"] + work["dur"] <= e["ts"] + e["dur"]
+        }
+        assert around & {"sobel", "transpose"}
+    card.run("probe", np.array([SPOIL, 1.0]), "--verify", "--trace", "failed.json", code=3)
+    assert "verify" in (card.folder / "failed.json").read_text()

@@ -3,6 +3,7 @@
 import re
 import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from cards import with_facts
@@ -109,10 +110,21 @@ def test_what_cannot_be_known_is_null(rig, change, unknown):
 
 def test_bench_checks_and_times_every_variant(card):
     commands = card.json("bench", "--sizes", 1, "--repeat", 1)["commands"]
-    assert len(commands) == 13
+    assert len(commands) == 17
     for command in commands:
         listed = card.run(command["command"], "--help").stdout.decode()
         assert len(command["runs"] + command["passed_over"]) == sum(
             listed.count(f"  {backend}: ") for backend in ("kernel", "library", "cpu")
         )
         assert all(run["compute_ms"] > 0 and run["error"] is not None for run in command["runs"])
+
+
+def test_bench_compares_with_the_cpu_and_the_ceiling(rig):
+    report = with_facts(rig).json("bench", "transpose", "scan", "--sizes", 2, "--repeat", 1, "--plot", "p.svg")
+    on_cpu, on_card = report["commands"][0]["runs"][:2]
+    assert on_card["speedup"] == pytest.approx(on_cpu["compute_ms"] / on_card["compute_ms"])
+    assert on_card["share_of_ceiling"] == pytest.approx(2 * 4 * 128**2 / on_card["compute_ms"] / 1e6 / 3352, rel=0.01)
+    assert on_cpu["share_of_ceiling"] is None
+    assert on_card["startup_ms"] >= report["gpu_startup_ms"] > 0
+    assert len([key for key in report["commands"][0] if key.startswith("gpu_wins")]) == 3
+    assert len(ElementTree.parse(rig.folder / "p.svg").findall(".//{*}polyline")) == 4

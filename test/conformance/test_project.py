@@ -18,7 +18,8 @@ MAY_INCLUDE = {
     "inspect": {"kernels", "core", "cuda"},
     "signal": {"kernels", "core", "cuda"},
     "algebra": {"kernels", "core"},
-    "ops": {"kernels", "core", "cuda", "signal", "algebra"},
+    "expr": {"kernels", "core"},
+    "ops": {"kernels", "core", "cuda", "expr", "signal", "algebra"},
     "cmd": {"kernels", "core", "cuda", "io", "engine", "inspect", "ops"},
 }
 
@@ -34,7 +35,9 @@ def test_dependencies_point_one_way():
     for path in sources:
         layer, text = layer_of(path.relative_to(ROOT)), path.read_text()
         assert {layer_of(name) for name in re.findall(r'#include "(.+)"', text)} <= MAY_INCLUDE[layer] | {layer}, path
-        assert layer in ("cuda", "kernels") or not re.search(r"#include <cu(da|blas|fft|sparse|solver)", text), path
+        assert layer in ("cuda", "kernels") or not re.search(
+            r"#include <(nvrtc|cu(da|blas|fft|sparse|solver))", text
+        ), path
         assert layer == "cmd" or not re.search(r"#include <(CLI|spdlog|iostream)|\b(printf|exit)\(", text), path
 
 

@@ -1,8 +1,10 @@
 """Runs the fuzz targets, seeded with the files that the tests of formats leave. Findings land in BUILD/findings."""
 
 import argparse
+import ast
 import contextlib
 import hashlib
+import importlib
 import os
 import re
 import subprocess
@@ -13,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-TARGETS = ["npy", "npz", "mat", "mtx", "table", "bmp", "tga", "hdr", "pnm", "tiff", "wrappers"]
+TARGETS = ["npy", "npz", "mat", "mtx", "table", "bmp", "tga", "hdr", "pnm", "tiff", "wrappers", "expression"]
 SEEDING = [
     "array_files",
     "sparse_files",
@@ -43,18 +45,36 @@ def gather_seeds(seeds):
                 (seeds / hashlib.sha256(content).hexdigest()).write_bytes(content[:LONGEST])
 
 
+def gather_expressions(seeds):
+    """Each string in the tests of eval, and their random expressions."""
+    sys.path.insert(0, str(ROOT / "test/conformance"))
+    tree = ast.parse((ROOT / "test/conformance/test_eval.py").read_text())
+    texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+    texts += [importlib.import_module("expressions").case(seed)[0] for seed in range(200)]
+    seeds.mkdir()
+    for number, text in enumerate(texts):
+        (seeds / str(number)).write_text(text)
+
+
+def seeds_of(build, target):
+    seeds = build / ("expressions" if target == "expression" else "seeds")
+    if not seeds.exists():
+        (gather_expressions if target == "expression" else gather_seeds)(seeds)
+    return seeds
+
+
 def fuzz(build, target, seconds):
     corpus, log = build / "corpus" / target, build / f"{target}.log"
     corpus.mkdir(parents=True, exist_ok=True)
     words = [
-        build / "gpukit-fuzz",
+        build / ("gpukit-fuzz-expression" if target == "expression" else "gpukit-fuzz"),
         f"-max_len={LONGEST}",
         "-timeout=20",
         "-report_slow_units=20",
         f"-artifact_prefix={build}/findings/{target}-",
     ]
     with log.open("w") as stream:
-        for more in (["-merge=1", corpus, build / "seeds"], [f"-max_total_time={seconds}", corpus]):
+        for more in (["-merge=1", corpus, seeds_of(build, target)], [f"-max_total_time={seconds}", corpus]):
             done = subprocess.run([*words, *more], env={**os.environ, "GPUKIT_FUZZ_TARGET": target}, stderr=stream)
     summary = re.search(r"Done \d+ runs.*", log.read_text(errors="replace"))
     clean = done.returncode == 0 and not any((build / "findings").glob(f"{target}-*"))
@@ -70,8 +90,8 @@ def main():
     parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_intermixed_args()
     (options.build / "findings").mkdir(exist_ok=True)
-    if not (options.build / "seeds").exists():
-        gather_seeds(options.build / "seeds")
+    for target in options.targets or TARGETS:
+        seeds_of(options.build, target)
     with ThreadPoolExecutor(options.jobs) as pool:
         return all(list(pool.map(lambda name: fuzz(options.build, name, options.seconds), options.targets or TARGETS)))
 

@@ -89,6 +89,9 @@ class Faked final : public Operation {
   explicit Faked(const Declaration& real) : real_(real.make()), variants_(real.variants) {}
 
   void declare(Options& options) override { real_->declare(options); }
+  std::vector<std::string> take_words(std::vector<std::string> words, bool fed) override {
+    return real_->take_words(std::move(words), fed);
+  }
   void resolve(const Loader& load) override { real_->resolve(load); }
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     return std::make_unique<FakedProblem>(real_->infer(request), variants_);
@@ -110,7 +113,7 @@ Declaration declare_probe() {
 }
 
 Declaration on_fake_card(Declaration declaration) {
-  if (declaration.plain) return declaration;
+  if (declaration.plain || declaration.runs_user_code) return declaration;
   declaration.make = [real = declaration] { return std::make_unique<Faked>(real); };
   std::erase_if(declaration.variants, [](const Variant& variant) { return variant.on_gpu(); });
   declaration.variants.push_back({"fake", Backend::kKernel, "the CPU's code, on a fake card"});

@@ -11,6 +11,7 @@ struct Case {
   std::string name;
   OptionValues options;
   std::vector<Shape> inputs;
+  std::vector<std::string> words;
 };
 
 void PrintTo(const Case& c, std::ostream* out) { *out << c.name; }  // NOLINT(readability-identifier-naming)
@@ -36,7 +37,7 @@ class Reference : public testing::TestWithParam<Case>, public Log {
 };
 
 TEST_P(Reference, RefusesACorruptedResult) {
-  const Stage stage = staged(GetParam().name, GetParam().options);
+  const Stage stage = staged(GetParam().name, GetParam().options, GetParam().words);
   Request request{.dtype = DType::kFloat64};
   std::vector<Array> arrays;
   for (const Shape& shape : GetParam().inputs) {
@@ -65,18 +66,23 @@ TEST_P(Reference, RefusesACorruptedResult) {
 
 INSTANTIATE_TEST_SUITE_P(
     Operations, Reference,
-    testing::Values(Case{"matmul", {}, {{9, 7}, {7, 5}}}, Case{"solve", {}, {{9, 9}, {9, 2}}},
-                    Case{"solve", {}, {{9, 7}, {9}}}, Case{"spectrogram", {{"--length", "8"}}, {{40}}},
-                    Case{"transpose", {}, {{9, 7}}}, Case{"fft", {}, {{9, 7}}},
-                    Case{"fft", {{"--real", ""}, {"--part", "db"}}, {{9, 7}}},
-                    Case{"fft", {{"--part", "phase"}}, {{9, 7}}},
-                    Case{"convolve", {{"--kernel", "gaussian:1"}}, {{9, 7}}}, Case{"sobel", {}, {{9, 7, 3}}},
-                    Case{"sobel", {{"--part", "direction"}}, {{9, 7}}}, Case{"rotate", {{"--angle", "30"}}, {{9, 7}}},
-                    Case{"resize", {{"--size", "5x12"}}, {{9, 7}}},
-                    Case{"resize", {{"--scale", "0.6"}, {"--linear", ""}}, {{9, 7, 3}}},
-                    Case{"mandelbrot", {{"--size", "16x9"}, {"--iterations", "50"}}, {}},
-                    Case{"sparse-solve", {}, {{9, 9}, {9}}}, Case{"gen", {{"KIND", "range"}, {"--shape", "9x7"}}, {}},
-                    Case{"gen", {{"KIND", "poisson"}, {"--shape", "4x3"}}, {}}));
+    testing::Values(
+        Case{"matmul", {}, {{9, 7}, {7, 5}}}, Case{"solve", {}, {{9, 9}, {9, 2}}}, Case{"solve", {}, {{9, 7}, {9}}},
+        Case{"spectrogram", {{"--length", "8"}}, {{40}}}, Case{"transpose", {}, {{9, 7}}}, Case{"fft", {}, {{9, 7}}},
+        Case{"fft", {{"--real", ""}, {"--part", "db"}}, {{9, 7}}}, Case{"fft", {{"--part", "phase"}}, {{9, 7}}},
+        Case{"convolve", {{"--kernel", "gaussian:1"}}, {{9, 7}}}, Case{"sobel", {}, {{9, 7, 3}}},
+        Case{"sobel", {{"--part", "direction"}}, {{9, 7}}}, Case{"rotate", {{"--angle", "30"}}, {{9, 7}}},
+        Case{"resize", {{"--size", "5x12"}}, {{9, 7}}},
+        Case{"resize", {{"--scale", "0.6"}, {"--linear", ""}}, {{9, 7, 3}}},
+        Case{"mandelbrot", {{"--size", "16x9"}, {"--iterations", "50"}}, {}},
+        Case{"eval", {}, {{9, 7}}, {"2*x + sin(x)", "a"}},
+        Case{"eval", {}, {{9, 7}}, {"std(x, axis=0) + median(x)", "a"}},
+        Case{"eval", {}, {{9, 7}}, {"argmax(x, axis=1)", "a"}}, Case{"select", {}, {{9, 7}}, {"x > 0.5", "a"}},
+        Case{"select", {{"--indices", ""}}, {{9, 7}}, {"x > 0.5", "a"}}, Case{"sort", {}, {{9, 7}}},
+        Case{"sort", {{"--indices", ""}}, {{9, 7}}}, Case{"scan", {}, {{9, 7}}},
+        Case{"slice", {}, {{9, 7}}, {"a", "::-2,1:"}}, Case{"stack", {}, {{9, 7}, {9, 7}}, {"a", "b"}},
+        Case{"sparse-solve", {}, {{9, 9}, {9}}}, Case{"gen", {{"KIND", "range"}, {"--shape", "9x7"}}, {}},
+        Case{"gen", {{"KIND", "poisson"}, {"--shape", "4x3"}}, {}}));
 
 }  // namespace
 }  // namespace gpukit

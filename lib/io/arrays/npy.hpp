@@ -1,6 +1,7 @@
 // NumPy's .npy, versions 1 to 3: a magic string, a Python dictionary, and the values.
 #pragma once
 
+#include "lib/core/records.hpp"
 #include "lib/io/codecs.hpp"
 
 namespace gpukit::io {
@@ -19,16 +20,12 @@ constexpr Index kLongestNpyHeader = Index{1} << 20;
 // The file may end after its header.
 NpyHeader read_npy_header(const InputFile& file);
 
-// The type in which a field is read; none for text and objects.
-std::optional<DType> type_of(const Field& field);
-
 // For elements that are not plain values of one of gpukit's types.
 std::unique_ptr<Source> open_records(InputFile file, const NpyHeader& header, std::string_view format,
                                      const Reading& reading);
 std::unique_ptr<Source> open_npy_as(InputFile file, std::string_view format, const Reading& reading);
 
-// A table that was read from a structured array, as the bytes of that array. The second is empty for any other array.
-std::string pack_records(const Array& table, const Record& record);
+// A table that was read from a structured array, as the bytes of that array. Empty for any other array.
 std::optional<std::string> packed_records(const Array& array);
 
 std::string npy_header(std::string_view description, const Shape& shape);

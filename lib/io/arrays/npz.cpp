@@ -1,6 +1,7 @@
 // .npz: a zip archive of .npy files, or of the parts of one of SciPy's sparse matrices.
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "lib/io/arrays/npy.hpp"
 #include "lib/io/arrays/sparse_builder.hpp"
@@ -179,11 +180,20 @@ std::unique_ptr<Source> open_npz(InputFile file, const Reading& reading) {
 void write_npz(const Writing& writing) {
   const Array& array = writing.array;
   if (!array.spec.sparse()) {
-    const auto records = packed_records(array);
-    const std::string& name = writing.settings.name;
-    write_zip(
-        {{(name.empty() ? "arr_0" : name) + ".npy", npy_header(array.spec), records ? *records : bytes_of(array)}},
-        writing.file);
+    const std::vector<Array> results = results_in(array);
+    const std::string& given = writing.settings.name;
+    const auto names = results.size() > 1 ? split(given, ",") : std::vector<std::string_view>{given};
+    if (!given.empty() &&
+        (std::set(names.begin(), names.end()).size() != results.size() || names.size() != results.size()))
+      refuse("there are {} results, so --name needs as many different names, parted by commas.", results.size());
+    std::vector<std::optional<std::string>> records(results.size());
+    std::vector<ZipMember> members;
+    for (size_t i = 0; i < results.size(); ++i) {
+      records[i] = packed_records(results[i]);
+      members.push_back({given.empty() ? fmt::format("arr_{}.npy", i) : fmt::format("{}.npy", names[i]),
+                         npy_header(results[i].spec), records[i] ? *records[i] : bytes_of(results[i])});
+    }
+    write_zip(members, writing.file);
     return;
   }
   const Index count = array.spec.stored();

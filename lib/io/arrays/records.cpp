@@ -1,33 +1,14 @@
 // Structured arrays, dates and long doubles. A structured array is read as a table in the common type of its fields.
 #include <algorithm>
-#include <cstring>
 
 #include "lib/core/permute.hpp"
 #include "lib/io/arrays/binary.hpp"
 #include "lib/io/arrays/npy.hpp"
-#include "lib/io/files/scanner.hpp"
 
 namespace gpukit::io {
 namespace {
 
-Index word_size(const Field& field) { return field.kind == 'c' ? field.size / 2 : field.size; }
-bool is_long_double(const Field& field) {
-  return (field.kind == 'f' && field.size == 16) || (field.kind == 'c' && field.size == 32);
-}
-bool is_date(const Field& field) { return (field.kind == 'M' || field.kind == 'm') && field.size == 8; }
-
-// `Stored` is the C++ type of type_of(field).
-template <class Stored>
-Stored read_field(const std::byte* element, const Field& field) {
-  std::array<std::byte, 2 * sizeof(long double)> bytes{};
-  std::copy_n(element + field.offset, field.size, bytes.begin());
-  if (field.big_endian) swap_bytes(std::span(bytes).first(static_cast<size_t>(field.size)), word_size(field));
-  if (!is_long_double(field)) return read_number<Stored>(bytes.data());
-  const auto parts = read_number<std::array<long double, 2>>(bytes.data());
-  return convert<Stored>(Complex<double>{static_cast<double>(parts[0]), static_cast<double>(parts[1])});
-}
-
-DType common_type(const std::vector<Field>& fields) {
+DType table_type(const std::vector<Field>& fields) {
   const DType first = type_of(fields[0]).value();
   const auto any = [&](auto test) {
     return std::ranges::any_of(fields, [&](const Field& field) { return test(type_of(field).value()); });
@@ -45,7 +26,7 @@ class RecordSource final : public FileSource {
       file_.reject("is truncated: its header promises more elements than the file holds.");
     require_body(file_, header.offset, count * header.element.size, reading);
     choose_fields(reading);
-    Spec spec{common_type(fields_), header.shape};
+    Spec spec{table_type(fields_), header.shape};
     const bool whole = header.structured() && reading.part.empty();
     table_ = whole || fields_.size() > 1;
     if (table_) spec.shape.push_back(std::ssize(fields_));
@@ -64,11 +45,15 @@ class RecordSource final : public FileSource {
   Array load(const Workspace& host) override {
     Array array = host.allocate(spec());
     const Index size = header_.element.size;
-    const Index columns = std::ssize(fields_);
     host.workers.for_ranges(element_count(header_.shape), grain_for(size), [&](Index begin, Index end) {
       const std::string bytes = file_.text(header_.offset + begin * size, (end - begin) * size);
-      for (Index column = 0; column < columns; ++column)
-        read_column(reinterpret_cast<const std::byte*>(bytes.data()), begin, end, column, array);
+      const auto* const elements = reinterpret_cast<const std::byte*>(bytes.data());
+      if (const Field* const lost = unpack_records(elements, size, fields_, begin, end, array)) {
+        refuse(
+            "{0} has integers in its field {1} that the other fields' type cannot hold. Read one field, as in "
+            "{0}:{1}.",
+            file_.name(), excerpt(lost->name));
+      }
     });
     if (!header_.fortran_order) return array;
     // The elements stand in column-major order, but each one's fields are together.
@@ -101,29 +86,6 @@ class RecordSource final : public FileSource {
       reading.note(file_, "left out the fields that are not numbers: " + join(left_out, ", ") + ".");
   }
 
-  // Each value goes to the table's type and back, to see that a large integer has survived.
-  void read_column(const std::byte* elements, Index begin, Index end, Index column, Array& table) const {
-    const Field& field = fields_[column];
-    visit(type_of(field).value(), [&]<class Stored>(Stored) {
-      const auto fill = [&]<class T>(T) {
-        for (Index i = begin; i < end; ++i) {
-          const auto stored = read_field<Stored>(elements + (i - begin) * header_.element.size, field);
-          const T value = table.data<T>()[i * std::ssize(fields_) + column] = convert<T>(stored);
-          if constexpr (std::is_integral_v<Stored>) {
-            if (convert<Stored>(value) == stored) continue;
-            refuse(
-                "{0} has integers in its field {1} that the other fields' type cannot hold. Read one field, as in "
-                "{0}:{1}.",
-                file_.name(), excerpt(field.name));
-          }
-        }
-      };
-      if (table.dtype() == type_of(field)) return fill(Stored{});
-      if (table.dtype() == DType::kInt64) return fill(std::int64_t{});
-      return table.dtype() == DType::kFloat64 ? fill(double{}) : fill(Complex<double>{});
-    });
-  }
-
   NpyHeader header_;
   std::vector<Field> fields_;
   bool table_ = false;  // the fields have an axis
@@ -131,36 +93,9 @@ class RecordSource final : public FileSource {
 
 }  // namespace
 
-std::optional<DType> type_of(const Field& field) {
-  if (is_date(field)) return DType::kInt64;
-  if (is_long_double(field)) return floating_type(field.kind == 'c', true);
-  return find_dtype(field.kind, field.size);
-}
-
 std::unique_ptr<Source> open_records(InputFile file, const NpyHeader& header, std::string_view format,
                                      const Reading& reading) {
   return std::make_unique<RecordSource>(std::move(file), header, format, reading);
-}
-
-std::string pack_records(const Array& table, const Record& record) {
-  const Index columns = std::ssize(record.fields);
-  const Index count = table.spec.stored() / columns;
-  std::string bytes(static_cast<size_t>(count * record.size), '\0');
-  for (Index column = 0; column < columns; ++column) {
-    const Field& field = record.fields[column];
-    visit(type_of(field).value(), [&]<class Stored>(Stored) {
-      for (Index i = 0; i < count; ++i) {
-        const Index at = i * columns + column;
-        const Stored value = table.dtype() == type_of(field)  ? table.data<Stored>()[at]
-                             : table.dtype() == DType::kInt64 ? convert<Stored>(table.data<std::int64_t>()[at])
-                                                              : convert<Stored>(table.at(at));
-        auto* const place = reinterpret_cast<std::byte*>(&bytes[i * record.size + field.offset]);
-        std::memcpy(place, &value, sizeof value);
-        if (field.big_endian) swap_bytes({place, sizeof value}, word_size(field));
-      }
-    });
-  }
-  return bytes;
 }
 
 }  // namespace gpukit::io

@@ -21,18 +21,6 @@ struct Differences {
   Index outside = 0;     // of their own tolerance
 };
 
-double default_tolerance(DType dtype) {
-  if (!is_floating(dtype)) return 0;
-  return dtype == DType::kFloat16 ? 1e-3 : is_double(dtype) ? 1e-10 : 1e-4;
-}
-
-// Wide enough for every 64-bit integer.
-long double wide_at(const Array& array, Index i) {
-  if (array.dtype() == DType::kInt64) return static_cast<long double>(array.data<std::int64_t>()[i]);
-  if (array.dtype() == DType::kUint64) return static_cast<long double>(array.data<std::uint64_t>()[i]);
-  return array.at(i).re;
-}
-
 Differences differences_of(const Array& a, const Array& b, const Tolerances& tolerances, const Workers& workers) {
   const bool complex = is_complex(a.dtype()) || is_complex(b.dtype());
   const auto is_nan = [](Exact z) { return std::isnan(z.real()) || std::isnan(z.imag()); };
@@ -47,7 +35,8 @@ Differences differences_of(const Array& a, const Array& b, const Tolerances& tol
         d.non_finite += x == y || (is_nan(x) && is_nan(y)) ? 0 : 1;
         continue;
       }
-      const double gap = complex ? std::abs(x - y) : static_cast<double>(std::abs(wide_at(a, i) - wide_at(b, i)));
+      const double gap =
+          complex ? std::abs(x - y) : static_cast<double>(std::abs(precise_at(a, i).real() - precise_at(b, i).real()));
       const double size = complex ? std::abs(y) : std::abs(y.real());
       d.largest = std::max(d.largest, gap);
       d.reference = std::max(d.reference, size);
@@ -133,8 +122,7 @@ class Compare final : public Operation {
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
-    const double coarser =
-        std::max(default_tolerance(request.inputs[0].dtype), default_tolerance(request.inputs[1].dtype));
+    const double coarser = std::max(usual_tolerance(request.inputs[0].dtype), usual_tolerance(request.inputs[1].dtype));
     return std::make_unique<CompareProblem>(request, Tolerances{absolute_, relative_.value_or(coarser), elementwise_});
   }
 

@@ -132,6 +132,11 @@ FftProblem::FftProblem(const Spec& input, FftSettings settings) : settings_(std:
   if (s.real && !s.inverse) {
     output->shape[s.axes.back()] = s.lengths.back() / 2 + 1;
     output->metadata.real_length = s.lengths.back();
+    output->metadata.real_axis = s.axes.back();
+  }
+  for (const size_t axis : s.axes) {
+    if (s.shift && !s.inverse && !(s.real && axis == s.axes.back()))
+      output->metadata.shifted_axes |= std::uint64_t{1} << axis;
   }
 }
 

@@ -47,6 +47,9 @@ TransposeProblem::TransposeProblem(const Spec& input, std::vector<size_t> axes, 
   metadata.picture &= channels_stay;
   metadata.alpha &= channels_stay;
   metadata.real_length = 0;
+  metadata.shifted_axes = 0;
+  for (size_t axis = 0; axis < axes_.size(); ++axis)
+    metadata.shifted_axes |= (input.metadata.shifted_axes >> axes_[axis] & 1) << axis;
   if (!axes_.empty() && axes_[0] != 0) {
     std::swap(metadata.resolution.x, metadata.resolution.y);
     metadata.stack = false;

@@ -1,0 +1,194 @@
+// The condition becomes a byte for each element, and then the flagged elements are gathered.
+#include "kernels/select/select.hpp"
+
+#include <cstring>
+#include <numeric>
+
+#include "lib/core/comparison.hpp"
+#include "lib/core/config.hpp"
+#include "lib/cuda/status.hpp"
+#include "lib/ops/catalogue.hpp"
+#include "lib/ops/eval/formula.hpp"
+#include "lib/signal/strided_copy.hpp"
+
+namespace gpukit {
+namespace {
+
+bool is_word(Index size) { return size == 1 || size == 2 || size == 4 || size == 8; }
+
+// `in`, `word` and `out` are as in a Selection. These return the number kept.
+Index keep_on_cpu(const std::byte* in, Index word, const std::uint8_t* flags, Index count, std::byte* out,
+                  const Workers& workers) {
+  std::vector<Index> starts(static_cast<size_t>(divide_up(count, kGrain)) + 1);
+  workers.for_ranges(count, kGrain, [&](Index begin, Index end) {
+    starts[begin / kGrain + 1] = std::accumulate(flags + begin, flags + end, 0);
+  });
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  visit(find_dtype('u', word).value(), [&]<class Word>(Word) {
+    if constexpr (std::is_unsigned_v<Word>) {
+      workers.for_ranges(count, kGrain, [&](Index begin, Index /*end*/) {
+        Word* next = reinterpret_cast<Word*>(out) + starts[begin / kGrain];
+        const Word* const last = reinterpret_cast<Word*>(out) + starts[begin / kGrain + 1];
+        // Every word is written, and the next takes its place unless it is kept, so that no branch has to be guessed.
+        for (Index i = begin; next < last; next += flags[i++])
+          *next = in != nullptr ? reinterpret_cast<const Word*>(in)[i] : static_cast<Word>(i);
+      });
+    }
+  });
+  return starts.back();
+}
+
+Index keep(const std::byte* in, Index word, const std::uint8_t* flags, Index count, std::byte* out,
+           const Workspace& workspace) {
+  if constexpr (kWithCuda) {
+    constexpr Index kAtOnce = Index{1} << 30;  // older versions of CUB count in an int
+    Index kept = 0;
+    for (Index first = 0; workspace.card != nullptr && first < count; first += kAtOnce) {
+      const auto found = workspace.scratch<int>(1);
+      const Selection selection{
+          in,    static_cast<int>(word), first,      static_cast<int>(std::min(kAtOnce, count - first)),
+          flags, out + kept * word,      found.get()};
+      size_t bytes = 0;
+      cuda::require_success(launch_select(selection, nullptr, bytes, workspace.stream->handle()),
+                            "planning a selection");
+      const Buffer scratch = workspace.allocate_bytes(static_cast<Index>(bytes));
+      cuda::require_success(launch_select(selection, scratch.get(), bytes, workspace.stream->handle()), "selecting");
+      kept += workspace.fetch(found.get(), 1)[0];
+    }
+    if (workspace.card != nullptr) return kept;
+  }
+  return keep_on_cpu(in, word, flags, count, out, workspace.workers);
+}
+
+class SelectProblem final : public Problem {
+ public:
+  // The condition covers the first array's leading axes, and an item is what lies beneath those.
+  SelectProblem(const Formula& formula, const expr::Scope& scope, expr::Program condition, bool indices)
+      : formula_(formula), condition_(std::move(condition)), indices_(indices), count_(condition_.result.stored()) {
+    for (const auto& [name, spec] : scope.arrays) inputs.push_back({spec.dtype, spec.shape});
+    const Spec& first = scope.arrays[0].second;
+    output = {indices ? DType::kInt64 : first.dtype, {count_}};
+    if (!indices) {
+      output->shape.insert(output->shape.end(), first.shape.begin() + std::ssize(condition_.result.shape),
+                           first.shape.end());
+      output->metadata.origin.record = first.metadata.origin.record;
+    }
+    item_ = element_count(std::span(output->shape).subspan(1));
+    length_varies = keeps_records = true;
+  }
+
+  [[nodiscard]] std::string refusal(const Variant& variant) const override { return refusal_of(condition_, variant); }
+
+  [[nodiscard]] Cost cost(const Variant& variant) const override {
+    Cost cost = cost_of(condition_, variant);
+    cost.bytes += 1.5 * static_cast<double>(output->bytes());
+    cost.flops += 40 * static_cast<double>(count_);
+    cost.launches += 6;
+    cost.scratch += count_ * (is_word(item_bytes()) ? 1 : 9);
+    return cost;
+  }
+
+  [[nodiscard]] Step prepare(const Variant& /*variant*/, const Workspace& workspace) const override {
+    return [this, evaluate = prepare_evaluation(condition_, formula_.store(), workspace),
+            flags = workspace.scratch<std::uint8_t>(count_),
+            positions = workspace.scratch<Index>(is_word(item_bytes()) ? 0 : count_)](const Run& run) {
+      evaluate(run, reinterpret_cast<std::byte*>(flags.get()));
+      Index& kept = run.output.spec.shape[0];
+      if (is_word(item_bytes())) {
+        kept = keep(indices_ ? nullptr : run.input().data(), item_bytes(), flags.get(), count_, run.output.data(),
+                    run.workspace);
+      } else {
+        kept = keep(nullptr, sizeof(Index), flags.get(), count_, reinterpret_cast<std::byte*>(positions.get()),
+                    run.workspace);
+        copy_strided(run.input().data(), run.output.data(), item_bytes(), {{kept, 1, 1, positions.get()}},
+                     run.workspace);
+      }
+      run.result = {{"count", kept}};
+    };
+  }
+
+  [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override {
+    const auto matches = [&](Index place, Index source) {
+      return indices_ ? result.data<Index>()[place] == source
+                      : std::memcmp(result.data() + place * item_bytes(), originals[0]->data() + source * item_bytes(),
+                                    static_cast<size_t>(item_bytes())) == 0;
+    };
+    // Where rounding may decide the condition, either outcome passes, so the result may have got to any of some places.
+    std::vector<Index> places{0};
+    std::vector<Index> next;
+    const std::vector<Truth> truths = truths_of(condition_, originals, workers);
+    for (Index source = 0; source < count_; ++source) {
+      if (truths[source] == Truth::kFalse) continue;
+      next.clear();
+      for (const Index place : places) {
+        if (truths[source] == Truth::kEither && (next.empty() || next.back() != place)) next.push_back(place);
+        if (place < result.shape()[0] && matches(place, source)) next.push_back(place + 1);
+      }
+      places.swap(next);
+      if (source % kGrain == 0) workers.check_cancelled();
+    }
+    return {!places.empty() && places.back() == result.shape()[0] ? 0.0 : 1.0, 0};
+  }
+
+ private:
+  [[nodiscard]] Index item_bytes() const { return item_ * size_of(output->dtype); }
+
+  const Formula& formula_;
+  expr::Program condition_;
+  bool indices_;
+  Index count_;
+  Index item_;
+};
+
+class Select final : public Formula {
+ public:
+  void declare(Options& options) override {
+    options.flag("--indices", indices_, "Give the elements' flat positions instead.");
+    Formula::declare(options);
+  }
+
+  // As in NumPy, a condition over the first axes alone keeps whole rows.
+  [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    if (request.inputs.empty()) refuse("select needs an array, as in: gpukit select 'a > 0' a=values.npy");
+    const expr::Scope scope = scope_of(request);
+    const Shape shape = shape_of_elements(request.inputs[0]);
+    expr::Program condition = expr::make_program(expression(), scope, std::nullopt);
+    const Spec own = condition.result;
+    if (own.dtype != DType::kBool)
+      expression().blame(
+          expression().root().begin, expression().root().end,
+          fmt::format("this gives {} values, but a condition is true or false. Compare it, as with != 0.",
+                      name_of(own.dtype)));
+    const bool leads =
+        own.rank() > 0 && own.rank() <= shape.size() && std::equal(own.shape.begin(), own.shape.end(), shape.begin());
+    if (!leads) condition = expr::make_program(expression(), scope, shape);
+    const std::string listing = listing_of(condition);
+    auto problem = std::make_unique<SelectProblem>(*this, scope, std::move(condition), indices_);
+    problem->listing = listing;
+    return problem;
+  }
+
+ private:
+  bool indices_ = false;
+};
+
+}  // namespace
+
+Declaration declare_select() {
+  return {
+      .name = "select",
+      .summary = "Keep, in order, the first array's elements where a condition holds.",
+      .inputs = {"A"},
+      .words = "COND NAME=FILE [NAME=FILE|NAME=NUMBER]...",
+      .variants = {{"cub", Backend::kKernel, "a fused kernel for the condition, then CUB's selection", 0.8,
+                    Library::kNvrtc},
+                   {"blocks", Backend::kCpu, "counts and then copies, on all threads", 0.8}},
+      .examples = {"select 'a > 2' a=data/a.npy -o large.npy", "select 'abs(x) > 3*std(x)' data/a.npy --indices"},
+      .sample = {{1 << 12, 1 << 16, 1 << 20, 1 << 24}, {"normal --shape {n}"}, "x>0"},
+      .quiet = true,
+      .text_first = true,
+      .make = make_operation<Select>,
+  };
+}
+
+}  // namespace gpukit

@@ -1,0 +1,162 @@
+#include "lib/ops/kernel/source.hpp"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+
+#include "lib/core/config.hpp"
+#include "lib/cuda/compiler.hpp"
+
+namespace gpukit::kernel {
+namespace {
+
+// This follows the user's text. The compiler then spells out each parameter in the symbol of gpukit_signature, even for
+// an extern "C" kernel. Its names are long, so that no macro of the user's meets them.
+constexpr std::string_view kProbe = R"(
+#line 1 "gpukit"
+template <class GpukitT, unsigned long, unsigned long> struct gpukit_parameter {};
+template <class GpukitT> __device__ constexpr unsigned long gpukit_size() {
+  if constexpr (requires { sizeof(GpukitT); }) return sizeof(GpukitT); else return 0;
+}
+template <class GpukitT> struct gpukit_describe { using gpukit_type = gpukit_parameter<GpukitT, sizeof(GpukitT), 0>; };
+template <class GpukitT> struct gpukit_describe<GpukitT*> { using gpukit_type = gpukit_parameter<GpukitT*, 8, gpukit_size<GpukitT>()>; };
+template <class...> struct gpukit_list {};
+template <class... GpukitT> __device__ gpukit_list<typename gpukit_describe<GpukitT>::gpukit_type...> gpukit_parameters(void (*)(GpukitT...));
+template <class> __global__ void gpukit_signature() {}
+)";
+
+// NVRTC has the functions of these headers built in, but not the files, which most kernels name.
+std::vector<cuda::SourceFile> stand_in_headers() {
+  const std::string integers = R"(#pragma once
+typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long int64_t; typedef long intptr_t;
+typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t; typedef unsigned long uint64_t;
+typedef unsigned long uintptr_t;
+namespace std { using ::int8_t, ::int16_t, ::int32_t, ::int64_t, ::uint8_t, ::uint16_t, ::uint32_t, ::uint64_t, ::size_t; }
+)";
+  const std::string limits = R"(#pragma once
+#define INT_MAX 0x7fffffff
+#define INT_MIN (-INT_MAX - 1)
+#define UINT_MAX 0xffffffffU
+#define FLT_MAX 0x1.fffffep127F
+#define FLT_MIN 0x1p-126F
+#define FLT_EPSILON 0x1p-23F
+#define DBL_MAX 0x1.fffffffffffffp1023
+#define DBL_MIN 0x1p-1022
+#define DBL_EPSILON 0x1p-52
+)";
+  const std::string mathematics = R"(#pragma once
+#define M_PI 3.14159265358979323846
+#define M_E 2.71828182845904523536
+#define INFINITY __int_as_float(0x7f800000)
+#define NAN __int_as_float(0x7fffffff)
+namespace std { using ::abs, ::fabs, ::sqrt, ::exp, ::log, ::pow, ::sin, ::cos, ::tan, ::tanh, ::atan2, ::floor, ::ceil, ::fma, ::fmin, ::fmax, ::isnan; }
+)";
+  std::vector<cuda::SourceFile> headers;
+  const auto add = [&](std::string_view stem, const std::string& text) {
+    headers.push_back({fmt::format("{}.h", stem), text});
+    headers.push_back({fmt::format("c{}", stem), fmt::format("#include <{}.h>\n", stem)});
+  };
+  add("stdint", integers);
+  add("limits", limits);
+  add("float", "#include <limits.h>\n");
+  add("math", mathematics);
+  add("stdio", "namespace std { using ::printf; }\n");
+  for (const char* const stem : {"stdlib", "stddef", "string", "assert"})
+    add(stem, "namespace std { using ::size_t; }\n");
+  for (const char* const name : {"cuda.h", "cuda_runtime.h", "device_launch_parameters.h"})
+    headers.push_back({name, "\n"});
+  return headers;
+}
+
+std::vector<Parameter> parameters_in(const std::string& symbol) {
+  const std::unique_ptr<char, decltype(&std::free)> plain(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
+  if (!plain) refuse("the types of the kernel's parameters are too involved to read.");
+  constexpr std::string_view kMark = "gpukit_parameter<";
+  std::vector<Parameter> parameters;
+  std::string_view rest = plain.get();
+  for (size_t at = 0; (at = rest.find(kMark)) != std::string_view::npos;) {
+    rest.remove_prefix(at + kMark.size());
+    std::string_view item = rest.substr(0, rest.find(kMark));
+    item = item.substr(0, item.rfind("ul>"));
+    const size_t second = item.rfind(", ");
+    const size_t first = item.rfind(", ", second - 1);
+    parameters.push_back({std::string(item.substr(0, first)),
+                          parse_index(item.substr(first + 2, second - first - 4), 0),
+                          parse_index(item.substr(second + 2), 0)});
+  }
+  return parameters;
+}
+
+}  // namespace
+
+Source::Source(std::string path, std::string text, std::string name, std::vector<std::string> options)
+    : path_(std::move(path)), text_(std::move(text)), name_(std::move(name)), options_(std::move(options)) {
+  const std::vector<std::string> names = kernel_names();
+  if (name_.empty() && names.size() != 1)
+    refuse("say which kernel to run, as in {}:NAME. It has {}.", path_,
+           names.empty() ? "no __global__ function" : join(names, ", "));
+  if (name_.empty()) name_ = names[0];
+  if (!std::ranges::all_of(name_, [](char c) {
+        return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+               std::string_view("_:<>,.* -").find(c) != std::string_view::npos;
+      }))
+    refuse("'{}' is not a kernel's name, such as add or add<float,16>.", name_);
+  for (const std::string_view folder : split(kToolkitHeaders, ";")) {
+    if (!folder.empty())
+      options_.insert(options_.end(), {fmt::format("-I{}", folder), fmt::format("-I{}/cccl", folder)});
+  }
+  options_.insert(options_.end(), {"-default-device", "-lineinfo"});
+}
+
+// By the look of the text, which is enough for a default and for advice.
+std::vector<std::string> Source::kernel_names() const {
+  std::vector<std::string> names;
+  for (size_t at = 0; (at = text_.find("__global__", at)) != std::string::npos; ++at) {
+    if (text_.rfind("//", at) + 1 > text_.rfind('\n', at) + 1) continue;
+    for (size_t bracket = at; (bracket = text_.find('(', bracket + 1)) != std::string::npos;) {
+      const std::string_view before = trim(std::string_view(text_).substr(at, bracket - at));
+      const std::string_view word = before.substr(before.find_last_of(" \t\n)") + 1);
+      if (word.starts_with("__")) continue;
+      if (std::ranges::count(names, word) == 0) names.emplace_back(word);
+      break;
+    }
+  }
+  return names;
+}
+
+void Source::refuse_with(const std::string& log) const {
+  const bool in_file = log.find("error") < log.rfind('\n', log.find("__nv_name_map")) + 1;
+  if (in_file || log.find("__nv_name_map") == std::string::npos)
+    throw Error(ErrorKind::kUsage, fmt::format("{} does not compile.", path_), std::string(trim(log)));
+  const std::string stem = name_.substr(0, name_.find('<'));
+  const std::vector<std::string> names = kernel_names();
+  if (std::ranges::count(names, stem) == 0)
+    refuse("{} has no kernel {}. It has {}.", path_, name_,
+           names.empty() ? "no __global__ function" : join(names, ", "));
+  throw Error(ErrorKind::kUsage,
+              fmt::format("{} does not name one kernel of {}. A template needs its arguments, as in '{}:{}<float>'.",
+                          name_, path_, path_, stem),
+              std::string(trim(log)));
+}
+
+const Built& Source::build(const Defines& defines, int architecture) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto known = built_.find({defines, architecture}); known != built_.end()) return known->second;
+  if constexpr (kWithCuda) {
+    cuda::Compilation compilation{
+        {path_, text_ + std::string(kProbe)},
+        options_,
+        stand_in_headers(),
+        {fmt::format("&{}", name_), fmt::format("gpukit_signature<decltype(gpukit_parameters(&{}))>", name_)}};
+    for (const auto& [name, value] : defines) compilation.options.push_back(fmt::format("-D{}={}", name, value));
+    const cuda::Compiled compiled = cuda::compile(compilation, architecture);
+    if (!compiled.succeeded) refuse_with(compiled.log);
+    return built_[{defines, architecture}] = {compiled.image, compiled.symbols[0], std::string(trim(compiled.log)),
+                                              compiled.ptx.find("vprintf") != std::string::npos,
+                                              parameters_in(compiled.symbols[1])};
+  }
+  fail(ErrorKind::kNoGpu, "no usable GPU: this gpukit was built without CUDA, so it cannot compile {}.", path_);
+}
+
+}  // namespace gpukit::kernel

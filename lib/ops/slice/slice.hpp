@@ -1,0 +1,22 @@
+#pragma once
+
+#include "lib/core/operation.hpp"
+#include "lib/expr/subscript.hpp"
+
+namespace gpukit {
+
+class SliceProblem final : public Problem {
+ public:
+  SliceProblem(const Spec& input, expr::View view);
+
+  [[nodiscard]] Cost cost(const Variant& /*variant*/) const override {
+    return {.bytes = 2.0 * static_cast<double>(output->bytes())};
+  }
+  [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
+  [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
+
+ private:
+  expr::View view_;
+};
+
+}  // namespace gpukit

@@ -1,0 +1,65 @@
+#include "lib/ops/sort/sort.hpp"
+
+#include "lib/ops/catalogue.hpp"
+
+namespace gpukit {
+namespace {
+
+class Sort final : public Operation {
+ public:
+  void declare(Options& options) override {
+    options.flag("--indices", indices_, "Give the positions that the values come from. Equal values keep their order.");
+    options.flag("--descending", descending_, "Put the largest first. NaN still goes last.");
+  }
+
+  [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    if (is_complex(request.inputs[0].dtype))
+      refuse("{} is complex, and such values have no order. Take eval 'abs(x)' or 'x.real' first.", request.names[0]);
+    auto problem = std::make_unique<SortProblem>(rows_of(request), indices_, descending_);
+    problem->note = note_on_rows(request);
+    return problem;
+  }
+
+ private:
+  bool indices_ = false;
+  bool descending_ = false;
+};
+
+}  // namespace
+
+SortProblem::SortProblem(const Spec& input, bool indices, bool descending)
+    : sorting_{input.dtype, element_count(std::span(input.shape).first(input.rank() - 1)), input.shape.back(), indices,
+               descending} {
+  inputs = {input};
+  output = input.with(indices ? DType::kInt64 : input.dtype);
+}
+
+Cost SortProblem::cost(const Variant& /*variant*/) const {
+  return {.bytes = sorting_.bytes_moved(), .launches = 20, .scratch = sorting_.scratch_bytes() * 9 / 8};
+}
+
+Step SortProblem::prepare(const Variant& /*variant*/, const Workspace& workspace) const {
+  return [sort = make_sorter(sorting_, workspace)](const Run& run) {
+    sort(run.input().data(), run.output.data(), run.workspace);
+  };
+}
+
+Piece SortProblem::piece(const Box& box) const {
+  return {std::make_unique<SortProblem>(Spec{sorting_.dtype, box.extent}, sorting_.indices, sorting_.descending),
+          {box}};
+}
+
+Declaration declare_sort() {
+  return {
+      .name = "sort",
+      .summary = "Sort along the last axis. NaN goes last.",
+      .inputs = {"A"},
+      .variants = {{"cub", Backend::kKernel, "CUB's radix sort; short rows by counting", 0.6},
+                   {"radix", Backend::kCpu, "a radix sort on all threads", 0.3}},
+      .examples = {"sort data/signal.csv -o sorted.csv", "sort data/a.npy --indices --descending -o order.npy"},
+      .sample = {{1 << 12, 1 << 16, 1 << 20, 1 << 24}, {"normal --shape {n}"}},
+      .make = make_operation<Sort>,
+  };
+}
+
+}  // namespace gpukit
