@@ -3,6 +3,7 @@ project(gpukit VERSION 0.1.0 LANGUAGES C CXX)
 
 set(GPUKIT_CUDA AUTO CACHE STRING "Build the GPU back ends: ON, OFF, or AUTO to do so if nvcc is found")
 set(GPUKIT_SANITIZE "" CACHE STRING "Sanitizers for host code, such as address,undefined")
+option(GPUKIT_RELEASE "Build for all GPU architectures, without line numbers" OFF)
 option(GPUKIT_WERROR "Treat warnings as errors" OFF)
 option(GPUKIT_FUZZ "Build the fuzzer in place of the tests; needs Clang and GPUKIT_SANITIZE" OFF)
 option(GPUKIT_TESTS "Build the unit tests and the test rig" ON)
@@ -47,7 +48,8 @@ find_file(GPUKIT_FONT DejaVuSans.ttf PATHS /usr/share/fonts PATH_SUFFIXES truety
 # These are opened on first use, under the names that they have where gpukit is built. Only their headers are compiled.
 pkg_check_modules(OPENBLAS REQUIRED openblas)
 pkg_check_modules(CODECS REQUIRED libtiff-4>=4.5 libwebp libwebpdemux libwebpmux libzip hdf5 sndfile)
-foreach(stem tiff webp webpdemux webpmux zip hdf5 sndfile)
+set(opened_stems tiff webp webpdemux webpmux zip hdf5 sndfile)
+foreach(stem ${opened_stems})
   find_library(${stem}_file ${stem} HINTS ${CODECS_LIBRARY_DIRS} REQUIRED)
   execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${${stem}_file} OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)
   string(REGEX MATCH "SONAME +([^\n]+)" found "${headers}")
@@ -69,7 +71,7 @@ if(GPUKIT_SANITIZE)
     list(APPEND host_flags -fsanitize=fuzzer-no-link)
   else()
     # The tests start thousands of processes, which these options spare most of their relocations.
-    add_link_options(-no-pie -static-libasan -static-libubsan)
+    add_link_options(-no-pie -static-libasan -static-libubsan -static-libtsan)
   endif()
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")
@@ -126,6 +128,12 @@ foreach(file functions.hpp folds.hpp passes.cuh)
 endforeach()
 configure_file(lib/expr/prelude.hpp.in generated/lib/expr/prelude.hpp @ONLY)
 
+# The commit is looked up at every build, and only one small file depends on it.
+set(commit_header ${PROJECT_BINARY_DIR}/generated/cmd/commit.hpp)
+add_custom_target(commit BYPRODUCTS ${commit_header} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+                  COMMAND ${CMAKE_COMMAND} -DHEADER=${commit_header} -P tools/commit.cmake)
+add_dependencies(gpukit_cmd commit)
+
 # An expression rounds each product, as NumPy does.
 target_compile_options(gpukit_expr PRIVATE -ffp-contract=off)
 
@@ -135,9 +143,12 @@ set_source_files_properties(kernels/mandelbrot/mandelbrot.cu PROPERTIES COMPILE_
 
 # A bundle carries its shared libraries beside the binary. An RPATH, unlike a RUNPATH, also serves their dependencies.
 set(CMAKE_BUILD_RPATH "$ORIGIN/lib")
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib/gpukit")
 add_link_options(LINKER:--disable-new-dtags)
 add_executable(gpukit cmd/main.cpp)
 target_link_libraries(gpukit PRIVATE gpukit_cmd)
+
+include(tools/package.cmake)
 
 if(GPUKIT_FUZZ)
   add_executable(gpukit-fuzz test/fuzz/readers.cpp)

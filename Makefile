@@ -1,13 +1,16 @@
-# A thin front to CMake. Settings: BUILD (the folder), CUDA (AUTO, ON or OFF), ARCH (such as "80;90"), SANITIZE, WERROR.
+# A thin front to CMake. Settings: BUILD (the folder), CUDA (AUTO, ON or OFF), ARCH (such as "80;90"), SANITIZE, WERROR,
+# RELEASE and PREFIX.
 BUILD ?= build
 CUDA ?= AUTO
 WERROR ?= OFF
+RELEASE ?= OFF
+PREFIX ?= /usr/local
 PYTHON ?= .venv/bin/python
 SECONDS ?= 600
 JOBS ?= $(shell nproc)
 export GPUKIT_BINARY := $(abspath $(BUILD))/gpukit
 
-.PHONY: all configure programs demo test test-gpu test-cluster fuzz bench bundle manual lint format clean
+.PHONY: all configure programs demo install packages test test-gpu test-threads test-clone test-cluster fuzz bench bundle manual lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -16,13 +19,21 @@ all: configure
 configure:
 	@tools/setup.sh build
 	cmake -S . -B $(BUILD) -G Ninja -DGPUKIT_CUDA=$(CUDA) -DGPUKIT_SANITIZE=$(SANITIZE) -DGPUKIT_WERROR=$(WERROR) \
-	  $(if $(ARCH),"-DCMAKE_CUDA_ARCHITECTURES=$(ARCH)")
+	  -DGPUKIT_RELEASE=$(RELEASE) $(if $(ARCH),"-DCMAKE_CUDA_ARCHITECTURES=$(ARCH)")
 
 programs: configure
 	cmake --build $(BUILD) -j $(JOBS)
 
 demo: all
 	@tools/demo.sh $(BUILD)/gpukit $(BUILD)/demo
+
+install: all
+	cmake --install $(BUILD) --strip --prefix $(PREFIX)
+
+packages:
+	@tools/setup.sh packages
+	$(MAKE) all BUILD=build-release CUDA=ON RELEASE=ON
+	tools/packages.sh build-release build-release
 
 .venv/bin/python: test/requirements.txt
 	@tools/setup.sh test
@@ -39,6 +50,16 @@ test: programs $(filter .venv/%,$(PYTHON))
 
 test-gpu: programs $(filter .venv/%,$(PYTHON))
 	PYTHON=$(PYTHON) test/gpu.sh
+
+# ThreadSanitizer cannot lay out its memory where addresses are widely randomised.
+test-threads: .venv/bin/python
+	$(MAKE) programs BUILD=build-threads CUDA=OFF SANITIZE=thread
+	GPUKIT_BINARY=$(abspath build-threads)/gpukit TSAN_OPTIONS=halt_on_error=1:log_path=$(abspath build-threads)/race \
+	  setarch -R $(PYTHON) -m pytest -n $(JOBS) -k 'test_batch or test_warm or test_streaming'
+	! cat build-threads/race.* 2>/dev/null
+
+test-clone:
+	test/clone.sh
 
 test-cluster: all
 	@tools/setup.sh cluster

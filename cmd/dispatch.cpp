@@ -4,7 +4,6 @@
 
 #include "cmd/reports.hpp"
 #include "cmd/usage.hpp"
-#include "lib/core/config.hpp"
 
 namespace gpukit {
 namespace {
@@ -30,9 +29,7 @@ void dispatch(Session& session, const Words& words) {
   const std::string& name = words[0];
   if (name == "help" && words.size() > 1) return dispatch(session, {words[1], "--help"});
   if (name == "help" || name == "--help" || name == "-h") throw HelpText{overview(session.catalogue)};
-  if (name == "--version")
-    throw HelpText{fmt::format("gpukit {} ({})\n", kVersion,
-                               kWithCuda ? std::string("CUDA architectures ") + kArchitectures : "CPU only")};
+  if (name == "--version") throw HelpText{version_text()};
   const auto* const command = std::ranges::find(kCommands, name, &Command::name);
   if (command == kCommands.end() && std::ranges::count(session.catalogue, name, &Declaration::name) == 0) {
     Words names{"--help", "--version"};

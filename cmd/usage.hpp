@@ -25,6 +25,7 @@ struct HelpText {
 // Sets the options, and returns the remaining words.
 Words parse_words(const Usage& usage, const Words& words);
 
+std::string version_text();
 std::string help_of(const Usage& usage);
 
 // A name in the first column, and its text wrapped in the second.

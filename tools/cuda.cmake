@@ -15,6 +15,16 @@ if(NOT WITH_CUDA)
   return()
 endif()
 
+# Code for one architecture also runs on the later ones of its generation, and the newest one's PTX on those to come.
+if(GPUKIT_RELEASE AND NOT CMAKE_CUDA_ARCHITECTURES)
+  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known)
+  set(newest 90)
+  if(known MATCHES "sm_120")
+    set(newest 90-real 100-real 120)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real ${newest} CACHE STRING "GPU architectures" FORCE)
+endif()
+
 # The cards of this machine, or Hopper where there is none. CMake's own "native" fails without a GPU.
 if(NOT CMAKE_CUDA_ARCHITECTURES)
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
@@ -33,7 +43,11 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 enable_language(CUDA)
 set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)  # CMake learnt this flag in 3.25.2, after Debian 12's
 find_package(CUDAToolkit 12 REQUIRED)
-add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers>")
+set(contents -lineinfo)
+if(GPUKIT_RELEASE)
+  set(contents -Xfatbin=-compress-all)
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:${contents};-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers>")
 message(STATUS "Building for CUDA ${CUDAToolkit_VERSION}, architectures ${CMAKE_CUDA_ARCHITECTURES}")
 
 # Some toolkits come without nvJPEG. Its header is then taken from NVIDIA's wheel; the library is opened at run time.

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# Installs the Debian or Ubuntu packages that are missing. Usage: setup.sh build|test|lint|fuzz|cluster...
+# Installs the Debian or Ubuntu packages that are missing. Usage: setup.sh build|test|packages|lint|fuzz|cluster...
 set -euo pipefail
 
 declare -A groups=(
   [build]="g++ make cmake ninja-build python3-pip pkg-config ccache libcli11-dev libspdlog-dev libfmt-dev nlohmann-json3-dev
            libfast-float-dev libjpeg-dev libpng-dev zlib1g-dev libexif-dev libgif-dev libtiff-dev libwebp-dev libzip-dev
            libhdf5-dev libsndfile1-dev libopenblas-dev libeigen3-dev libgmp-dev libtomlplusplus-dev libstb-dev fonts-dejavu-core libgtest-dev"
-  [test]="python3 python3-venv openmpi-bin"
+  [test]="python3 python3-venv openmpi-bin zsh fish groff-base dpkg-dev file"
+  [packages]="dpkg-dev file"
   [lint]="clang-format-22 clang-tidy-22 shellcheck"
   [fuzz]="clang-22 libclang-rt-22-dev"
   [cluster]="slurm-wlm munge"

@@ -1,6 +1,7 @@
 // The bodies of an expression's kernels. gpukit writes a Pass, which loads the operands of kWidth neighbouring elements
 // in wide accesses, and computes an element from its operands. A thread loads kDepth such groups before it computes
 // any, so that enough loads are in flight. Bound by memory, unless the expression is long.
+// Other loops are not unrolled, since that would double the time that NVRTC takes.
 #pragma once
 
 #include "kernels/expr/folds.hpp"
@@ -61,11 +62,31 @@ GPUKIT_FUSED void map(const Pass& pass, const Target& target, Index count) {
   report(target, faults);
 }
 
+// The same for a condition, a bit an element. Neighbouring lanes put their bits together into a byte.
+template <class Pass>
+GPUKIT_FUSED void map_to_bits(const Pass& pass, const Target& target, Index count) {
+  constexpr int kLanes = 8 / Pass::kWidth;
+  const Index groups = count / Pass::kWidth;
+  unsigned faults = 0;
+  for_groups(pass, Index{blockIdx.x} * kThreads * Pass::kDepth + threadIdx.x, kThreads, groups,
+             [&](const auto& operands, Index group) {
+               unsigned bits = 0;
+#pragma unroll
+               for (int k = 0; k < Pass::kWidth; ++k) bits |= pass.compute(operands[k], faults) ? 1U << k : 0;
+               const Index busy = groups - (group - threadIdx.x % 32);
+               for (int lanes = 1; lanes < kLanes; lanes *= 2)
+                 bits |= __shfl_down_sync(busy < 32 ? (1U << busy) - 1 : ~0U, bits, lanes) << lanes * Pass::kWidth;
+               if (group % kLanes == 0) static_cast<unsigned char*>(target.out)[group / kLanes] = bits;
+             });
+  report(target, faults);
+}
+
 // Leaves the merged state with each team's first thread. All of a block's threads must call it.
 template <class State>
 GPUKIT_FUSED void merge_team(State& state, Index team) {
   __shared__ State shared[kThreads];
   const auto member = static_cast<int>(threadIdx.x & (team - 1));
+#pragma unroll 1
   for (int half = static_cast<int>(team) / 2; half > 0; half /= 2) {
     if (member >= half && member < 2 * half) shared[threadIdx.x] = state;
     __syncthreads();
@@ -93,6 +114,7 @@ GPUKIT_FUSED void fold_rows(const Pass& pass, const Target& target, const Deal& 
   const Index end = output < deal.outputs ? begin + deal.length / Pass::kWidth : 0;
   unsigned faults = 0;
   State state = State::none();
+#pragma unroll 1
   for (Index first = begin + thread % lanes; first < end; first += lanes * Pass::kDepth) {
     for_groups(pass, first, lanes, end, [&](const auto& operands, Index group) {
 #pragma unroll
@@ -117,6 +139,7 @@ GPUKIT_FUSED void fold_columns(const Pass& pass, const Target& target, const Dea
   State states[Pass::kWidth];
   for (State& state : states) state = State::none();
   Index position = thread / across;
+#pragma unroll 1
   for (Index first = thread; first < across * deal.length; first += stride * Pass::kDepth) {
     for_groups(pass, first, stride, across * deal.length, [&](const auto& operands, Index /*group*/) {
 #pragma unroll
@@ -136,6 +159,7 @@ GPUKIT_FUSED void finish(const Target& target, const Deal& deal) {
   const Index thread = Index{blockIdx.x} * kThreads + threadIdx.x;
   const Index output = thread / deal.team;
   State state = State::none();
+#pragma unroll 1
   for (Index part = thread % deal.team; output < deal.outputs && part < deal.parts; part += deal.team)
     state.merge(static_cast<const State*>(deal.states)[output * deal.parts + part]);
   merge_team(state, deal.team);

@@ -90,8 +90,9 @@ class PerturbedOrbit {
     if (reference_.rim_at >= at_) stop = smaller(stop, reference_.rim_at);
     stop = smaller(stop, at_ + static_cast<int>(smaller(kLongest, view_.iterations - steps_)));
     const int start = at_;
-    for (; at_ < stop; ++at_) {
-      const Plain reference = reference_.plain.orbit[at_];
+    for (Plain next = reference_.plain.orbit[at_]; at_ < stop; ++at_) {
+      const Plain reference = next;
+      next = reference_.plain.orbit[at_ + 1];  // early, so that the wait passes during this step
       const Plain z = reference + state.offset;
       const double size = norm_of(z);
       const int exponent = exponent_of(state.offset);

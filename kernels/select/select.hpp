@@ -4,15 +4,18 @@
 
 namespace gpukit {
 
-// Keeps, in order, the words whose flags are not 0.
+// Keeps, in order, the words whose bits are set.
 struct Selection {
-  const void* in;  // null stands for the int64 positions from `first` on
+  static constexpr Index kTile = 1024;
+
+  const void* in;  // null stands for the int64 positions
   int word;        // 1, 2, 4 or 8 bytes
-  Index first;
-  int count;
-  const std::uint8_t* flags;
+  Index count;
+  const unsigned* bits;  // those past `count` may hold anything
+  Index* ends;           // scratch: for each tile, the number kept up to its end
   void* out;
-  int* kept;  // on the device
+
+  [[nodiscard]] GPUKIT_PORTABLE Index tiles() const { return divide_up(count, kTile); }
 };
 
 // Returns CUDA's status. With null scratch it only sets the size of that.

@@ -60,6 +60,12 @@ Compiled compile(const Compilation& compilation, int architecture) {
   const int target = nearest_known(architecture);
   std::vector<std::string> options{fmt::format("-arch={}_{}", target == architecture ? "sm" : "compute", target),
                                    "-std=c++20", "--device-int128"};
+  int major = 0;
+  int minor = 0;
+  require(GPUKIT_NVRTC(nvrtcVersion)(&major, &minor));
+  if (compilation.quick && std::pair(major, minor) >= std::pair(12, 4))
+    options.insert(options.end(), {"--minimal", "--split-compile=4"});
+  if (compilation.quick && std::pair(major, minor) >= std::pair(12, 9)) options.emplace_back("--no-cache");
   options.insert(options.end(), compilation.options.begin(), compilation.options.end());
   const nvrtcResult status = GPUKIT_NVRTC(nvrtcCompileProgram)(program, static_cast<int>(options.size()),
                                                                pointers(options, std::identity()).data());

@@ -146,8 +146,8 @@ std::string struct_of(const Pass& pass, size_t number) {
 std::string kernels_of(const Pass& pass, size_t number) {
   constexpr std::string_view kHead = "extern \"C\" __global__ void __launch_bounds__(kThreads)";
   if (!pass.accumulates())
-    return fmt::format("{0} pass{1}(Pass{1} pass, Target target, Index count) {{\n  map(pass, target, count);\n}}\n\n",
-                       kHead, number);
+    return fmt::format("{0} pass{1}(Pass{1} pass, Target target, Index count) {{\n  {2}(pass, target, count);\n}}\n\n",
+                       kHead, number, pass.as_bits ? "map_to_bits" : "map");
   std::string state;
   visit_state(pass, [&](auto /*state*/, const char* name) {
     state = fmt::format(fmt::runtime(name), type_name(pass.nodes.back().type));
@@ -171,7 +171,11 @@ Tiling tiling_of(const Pass& pass) {
     widest = std::max(widest, size_of(node.type));
     loaded += size_of(node.type);
   }
-  const Index most = flops > 400 ? 1 : flops > 100 ? 2 : flops > 20 ? 4 : 16;  // elements a thread
+  const Index most = flops > 400          ? 1
+                     : flops > 100        ? 2
+                     : flops > 20         ? 4
+                     : pass.accumulates() ? 8
+                                          : 16;  // elements a thread
   Index run = pass.shape.back();
   if (pass.accumulates()) run |= pass.fold->along_rows ? pass.fold->length : pass.fold->outputs;
   Tiling tiling;

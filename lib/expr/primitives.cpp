@@ -38,7 +38,9 @@ using Held = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
 
 template <class Function, class... Arguments>
 struct Call {
-  static constexpr bool kCanFail = std::is_invocable_v<Function, Arguments..., unsigned&>;
+  // The standard library's hypot would take the faults for a third side.
+  static constexpr bool kCanFail = std::is_invocable_v<Function, Arguments..., unsigned&> &&
+                                   (sizeof...(Arguments) == 1 || (fused::Whole<Arguments> && ...));
 
   static auto one(Arguments... arguments, [[maybe_unused]] unsigned& faults) {
     if constexpr (kCanFail) {

@@ -66,6 +66,7 @@ struct Pass {
   std::vector<Node> nodes;  // the last gives the element
   Shape shape;              // with one axis at least, and as few as will do
   std::optional<Fold> fold;
+  bool as_bits = false;  // a GPU stores its booleans eight to a byte
 
   [[nodiscard]] bool sorts() const { return fold && fold->kind == Fold::Kind::kQuantile; }
   [[nodiscard]] bool accumulates() const { return fold && !sorts(); }

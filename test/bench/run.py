@@ -17,7 +17,8 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib import metadata
 from pathlib import Path
 
-from measure import ROOT, report
+from chart import draw
+from measure import ROOT, command, report
 
 INTRODUCTION = """# Performance
 
@@ -31,6 +32,8 @@ the input, the ceiling for work that is bound by memory.
 **From file to file**, they are median wall times of whole processes, under `--backend auto` unless the row says
 otherwise. Files are in the page cache, outputs are deleted before each run, and no other process holds the GPU. Where
 several scripts do the job, the peer is the fastest of them.
+
+![Each row's peer's time over gpukit's](performance.svg)
 """
 
 PHOTOGRAPHS = """The photograph is one of 5470 x 3646 pixels. JPEG is written at quality 90 with 4:2:0 on both sides,
@@ -72,6 +75,10 @@ SECTIONS = {
         "Copies are medians of five turns each, since the host's memory varies.\n\n",
         {"inspection": "start_times", "copies": "properties rates"},
     ),
+    "Choice of back end": (
+        "Each time is the least of one to five runs, from `.npy` to `.npy`. `auto` is near if it takes at most 20% or 10 ms more than\nthe faster forced back end, or runs the very variant that won.\n\n",
+        {"choices": "cold warmed"},
+    ),
     "Text files": ("", {"texts": "matrix_market tables"}),
 }
 
@@ -84,11 +91,7 @@ def table(rows):
 
 
 def commit():
-    if (ROOT / "COMMIT").exists():
-        return (ROOT / "COMMIT").read_text().strip()
-    return subprocess.run(
-        ["git", "-C", ROOT, "describe", "--always", "--dirty"], capture_output=True, text=True, check=True
-    ).stdout.strip()
+    return subprocess.run(command("--version"), capture_output=True, text=True, check=True).stdout.split()[3]
 
 
 def setting():
@@ -130,6 +133,7 @@ def main(page, wanted):
             texts[title] = f"\n{setting()}\n\n{method}{table(measure(modules))}\n"
             os.chdir(ROOT)
         page.write_text(INTRODUCTION + "".join(f"\n## {each}\n{texts[each]}" for each in SECTIONS if each in texts))
+        page.with_suffix(".svg").write_text(draw(page.read_text()))
 
 
 if __name__ == "__main__":

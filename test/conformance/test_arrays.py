@@ -23,6 +23,13 @@ def test_select_keeps_the_order(gpukit, route, dtype):
 
 
 @routes("select")
+@pytest.mark.parametrize("count", [1, 31, 1024, 1026, 8196, 70008])
+def test_select_at_the_edges_of_tiles(gpukit, route, count):
+    a = random(count, "uint8")
+    assert_equal(gpukit.compute(route, "select", "x > 9", a), a[a > 9])
+
+
+@routes("select")
 def test_select_rows_records_positions_and_nothing(gpukit, route):
     a, p = random((500, 3)), records(999)
     assert_equal(gpukit.compute(route, "select", "x[:, 2] > 0", a), a[a[:, 2] > 0])

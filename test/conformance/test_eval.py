@@ -73,6 +73,16 @@ def test_functions_of_awkward_values(gpukit, route, dtype, names):
         np.testing.assert_allclose(row, expected, rtol=16 * np.finfo(dtype).eps, atol=1e-37, err_msg=call)
 
 
+@needs_nvrtc
+@pytest.mark.parametrize("dtype", ["int16", "float16", "float64"])
+def test_every_function_compiles(gpukit, dtype):
+    calls = [f"{name}(a)" for name in [*ONE.split(), "erf", "erfc", "gamma"]] + [
+        f"{name}(a, b)" for name in TWO.split()
+    ]
+    names = bind(gpukit, a=random(3, dtype), b=random(3, dtype))
+    assert b".entry" in gpukit.run("select", " + ".join(calls) + " > 0", *names, "--emit", "ptx").stdout
+
+
 @every_route
 def test_functions_from_scipy_and_with_options(gpukit, route):
     a = random(200, "float64") * 3

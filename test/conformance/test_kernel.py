@@ -36,7 +36,7 @@ __global__ void reverse(int* a) {
 }
 __global__ void wild(int* a) { a[1L << 40] = 1; }
 __global__ void count(int* a) { if (threadIdx.x == 0) atomicAdd(a, EXTRA); }
-__global__ void sine(float* a) { *a = sinf(*a); }
+__global__ void tiny(float* a) { *a = *a + *a; }
 """
 BODY = np.dtype([("x", "f4"), ("id", "i4"), ("mass", "f8")])
 
@@ -160,12 +160,9 @@ def test_shared_memory_and_fast_math(tool):
     assert_equal(tool.array("kernel", "mine/k.cu:reverse", "inout:i.npy", "--shared", "80K"), load(tool, "i")[::-1])
     assert tool.report["result"]["shared_bytes"] == 80 * 1024
     tool.fails(2, "kernel", "mine/k.cu:reverse", "inout:i.npy", "--shared", "1M", saying="at most")
-    np.save(tool.folder / "x.npy", np.float32([10000]))
-    errors = [
-        abs(tool.array("kernel", "mine/k.cu:sine", "inout:x.npy", *more)[0] - np.sin(1e4))
-        for more in ([], ["--fast-math"])
-    ]
-    assert errors[0] < 1e-7 < errors[1] < 1e-2
+    np.save(tool.folder / "x.npy", np.float32([1e-40]))
+    assert tool.array("kernel", "mine/k.cu:tiny", "inout:x.npy")[0] == 2 * np.float32(1e-40)
+    assert tool.array("kernel", "mine/k.cu:tiny", "inout:x.npy", "--fast-math")[0] == 0
 
 
 @gpu

@@ -32,8 +32,9 @@ struct Deal {
 constexpr const char* kRounding = "--fmad=false";  // each product is rounded, as in NumPy and on the CPU
 
 cuda::Compiled compile(const std::string& source, int architecture) {
-  cuda::Compiled compiled =
-      cuda::compile({{"expression.cu", source}, {kRounding, "-default-device", "-w"}}, architecture);
+  cuda::Compiled compiled = cuda::compile(
+      {.source = {"expression.cu", source}, .options = {kRounding, "-default-device", "-w"}, .quick = true},
+      architecture);
   if (!compiled.succeeded)
     throw Error(ErrorKind::kDevice, "NVRTC could not compile this expression. --backend cpu works without it.",
                 compiled.log);

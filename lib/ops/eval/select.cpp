@@ -1,4 +1,5 @@
-// The condition becomes a byte for each element, and then the flagged elements are gathered.
+// The condition becomes a flag for each element, a byte on the CPU and a bit on a GPU, and then the flagged elements
+// are gathered.
 #include "kernels/select/select.hpp"
 
 #include <cstring>
@@ -41,21 +42,17 @@ Index keep_on_cpu(const std::byte* in, Index word, const std::uint8_t* flags, In
 Index keep(const std::byte* in, Index word, const std::uint8_t* flags, Index count, std::byte* out,
            const Workspace& workspace) {
   if constexpr (kWithCuda) {
-    constexpr Index kAtOnce = Index{1} << 30;  // older versions of CUB count in an int
-    Index kept = 0;
-    for (Index first = 0; workspace.card != nullptr && first < count; first += kAtOnce) {
-      const auto found = workspace.scratch<int>(1);
-      const Selection selection{
-          in,    static_cast<int>(word), first,      static_cast<int>(std::min(kAtOnce, count - first)),
-          flags, out + kept * word,      found.get()};
+    if (workspace.card != nullptr) {
+      Selection selection{in, static_cast<int>(word), count, reinterpret_cast<const unsigned*>(flags), nullptr, out};
+      const auto ends = workspace.scratch<Index>(selection.tiles());
+      selection.ends = ends.get();
       size_t bytes = 0;
       cuda::require_success(launch_select(selection, nullptr, bytes, workspace.stream->handle()),
                             "planning a selection");
       const Buffer scratch = workspace.allocate_bytes(static_cast<Index>(bytes));
       cuda::require_success(launch_select(selection, scratch.get(), bytes, workspace.stream->handle()), "selecting");
-      kept += workspace.fetch(found.get(), 1)[0];
+      return workspace.fetch(ends.get() + selection.tiles() - 1, 1)[0];
     }
-    if (workspace.card != nullptr) return kept;
   }
   return keep_on_cpu(in, word, flags, count, out, workspace.workers);
 }
@@ -90,7 +87,7 @@ class SelectProblem final : public Problem {
 
   [[nodiscard]] Step prepare(const Variant& /*variant*/, const Workspace& workspace) const override {
     return [this, evaluate = prepare_evaluation(condition_, formula_.store(), workspace),
-            flags = workspace.scratch<std::uint8_t>(count_),
+            flags = workspace.scratch<std::uint8_t>(workspace.card != nullptr ? 4 * divide_up(count_, 32) : count_),
             positions = workspace.scratch<Index>(is_word(item_bytes()) ? 0 : count_)](const Run& run) {
       evaluate(run, reinterpret_cast<std::byte*>(flags.get()));
       Index& kept = run.output.spec.shape[0];
@@ -162,6 +159,7 @@ class Select final : public Formula {
     const bool leads =
         own.rank() > 0 && own.rank() <= shape.size() && std::equal(own.shape.begin(), own.shape.end(), shape.begin());
     if (!leads) condition = expr::make_program(expression(), scope, shape);
+    condition.passes.back().as_bits = true;
     const std::string listing = listing_of(condition);
     auto problem = std::make_unique<SelectProblem>(*this, scope, std::move(condition), indices_);
     problem->listing = listing;
@@ -180,7 +178,7 @@ Declaration declare_select() {
       .summary = "Keep, in order, the first array's elements where a condition holds.",
       .inputs = {"A"},
       .words = "COND NAME=FILE [NAME=FILE|NAME=NUMBER]...",
-      .variants = {{"cub", Backend::kKernel, "a fused kernel for the condition, then CUB's selection", 0.8,
+      .variants = {{"cub", Backend::kKernel, "a fused kernel for the condition, then counts that CUB scans", 0.8,
                     Library::kNvrtc},
                    {"blocks", Backend::kCpu, "counts and then copies, on all threads", 0.8}},
       .examples = {"select 'a > 2' a=data/a.npy -o large.npy", "select 'abs(x) > 3*std(x)' data/a.npy --indices"},

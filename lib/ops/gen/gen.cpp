@@ -102,7 +102,7 @@ Declaration declare_gen() {
       .name = "gen",
       .summary = "Make an array: constant, counting, random, or a sparse Poisson matrix.",
       .variants = {{"counter", Backend::kKernel, "each element from its index, one a thread", 0.3},
-                   {"threaded", Backend::kCpu, "the same on all threads", 0.1}},
+                   {"threaded", Backend::kCpu, "the same on all threads", 0.035}},
       .examples = {"gen normal --shape 300x200 --seed 7 -o a.npy", "gen poisson --shape 32x32x32 -o poisson.mtx"},
       .sample = {{64, 256, 1024, 4096}, {}, "normal --shape {n}x{n}"},
       .make = make_operation<Gen>,

@@ -1,3 +1,4 @@
+#include <deque>
 #include <numeric>
 
 #include "lib/core/config.hpp"
@@ -44,19 +45,33 @@ void MandelbrotProblem::render(const View& view, const Run& run) const {
   // Fewer pixels than fill the processor would take no less time.
   const Index fewest = workspace.card != nullptr ? divide_up(Index{1} << 17, view.width * unit)
                                                  : divide_up(Index{64} * workspace.workers.threads(), view.width);
-  for (Index done = 0; done < total;) {
-    const Stopwatch watch;
-    const Index count = std::min(std::max(static_cast<Index>(std::min(size, 65535.0)), fewest), total - done);
+  // A round lasts as long as its slowest pixel, so a card has several under way, each on a stream of its own.
+  std::vector<Shelf<Stream>::Lease> streams;
+  while (workspace.card != nullptr && streams.size() < (scene_->orbits ? 4U : 1U))
+    streams.push_back(workspace.card->lease_stream());
+  workspace.wait();
+  std::deque<Index> under_way;
+  const Stopwatch watch;
+  for (Index begun = 0, done = 0, round = 0; done < total; ++round) {
+    const Index count = std::min(std::max(static_cast<Index>(std::min(size, 65535.0)), fewest), total - begun);
+    const Stopwatch own;
     if (workspace.card == nullptr) {
-      render_on_cpu(view, {first_row_ + done, count, run.output.data() + done * (run.output.spec.bytes() / rows_)},
+      render_on_cpu(view, {first_row_ + begun, count, run.output.data() + begun * (run.output.spec.bytes() / rows_)},
                     workspace.workers);
     } else if constexpr (kWithCuda) {
-      launch_mandelbrot(view, {first_row_, rows_, run.output.data()}, done, count, stride, run.stream());
+      if (count > 0)
+        launch_mandelbrot(view, {first_row_, rows_, run.output.data()}, begun, count, stride,
+                          streams[round % streams.size()]->handle());
     }
-    done += count;
-    if (done < total) workspace.wait();
+    begun += count;
+    under_way.push_back(count);
+    if (under_way.size() < streams.size()) continue;
+    if (!streams.empty()) streams[(round + 1) % streams.size()]->synchronize();
+    done += under_way.front();
+    under_way.pop_front();
     workspace.workers.check_cancelled();
-    size = static_cast<double>(count) * std::min(0.1 / watch.seconds(), workspace.card != nullptr ? 32.0 : 2.0);
+    size = workspace.card != nullptr ? static_cast<double>(done) * std::min(0.1 / watch.seconds(), 32.0)
+                                     : static_cast<double>(count) * std::min(0.1 / own.seconds(), 2.0);
     workspace.log->progress(fmt::format("rendering: {}%", 100 * (first_row_ + rows_ * done / total) / view.height));
   }
   workspace.log->progress("");

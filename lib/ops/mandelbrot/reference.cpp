@@ -104,7 +104,7 @@ Tables::Tables(Orbits& orbits, const View& view, int accuracy, const Workspace& 
 }
 
 void Tables::add_skips(const View& view, int accuracy, const Workers& workers) {
-  reference_.too_large_to_skip = -accuracy - (getenv("MARGIN") ? atoi(getenv("MARGIN")) : 6);
+  reference_.too_large_to_skip = -accuracy - 10;  // above that, skips are too short to repay the search
   const double reach = std::hypot(view.width, view.height) / 2 + 1;
   const auto step_from = [&](Index at) -> Span {
     if (at >= reference_.end || at == reference_.critical_end || at == reference_.rim_at) return {};

@@ -258,7 +258,7 @@ Declaration declare_matmul() {
                     0.9},
                    {"cusparse", Backend::kLibrary, "cuSPARSE, for a sparse operand", 0.5, Library::kCusparse},
                    {"direct", Backend::kCpu, "plain loops, for small or sparse matrices and huge integers", 0.03},
-                   {"openblas", Backend::kCpu, "OpenBLAS, a tile a thread", 0.8, Library::kOpenBlas}},
+                   {"openblas", Backend::kCpu, "OpenBLAS, a tile a thread", 0.35, Library::kOpenBlas}},
       .examples = {"matmul data/a.npy data/b.npy -o c.npy", "matmul data/a.npy data/a.npy --ta --verify -o gram.csv"},
       .sample = {{64, 256, 1024, 2048}, {"normal --shape {n}x{n}", "normal --shape {n}x{n} --seed 1"}},
       .quiet = true,

@@ -79,7 +79,7 @@ Declaration declare_solve() {
       .summary = "Solve the dense system A X = B, by least squares if A is not square.",
       .inputs = {"A", "B"},
       .variants = {{"cusolver", Backend::kLibrary, "cuSOLVER", 0.6, Library::kCusolver},
-                   {"lapack", Backend::kCpu, "LAPACK, a panel of columns a thread", 0.6, Library::kOpenBlas}},
+                   {"lapack", Backend::kCpu, "LAPACK, a panel of columns a thread", 0.25, Library::kOpenBlas}},
       .examples = {"solve data/plate.mtx data/load.csv --verify -o x.csv",
                    "solve data/a.npy data/a.npy --json -o x.npy"},
       .sample = {{64, 256, 1024, 2048}, {"normal --shape {n}x{n} --dtype float64", "normal --shape {n} --seed 1"}},

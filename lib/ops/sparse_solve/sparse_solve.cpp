@@ -107,10 +107,12 @@ Cost SolveProblem::cost(const Variant& variant) const {
       static_cast<double>(sides()) *
       std::min({4 * std::cbrt(static_cast<double>(inputs[0].shape[0])) + 50, plain ? HUGE_VAL : 150,
                 static_cast<double>(settings_.max_iterations.value_or(INT64_MAX))});
-  return {.bytes = iterations * static_cast<double>(inputs[0].bytes() + 12 * vector),
-          .launches = (plain ? 3 : 30) * iterations,
-          .scratch = 10 * vector,
-          .delay = variant.name == "dense" ? 1e6 : 0};
+  return {
+      .bytes = iterations * static_cast<double>(inputs[0].bytes() + 12 * vector),
+      .flops = variant.on_gpu() ? 0 : 2e6 * static_cast<double>(std::min<Index>(inputs[0].shape[0], 3000)),  // set-up
+      .launches = (plain ? 3 : 10) * iterations,
+      .scratch = 10 * vector,
+      .delay = variant.name == "dense" ? 1e6 : 0};
 }
 
 Declaration declare_sparse_solve() {

@@ -1,0 +1,60 @@
+# What is installed, and the .deb.
+set(CMAKE_INSTALL_DOCDIR share/doc/gpukit CACHE PATH "")
+include(GNUInstallDirs)
+install(TARGETS gpukit)
+install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY data DESTINATION ${CMAKE_INSTALL_DATADIR}/gpukit)
+
+# The links stay off the PATH, where they would hide NVIDIA's own programs.
+foreach(name deviceQuery bandwidthTest)
+  file(CREATE_LINK ../../${CMAKE_INSTALL_BINDIR}/gpukit ${PROJECT_BINARY_DIR}/generated/${name} SYMBOLIC)
+  install(FILES ${PROJECT_BINARY_DIR}/generated/${name} DESTINATION libexec/gpukit)
+endforeach()
+
+install(CODE "execute_process(COMMAND python3 -B \"${PROJECT_SOURCE_DIR}/tools/manual.py\" \"$<TARGET_FILE:gpukit>\"
+                                      \"${PROJECT_BINARY_DIR}/share\" COMMAND_ERROR_IS_FATAL ANY)")
+install(DIRECTORY ${PROJECT_BINARY_DIR}/share/ DESTINATION ${CMAKE_INSTALL_DATADIR})
+# Debian's zsh looks here instead.
+install(FILES ${PROJECT_BINARY_DIR}/share/zsh/site-functions/_gpukit DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions)
+
+# The licences of what is compiled in, as the system has them. docs/install.md lists them.
+set(licences ${CMAKE_INSTALL_DOCDIR}/licences)
+foreach(package libcli11-dev nlohmann-json3-dev libfast-float-dev libeigen3-dev libtomlplusplus-dev libstb-dev
+        fonts-dejavu-core libspdlog-dev libfmt-dev)
+  file(REAL_PATH /usr/share/doc/${package}/copyright text)
+  install(FILES ${text} DESTINATION ${licences} RENAME ${package}.txt OPTIONAL)
+endforeach()
+install(FILES /usr/share/common-licenses/MPL-2.0 /usr/share/common-licenses/Apache-2.0 DESTINATION ${licences} OPTIONAL)
+if(WITH_CUDA)
+  # Where they lie depends on whether the toolkit came from NVIDIA's installer, packages or wheels.
+  file(GLOB texts ${CUDAToolkit_BIN_DIR}/../EULA.txt /usr/share/doc/cuda-cudart-${CUDAToolkit_VERSION_MAJOR}-*/copyright
+       ${CUDAToolkit_BIN_DIR}/../dist-info/nvidia_cuda_runtime-*/licenses/*
+       ${CUDAToolkit_BIN_DIR}/../dist-info/nvidia_cuda_cccl-*/licenses/*
+       ${CUDAToolkit_BIN_DIR}/../dist-info/nvidia_nvtx-*/licenses/*)
+  foreach(text ${texts})
+    string(REGEX MATCH "_cccl|_nvtx" part ${text})
+    install(FILES ${text} DESTINATION ${licences} RENAME cuda${part}.txt)
+  endforeach()
+endif()
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The gpukit contributors")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "a GPU behind shell commands")
+set(CPACK_PACKAGE_DESCRIPTION "Matrix products, solvers, transforms, image filters and GPU checks, from file to file.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# dpkg-shlibdeps cannot see the libraries that are opened on first use.
+find_program(DPKG dpkg)
+set(opened_packages "libopenblas0 | libopenblas0-pthread")
+foreach(stem ${opened_stems})
+  file(REAL_PATH ${${stem}_file} library)
+  execute_process(COMMAND ${DPKG} -S ${library} OUTPUT_VARIABLE owner ERROR_QUIET)
+  if(owner MATCHES "^([^:]+):")
+    string(APPEND opened_packages ", ${CMAKE_MATCH_1}")
+  endif()
+endforeach()
+set(CPACK_DEBIAN_PACKAGE_DEPENDS ${opened_packages})
+include(CPack)
