@@ -78,6 +78,9 @@ def fish(commands: list[Command]) -> str:
         end
     end
     test "$found" = "$argv[1]"
+end
+function __gpukit_late_option
+    contains -- -- (commandline -opc); and string match -q -- '-*' (commandline -ct)
 end"""
     ]
     for command in commands:
@@ -85,6 +88,9 @@ end"""
         start = f"complete -c gpukit -n '__gpukit_in {command.name}'"
         if first_words(command):
             lines.append(f"{start} -a {quoted(' '.join(first_words(command)))}")
+        # After a --, fish offers no options unless they are given as plain words.
+        names = quoted(" ".join(name for name, _ in spellings(command)))
+        lines.append(f"{start} -n __gpukit_late_option -a {names}")
         for name, option in spellings(command):
             value = (
                 f" -x -a {quoted(' '.join(option.choices))}" if option.choices else " -r" if option.placeholder else ""

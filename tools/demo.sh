@@ -15,6 +15,7 @@ if reason=$("$binary" devinfo 2>&1 >/dev/null); then
   export GPUKIT_BACKEND=gpu
   show devinfo --query name,compute_capability,total_memory_bytes,peak_fp32_gflops
   show bandwidth
+  show kernel data/kernels/hello.cu --block 2
 else
   printf '%s\nEverything below runs on the CPU.\n' "$reason"
 fi
@@ -33,6 +34,9 @@ show spectrogram data/chirps.wav --length 256 --hop 8 --verify -o "$out/spectrog
 show mandelbrot --size 1280x720 --center=-0.7453,0.1127 --zoom 600 --verify -o "$out/mandelbrot.png"
 show sparse-solve data/plate.mtx data/load.csv --verify -o "$out/solution.csv"
 show gen poisson --shape 48x48x48 "then" sparse-solve --timing -o "$out/poisson.npy"
+show eval 'sin(hypot(i0 - n0/2, i1 - n1/2)**2 / 300)' --shape 400x600 --verify -o "$out/rings.png"
+show select 'x > 2' data/a.npy "then" sort "then" scan --verify -o "$out/sums.csv"
+show slice data/scene.png '::-1,:,[2,1,0]' --verify -o "$out/flipped.png"
 show fft data/a.npy "then" fft --inverse "then" compare data/a.npy
 
 printf '\nPictures to look at:\n'

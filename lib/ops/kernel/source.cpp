@@ -68,6 +68,16 @@ namespace std { using ::abs, ::fabs, ::sqrt, ::exp, ::log, ::pow, ::sin, ::cos, 
   return headers;
 }
 
+// The toolkit that gpukit was built with need not be on this machine.
+std::vector<std::string> header_folders() {
+  const char* const home = std::getenv("CUDA_HOME");
+  std::vector<std::string> folders{home != nullptr ? fmt::format("{}/include", home) : ""};
+  for (const std::string_view folder : split(kToolkitHeaders, ";")) folders.emplace_back(folder);
+  folders.emplace_back("/usr/local/cuda/include");
+  std::erase(folders, "");
+  return folders;
+}
+
 std::vector<Parameter> parameters_in(const std::string& symbol) {
   const std::unique_ptr<char, decltype(&std::free)> plain(
       abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
@@ -102,9 +112,8 @@ Source::Source(std::string path, std::string text, std::string name, std::vector
                std::string_view("_:<>,.* -").find(c) != std::string_view::npos;
       }))
     refuse("'{}' is not a kernel's name, such as add or add<float,16>.", name_);
-  for (const std::string_view folder : split(kToolkitHeaders, ";")) {
-    if (!folder.empty())
-      options_.insert(options_.end(), {fmt::format("-I{}", folder), fmt::format("-I{}/cccl", folder)});
+  for (const std::string& folder : header_folders()) {
+    options_.insert(options_.end(), {fmt::format("-I{}", folder), fmt::format("-I{}/cccl", folder)});
   }
   options_.insert(options_.end(), {"-default-device", "-lineinfo"});
 }
