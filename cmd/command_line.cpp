@@ -224,6 +224,9 @@ Chain parse_chain(Session& session, const Words& words, CommonOptions& common, b
     begin = end;
   }
   common.apply(session);
+  // No input is named so, and so none can be overwritten by a --trace whose own name was forgotten.
+  if (!common.trace.empty() && !common.trace.ends_with(".json") && !session.job.stream_named(common.trace))
+    refuse("--trace writes JSON, so the name must end in .json, which {} does not.", common.trace);
   if (!common.trace.empty() && common.output && session.job.follow(common.trace) == session.job.follow(*common.output))
     refuse("--trace and -o need a file each.");
   const bool output_taken =

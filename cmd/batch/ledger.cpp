@@ -99,6 +99,7 @@ void Ledger::record(Index position, const Outcome& outcome) {
   tally_.add(outcome.report.tally);
   if (!outcome.error && !outcome.skipped) {
     last_ = outcome.report;
+    unkept_ |= !outcome.output && last_.stages.back().result.empty();
     ++by_backend_[name_of(main_stage(outcome.report).variant->backend)];
   }
   if (log_) io::write_all(log_.get(), line, log_path_, session_.job);
@@ -125,6 +126,8 @@ void Ledger::close() {
   if (skipped_ > 0)
     session_.console.note(
         "the table has no figures for the inputs that were skipped; the log keeps those of earlier runs.");
+  if (unkept_)
+    session_.console.note("the table takes only single numbers, and these results are arrays. -o keeps them.");
   table_->commit();
 }
 

@@ -76,6 +76,7 @@ class Ledger {
   double shown_at_ = 0;
   Index done_ = 0;
   Index skipped_ = 0;
+  bool unkept_ = false;  // a result went nowhere
   Index failed_ = 0;
   Tally tally_;
   Report last_;

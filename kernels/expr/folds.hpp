@@ -50,18 +50,30 @@ struct WholeSum {
   }
 };
 
+// It keeps its exponent apart, so that whether it overflows does not depend on the order.
 template <class T>
 struct Product {
   using Value = T;
   T product;
+  Index exponent;
   bool empty;  // or 1 + 0j would turn an infinite factor into NaN
 
-  static GPUKIT_FUSED Product none() { return {T{1}, true}; }
-  static GPUKIT_FUSED Product of(T value, Index /*position*/) { return {value, false}; }
-  GPUKIT_FUSED void merge(Product other) {
-    if (!other.empty) *this = {empty ? other.product : multiply(product, other.product), false};
+  static GPUKIT_FUSED Product none() { return {T{1}, 0, true}; }
+  static GPUKIT_FUSED Product of(T value, Index /*position*/) {
+    const double size = largest_part(value);
+    int shift = 0;
+    if ((size > 0x1p400 || size < 0x1p-400) && isfinite(size)) frexp(size, &shift);
+    return {shift == 0 ? value : ldexp(value, -shift), shift, false};
   }
-  GPUKIT_FUSED T result(unsigned& /*faults*/) const { return product; }
+  GPUKIT_FUSED void merge(Product other) {
+    if (other.empty) return;
+    const Index shifts = exponent + other.exponent;
+    *this = of(empty ? other.product : multiply(product, other.product), 0);
+    exponent += shifts;
+  }
+  GPUKIT_FUSED T result(unsigned& /*faults*/) const {
+    return ldexp(product, static_cast<int>(maximum(minimum(exponent, Index{4096}), Index{-4096})));
+  }
 };
 
 // A zero among the factors undoes an overflow.

@@ -44,8 +44,8 @@ concept Whole = kSame<T, Index>;
 // Real numbers
 
 using ::acos, ::acosh, ::asin, ::asinh, ::atan, ::atan2, ::atanh, ::cbrt, ::ceil, ::copysign, ::cos, ::cosh, ::erf,
-    ::erfc, ::exp, ::exp2, ::expm1, ::fabs, ::floor, ::fmod, ::hypot, ::isfinite, ::isinf, ::isnan, ::log, ::log10,
-    ::log1p, ::log2, ::pow, ::rint, ::signbit, ::sin, ::sinh, ::sqrt, ::tan, ::tanh, ::tgamma, ::trunc;
+    ::erfc, ::exp, ::exp2, ::expm1, ::fabs, ::floor, ::fmod, ::frexp, ::hypot, ::isfinite, ::isinf, ::isnan, ::ldexp,
+    ::log, ::log10, ::log1p, ::log2, ::pow, ::rint, ::signbit, ::sin, ::sinh, ::sqrt, ::tan, ::tanh, ::tgamma, ::trunc;
 
 // clang-format off
 template <Real T> GPUKIT_FUSED T add(T a, T b) { return a + b; }
@@ -154,6 +154,9 @@ template <Real T> GPUKIT_FUSED Complex<T> conj(Complex<T> z) { return {z.re, -z.
 template <Real T> GPUKIT_FUSED Complex<T> add(Complex<T> a, Complex<T> b) { return {a.re + b.re, a.im + b.im}; }
 template <Real T> GPUKIT_FUSED Complex<T> subtract(Complex<T> a, Complex<T> b) { return {a.re - b.re, a.im - b.im}; }
 template <Real T> GPUKIT_FUSED Complex<T> times_i(Complex<T> z) { return {-z.im, z.re}; }
+template <Real T> GPUKIT_FUSED Complex<T> ldexp(Complex<T> z, int shift) { return {ldexp(z.re, shift), ldexp(z.im, shift)}; }
+template <Real T> GPUKIT_FUSED T largest_part(Complex<T> z) { return maximum(fabs(z.re), fabs(z.im)); }
+template <Real T> GPUKIT_FUSED T largest_part(T a) { return fabs(a); }
 template <Real T> GPUKIT_FUSED T zero_or_product(T a, T b) { return b == 0 ? b : a * b; }
 // clang-format on
 
@@ -177,6 +180,7 @@ GPUKIT_FUSED Complex<T> divide(Complex<T> a, Complex<T> b) {
 
 template <Real T>
 GPUKIT_FUSED Complex<T> sign(Complex<T> z) {
+  if (isinf(z.re) != isinf(z.im)) return {isinf(z.re) ? sign(z.re) : 0, isinf(z.im) ? sign(z.im) : 0};
   const T size = fabs(z);
   return size == 0 ? Complex<T>{} : Complex<T>{z.re / size, z.im / size};
 }
@@ -198,7 +202,7 @@ GPUKIT_FUSED Complex<T> exp(Complex<T> z) {
 template <Real T>
 GPUKIT_FUSED Complex<T> log(Complex<T> z) {
   const T size = fabs(z);
-  const T large = maximum(fabs(z.re), fabs(z.im));
+  const T large = largest_part(z);
   const T small = minimum(fabs(z.re), fabs(z.im));
   return {size > T{0.7} && size < 2 ? log1p((large - 1) * (large + 1) + small * small) / 2 : log(size),
           atan2(z.im, z.re)};
@@ -229,6 +233,7 @@ GPUKIT_FUSED Complex<T> cosh(Complex<T> z) {
 
 template <Real T>
 GPUKIT_FUSED Complex<T> tanh(Complex<T> z) {
+  if (isinf(z.re) && !isfinite(z.im)) return {sign(z.re), 0};
   if (fabs(z.re) > 20) return {copysign(T{1}, z.re), 4 * sin(z.im) * cos(z.im) * exp(-2 * fabs(z.re))};
   const T size = sinh(z.re) * sinh(z.re) + cos(z.im) * cos(z.im);
   return {sinh(z.re) * cosh(z.re) / size, sin(z.im) * cos(z.im) / size};

@@ -82,6 +82,7 @@ struct Metadata {
   bool centred = false;            // zero belongs at mid-grey...
   double amplitude = 0;            // ...and, if not 0, this value at white
   bool noise_is_black = false;     // its lowest values are chance dips, which would wash a picture out
+  bool widened = false;            // it is int64 only because integers are computed so
   std::optional<DType> rounds_to;  // the type that the values take when they leave the chain
   Index real_length = 0;           // the length that a real transform halved...
   size_t real_axis = 0;            // ...and its axis

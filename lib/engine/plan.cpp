@@ -21,6 +21,7 @@ Spec converted(const Spec& output, const Stage& stage, bool last) {
   }
   result.dtype = *stage.dtype;
   metadata.rounds_to.reset();
+  metadata.widened = false;
   if (result.dtype == DType::kUint8 || result.dtype == DType::kUint16) {
     metadata.depth = result.dtype;
     metadata.centred = false;

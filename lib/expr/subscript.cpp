@@ -90,7 +90,12 @@ View view_of(const std::vector<Subscript>& subscripts, const Spec& array, const 
   const Shape shape = shape_of_elements(array);
   const auto named = static_cast<size_t>(
       std::ranges::count_if(subscripts, [](const Subscript& subscript) { return subscript.kind <= Kind::kList; }));
-  if (named > shape.size()) refuse("{} is {}, but the index is for {} axes.", name, describe(shape), named);
+  if (named > shape.size()) {
+    const bool like_a_list =
+        named > 1 && std::cmp_equal(std::ranges::count(subscripts, Kind::kIndex, &Subscript::kind), named);
+    refuse("{} is {}, but the index is for {} axes.{}", name, describe(shape), named,
+           like_a_list ? " A list of positions along one axis has double brackets: [[2, 0]]." : "");
+  }
   View view{.first = Shape(array.rank(), 0)};
   size_t axis = 0;
   const auto keep_until = [&](size_t end) {

@@ -189,10 +189,11 @@ class Typer {
     if (const auto dtype = type_named(word)) return cast(value_of(*bind_arguments(syntax, {"a"}, 1)["a"]), *dtype);
     if (std::ranges::count(elementwise_names(), word) == 0) {
       refuse("there is no function {}.{}", word,
-             word == "cumsum" ? " Use gpukit scan."
-             : word == "sort" ? " Use gpukit sort."
-             : word == "ln"   ? " Use log."
-                              : suggestion(word, function_names()));
+             word == "cumsum"                    ? " Use gpukit scan."
+             : word == "sort"                    ? " Use gpukit sort."
+             : word == "dot" || word == "matmul" ? " Use gpukit matmul, or sum(a*b) for two vectors."
+             : word == "ln"                      ? " Use log."
+                                                 : suggestion(word, function_names()));
     }
     if (word == "clip") {
       auto arguments = bind_arguments(syntax, {"a", "min", "max"}, 1);
@@ -296,6 +297,7 @@ class Typer {
   Term member(Term owner, const std::string& word) {
     if (owner.record != nullptr) return field(std::move(owner), word);
     if (word == "real" || word == "imag") return call(word, {owner});
+    if (word == "shape") refuse("the extents are n0, n1 and so on.");
     if (word != "size" && word != "T")
       refuse("this is not a structured array, so it has no field {}.{}", excerpt(word),
              std::ranges::count(function_names(), word) > 0 ? " To call the function, add ()." : "");

@@ -22,7 +22,8 @@ def draw(page):
             label = escape(result + " " + re.sub(r"`|,? [\d.]+ m?s.*", "", peer))
             parts += [
                 f'<text x="20" y="{y}">{escape(work.replace("`", "")[:84])}</text>',
-                f'<rect x="{ONE + min(length, 0):.0f}" y="{y - 10}" width="{abs(length) + 1:.0f}" height="11" fill="{colour}"/>',
+                f'<rect x="{ONE + min(length, 0):.0f}" y="{y - 10}" '
+                f'width="{abs(length) + 1:.0f}" height="11" fill="{colour}"/>',
                 f'<text x="{ONE + max(length, 0) + 6:.0f}" y="{y}">{label}</text>',
             ]
     scale = [
@@ -30,7 +31,7 @@ def draw(page):
         f'<text x="{ONE + DECADE * power}" y="24" text-anchor="middle">{10**power}x</text>'
         for power in (0, 1, 2)
     ]
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" width="1150" height="{y + 20}" font-family="sans-serif" font-size="12">'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" width="1150" height="{y + 20}" style="font: 12px sans-serif">'
     legend = (
         '<text x="8" y="24">Blue: faster than the peer or ceiling. Grey: slower. Orange: short of its target.</text>'
     )

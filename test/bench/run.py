@@ -76,7 +76,8 @@ SECTIONS = {
         {"inspection": "start_times", "copies": "properties rates"},
     ),
     "Choice of back end": (
-        "Each time is the least of one to five runs, from `.npy` to `.npy`. `auto` is near if it takes at most 20% or 10 ms more than\nthe faster forced back end, or runs the very variant that won.\n\n",
+        "Each time is the least of one to five runs, from `.npy` to `.npy`. `auto` is near if it takes at most "
+        "20% or 10 ms more than\nthe faster forced back end, or runs the very variant that won.\n\n",
         {"choices": "cold warmed"},
     ),
     "Text files": ("", {"texts": "matrix_market tables"}),

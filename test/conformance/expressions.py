@@ -134,3 +134,13 @@ def case(seed):
         expected = np.asarray(exact.array)
         spread = np.max([np.abs(each.array.astype("complex128") - expected) for each in nudged], axis=0)
     return exact.text, made[0].arrays, expected, 4 * np.nan_to_num(spread, nan=np.inf)
+
+
+def bind(tool, **arrays):
+    for name, array in arrays.items():
+        np.save(tool.folder / f"{name}.npy", array)
+    return [f"{name}={name}.npy" for name in arrays]
+
+
+def evaluate(tool, route, text, *options, **arrays):
+    return tool.compute(route, "eval", text, *bind(tool, **arrays), *options)

@@ -324,3 +324,9 @@ def test_a_trace_has_each_phase_within_its_stage(card):
         assert around & {"sobel", "transpose"}
     card.run("probe", np.array([SPOIL, 1.0]), "--verify", "--trace", "failed.json", code=3)
     assert "verify" in (card.folder / "failed.json").read_text()
+
+
+def test_a_trace_whose_name_is_forgotten_does_not_take_an_inputs(gpukit):
+    np.save(gpukit.folder / "a.npy", A)
+    gpukit.fails(2, "stack", "--trace", "a.npy", "a.npy", saying=r"end in \.json")
+    assert_equal(np.load(gpukit.folder / "a.npy"), A)

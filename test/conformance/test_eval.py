@@ -4,7 +4,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from expressions import case
+import tifffile
+from expressions import bind, case, evaluate
 from harness import DTYPES, assert_close, assert_equal, backends, help_of, random, routes, wide
 from PIL import Image
 from scipy import ndimage, special
@@ -12,16 +13,6 @@ from scipy import ndimage, special
 needs_nvrtc = pytest.mark.skipif("CPU only" in help_of("--version"), reason="built without CUDA")
 every_route = routes("eval")
 SEEDS = range(150)
-
-
-def bind(tool, **arrays):
-    for name, array in arrays.items():
-        np.save(tool.folder / f"{name}.npy", array)
-    return [f"{name}={name}.npy" for name in arrays]
-
-
-def evaluate(tool, route, text, *options, **arrays):
-    return tool.compute(route, "eval", text, *bind(tool, **arrays), *options)
 
 
 @every_route
@@ -187,52 +178,40 @@ def test_overflow_is_an_error(gpukit, route, text):
 
 
 @every_route
-@pytest.mark.parametrize("shape", [(1, 1, 1), (3, 5, 7), (40, 33, 64), (2, 70001, 3), (3, 1, 200000), (700, 2, 600)])
-@pytest.mark.parametrize("axis", [None, 0, 1, -1, (0, 2), (0, 1)])
-def test_reductions_along_any_axes(gpukit, route, shape, axis):
-    a = random(shape, "float32") + 3
-    names = ["sum", "mean", "std", "min", "max", "median"] + ([] if isinstance(axis, tuple) else ["argmax"])
-    got = evaluate(gpukit, route, "[" + ", ".join(f"{name}(a, axis={axis})" for name in names) + "]", a=a)
-    np.testing.assert_allclose(got, [getattr(np, name)(wide(a), axis=axis) for name in names], rtol=1e-7)
-
-
-@every_route
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("axis", [0, 1])
-def test_reductions_and_nan(gpukit, route, axis):
-    a = random((90, 70), "float64").round(1)
-    a[random(a.shape, "float64", 1) > 2.2], a[3], a[:, 5], a[7, 7] = np.nan, np.nan, -np.nan, np.inf
-    for b in (a, a[8:, 8:]):
-        calls = [
-            f"{name}(a, axis={axis})" for name in "sum min max argmin argmax median ptp any all count_nonzero".split()
-        ]
-        calls += [f"nan{name}(a, axis={axis})" for name in "sum prod mean std min max median".split()]
-        calls += [f"nanpercentile(a, 37.5, axis={axis})", f"var(a, axis={axis}, ddof=1)"]
-        got = evaluate(gpukit, route, f"[{', '.join(calls)}]", a=b)
-        for row, call in zip(got, calls, strict=True):
-            np.testing.assert_allclose(
-                row, eval(f"np.{call}", {"np": np, "a": b}), rtol=1e-12, atol=1e-13, err_msg=call
-            )
+def test_complex_infinities(gpukit, route):
+    parts = [0, 1.5, -2, np.inf, -np.inf, np.nan]
+    a = np.array([complex(re, im) for re in parts for im in parts])
+    for text in ["1/a", "a*a", "tanh(a)", "sign(a)", "a + 1", "sum(a)", "sum(a[::6])", "mean(a[:6])", "prod(a)"]:
+        got, expected = evaluate(gpukit, route, text, a=a), eval(text, {**vars(np), "a": a})
+        finite = np.isfinite(expected)
+        assert_equal(np.isfinite(got), finite)
+        np.testing.assert_allclose(got[finite], expected[finite], rtol=1e-14, err_msg=text)
 
 
-@backends
-@pytest.mark.slow
-def test_sums_of_2_to_the_30_values(gpukit, backend):
-    count = 2**30
-    got = gpukit.array(
-        "eval", "[sum(float32(i0 * 0 + 0.1)), sum(i0 * 0 + 0.1), sum(i0)]", "--shape", count, "--backend", backend
-    )
-    assert_equal(got, np.array([count * float(np.float32(0.1)), count * 0.1, count * (count - 1) / 2]))
+@pytest.mark.parametrize(
+    "top, dtype", [(255, "uint8"), (256, "uint16"), (-1, "int32"), (70000, "int32"), (2**40, "int64")]
+)
+def test_integers_take_the_smallest_depth_of_a_tiff(gpukit, top, dtype):
+    words = ["eval", f"where(i0 > 0, {top}, 0)", "--shape", "2x3", "-o", "x.tif"]
+    gpukit.run(*words)
+    assert_equal(tifffile.imread(gpukit.folder / "x.tif"), np.array([[0] * 3, [top] * 3], dtype))
+    gpukit.run(*words, "--dtype", "int64")
+    assert tifffile.imread(gpukit.folder / "x.tif").dtype == "int64"
 
 
-@every_route
-def test_empty_arrays(gpukit, route):
-    a = np.zeros((0, 3), "float32")
-    assert_equal(evaluate(gpukit, route, "a + 1", a=a), a)
-    assert_equal(
-        evaluate(gpukit, route, "[sum(a, axis=0), prod(a, axis=0), all(a, axis=0)]", a=a),
-        np.float32([[0] * 3, [1] * 3, [1] * 3]),
-    )
+def test_a_table_of_arrays_gets_a_note(gpukit):
+    bind(gpukit, a=random(4))
+    words = ["batch", "a.npy", "--table", "t.csv", "--", "eval"]
+    assert "only single numbers" in gpukit.run(*words, "x + 1").stderr
+    assert "only single numbers" not in gpukit.run(*words, "sum(x)").stderr
+
+
+def test_dark_pictures_keep_their_depth_when_stacked(gpukit):
+    grey = random((4, 5), "uint8").astype("uint16")
+    Image.fromarray(grey).save(gpukit.folder / "g.png")
+    gpukit.run("stack", "g.png", "g.png", "g.png", "--axis", -1, "-o", "rgb.png")
+    assert_equal(gpukit.array("convert", "rgb.png"), np.stack([grey] * 3, axis=-1))
 
 
 @every_route
@@ -322,6 +301,8 @@ def test_fields(gpukit, route):
         ("max(a[:0])", "^^^", "no max"),
         ("a*1j < 1", "     ^", "complex"),
         ("a[5]", " ^^^", "no index 5"),
+        ("b[2,0]", " ^^^^^", "double brackets"),
+        ("dot(b, b)", "^^^", "matmul"),
         ("a[a > 0]", " ^^^^^^^", "select"),
         ("i2", "^^", "no axis 2"),
         ("a; exit(0)", " ^", "does not belong"),
@@ -415,14 +396,6 @@ def test_arrays_larger_than_the_card_stream(card):
     )
     assert card.report["pieces"] > 8
     assert_equal(got, a * row + column - np.arange(a.size, dtype="float32").reshape(a.shape))
-
-
-def test_the_result_does_not_depend_on_the_threads(gpukit):
-    names = bind(gpukit, a=random(900001, "float64"))
-    first, second = (
-        gpukit.array("eval", "sin(a) / sum(a)", *names, "--backend", "cpu", "--threads", n) for n in (1, 5)
-    )
-    assert_equal(first, second)
 
 
 @needs_nvrtc

@@ -50,7 +50,8 @@ def assert_documented(share):
 def completions(share, line):
     words = line.split(" ")
     bash = f'. $0; COMP_WORDS=("$@"); COMP_CWORD={len(words) - 1}; _gpukit; echo "${{COMPREPLY[@]}}"'
-    zsh = f'compadd() {{ shift; print -- ${{(M)@:#$words[-1]*}} }}; words=("$@"); CURRENT={len(words)}; f() {{ . $1 }}; f $0'
+    zsh = "compadd() { shift; print -- ${(M)@:#$words[-1]*} }; "
+    zsh += f'words=("$@"); CURRENT={len(words)}; f() {{ . $1 }}; f $0'
     yield output_of("bash", "-c", bash, share / "bash-completion/completions/gpukit", *words).split()
     yield output_of("zsh", "-fc", zsh, share / "zsh/site-functions/_gpukit", *words).split()
     fish = output_of(

@@ -1,6 +1,7 @@
 """Kernels of the user's own."""
 
 import json
+import math
 import shutil
 
 import numpy as np
@@ -37,7 +38,20 @@ __global__ void reverse(int* a) {
 __global__ void wild(int* a) { a[1L << 40] = 1; }
 __global__ void count(int* a) { if (threadIdx.x == 0) atomicAdd(a, EXTRA); }
 __global__ void tiny(float* a) { *a = *a + *a; }
+/* __global__ void retired() {} */
+__global__ void place(int* a, int rows, int columns) {
+  int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  if (x < columns && y < rows) a[y * columns + x] = y * columns + x;
+}
+__global__ void number(int* a, int count) {
+  int i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < count) a[i] = i;
+}
+enum class Mode { kA, kB };
+namespace { struct Hidden { float x; }; }
+namespace inner { __global__ void moded(Hidden* a, Mode mode) {} }
 """
+CONSTANTS = {"PI": math.pi, "PI_2": math.pi / 2, "E": math.e, "SQRT2": 2**0.5, "LN2": math.log(2), "1_PI": 1 / math.pi}
 BODY = np.dtype([("x", "f4"), ("id", "i4"), ("mass", "f8")])
 
 
@@ -85,7 +99,8 @@ ADD = ["add.cu:add", "in:a.npy", "in:b.npy", "out:float32:1000", "int32:1000"]
         (["mine/k.cu:doublify", "inout:d.npy"], r"float\*.*holds float64"),
         (["mine/k.cu:drift", "inout:packed.npy", "in:step.npy"], "12 bytes, and the struct has 16"),
         (["mine/k.cu:drift", "inout:bodies.npy", "in:bodies.npy"], "96 bytes, not 16"),
-        (["mine/k.cu:gone"], "no kernel gone. It has doublify, drift, split, shift"),
+        (["mine/k.cu:gone"], "no kernel gone. It has doublify, drift, split, shift.* tiny, place"),
+        (["mine/k.cu:inner::moded", "in:a.npy", "float32:1"], "parameter 2 .* int32:VALUE"),
         (["add.cu"], "which kernel.* add, scale"),
         (["add.cu:add);int x("], "not a kernel's name"),
         ([*ADD, "--block", "64x64"], "1024 threads"),
@@ -104,6 +119,41 @@ def test_compiler_errors_have_file_and_line_without_a_gpu(tool):
     assert 'mine/bad.cu(3): error: identifier "missing" is undefined' in said
     assert "needs its arguments" in tool.run("kernel", "add.cu:scale", code=2).stderr
     tool.alone(CUDA_VISIBLE_DEVICES="").fails(4, "kernel", *ADD, saying="no usable GPU")
+
+
+def test_advice_on_names_and_host_code(tool):
+    assert "needs its namespace" in tool.run("kernel", "mine/k.cu:moded", code=2).stderr
+    tool.write("host.cu", "#include <iostream>\n__global__ void k() {}\nint main() { k<<<1, 1>>>(); }\n")
+    assert "device code alone" in tool.run("kernel", "host.cu", code=2).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("order", [1, -1])
+def test_c_headers_mix_with_the_toolkits(tool, order):
+    headers = ["stdint.h", "climits", "float.h", "math.h", "cuda/std/complex", "cooperative_groups.h"][::order]
+    claims = [f"M_{name} == {value!r}" for name, value in CONSTANTS.items()]
+    claims += [f"{t.upper()}_MAX == {np.iinfo(t).max}ULL" for t in ["int8", "uint16", "uint32", "int64", "uint64"]]
+    claims += ["INFINITY > DBL_MAX", f"FLT_MAX == {float(np.finfo('f4').max)!r}", "LLONG_MIN == INT64_MIN"]
+    lines = [f"#include <{header}>" for header in headers] + [f"static_assert({claim});" for claim in claims]
+    tool.write("all.cu", "\n".join([*lines, "__global__ void k(int64_t* a, cuda::std::complex<float>* z) {}"]))
+    tool.fails(2, "kernel", "all.cu", saying="takes 2 argument")
+
+
+@gpu
+@pytest.mark.parametrize("options", [[], ["--block", "256x1"], ["--block", "256,1,1"], ["--block", "16x4"], ["--tune"]])
+def test_the_grid_has_the_axes_that_the_kernel_reads(tool, options):
+    expected = np.arange(70 * 300, dtype="int32").reshape(70, 300)
+    assert_equal(
+        tool.array("kernel", "mine/k.cu:place", "out:int32:70x300", "int32:70", "int32:300", *options), expected
+    )
+    if "16x4" not in options:
+        assert_equal(tool.array("kernel", "mine/k.cu:number", "out:int32:70x300", "int32:21000", *options), expected)
+
+
+@gpu
+def test_a_flat_array_for_a_kernel_of_two_axes_gets_a_note(tool):
+    tool.array("kernel", "mine/k.cu:place", "out:int32:12", "int32:3", "int32:4")
+    assert "--grid sets it" in tool.notes
 
 
 @gpu

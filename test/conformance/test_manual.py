@@ -12,7 +12,14 @@ from harness import ROOT, assert_close, backends, random, wide
 def run_lines(tool, lines):
     assert len(lines) > 5
     script = "\n".join(lines)
-    done = subprocess.run(["bash", "-eo", "pipefail", "-xc", script], cwd=tool.folder, env=tool.environment, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        ["bash", "-eo", "pipefail", "-xc", script],
+        cwd=tool.folder,
+        env=tool.environment,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
     assert done.returncode == 0, done.stderr[-1000:]
 
 

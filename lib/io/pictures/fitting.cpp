@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/core/conversion.hpp"
+#include "lib/core/statistics.hpp"
 
 namespace gpukit::io {
 namespace {
@@ -92,6 +93,13 @@ Array with_channels(const Array& picture, Index channels, const Workspace& host)
   return result;
 }
 
+// Few programs open a picture of 64-bit integers.
+DType narrowest_for(const Array& integers, const Workspace& host) {
+  const Statistics s = statistics_of(integers, host.workers);
+  if (s.lowest >= 0 && s.highest <= UINT16_MAX) return s.highest <= UINT8_MAX ? DType::kUint8 : DType::kUint16;
+  return s.lowest >= INT32_MIN && s.highest <= INT32_MAX ? DType::kInt32 : DType::kInt64;
+}
+
 // A profile describes grey, RGB or CMYK, and means nothing for pixels of another kind.
 bool profile_fits(const std::string& profile, Index channels) {
   constexpr size_t kColourSpace = 16;
@@ -156,6 +164,8 @@ Toned fit_picture(const Array& array, const Format& format, const Tone& tone, co
     toned = to_picture(std::move(toned.picture), tone,
                        format.samples == Samples::kByte ? DType::kUint8 : DType::kUint16, host);
   Array& picture = toned.picture;
+  if (format.samples == Samples::kAny && picture.dtype() == DType::kInt64 && picture.spec.metadata.widened)
+    picture = cast_array(picture, narrowest_for(picture, host), host);
   if (format.samples == Samples::kFloat && picture.dtype() != DType::kFloat32)
     picture = cast_array(picture, DType::kFloat32, host);
 

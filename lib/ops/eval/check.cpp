@@ -7,11 +7,16 @@
 
 #include "lib/core/comparison.hpp"
 #include "lib/ops/eval/evaluation.hpp"
+#include "lib/ops/eval/meanings.hpp"
 
 namespace gpukit {
 namespace {
 
+using expr::Arguments;
 using expr::Fold;
+using expr::is_nan;
+using expr::is_unbounded;
+using expr::Meaning;
 using expr::Node;
 using expr::Pass;
 using Real = long double;
@@ -21,131 +26,8 @@ struct Bounded {
   Real bound = 0;
 };
 
-using Arguments = std::array<Precise, 3>;
-using Meaning = std::function<Precise(const Arguments&)>;
-
-bool is_nan(Precise z) { return std::isnan(z.real()) || std::isnan(z.imag()); }
-bool is_inf(Precise z) { return std::isinf(z.real()) || std::isinf(z.imag()); }
 Real modulus(Precise z) { return z.imag() == 0 ? std::fabs(z.real()) : std::abs(z); }
 Real distance(Precise a, Precise b) { return copy_error(a, b) == 0 ? 0 : is_nan(a - b) ? HUGE_VALL : modulus(a - b); }
-
-Real remainder_of(Real a, Real b) {
-  const Real rest = std::fmod(a, b);
-  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
-// These have the same name in the standard library.
-#define GPUKIT_REAL(name) {#name, [](Real a, Real) -> Real { return std::name(a); }}
-#define GPUKIT_BOTH(name) {#name, [](Precise a, Precise) -> Precise { return std::name(a); }}
-
-Meaning meaning_of(const expr::Primitive& primitive) {
-  static const std::map<std::string_view, Real (*)(Real, Real)> kReal{
-      GPUKIT_REAL(sqrt),
-      GPUKIT_REAL(cbrt),
-      GPUKIT_REAL(exp),
-      GPUKIT_REAL(exp2),
-      GPUKIT_REAL(expm1),
-      GPUKIT_REAL(log),
-      GPUKIT_REAL(log2),
-      GPUKIT_REAL(log10),
-      GPUKIT_REAL(log1p),
-      GPUKIT_REAL(sin),
-      GPUKIT_REAL(cos),
-      GPUKIT_REAL(tan),
-      GPUKIT_REAL(sinh),
-      GPUKIT_REAL(cosh),
-      GPUKIT_REAL(tanh),
-      GPUKIT_REAL(asin),
-      GPUKIT_REAL(acos),
-      GPUKIT_REAL(atan),
-      GPUKIT_REAL(asinh),
-      GPUKIT_REAL(acosh),
-      GPUKIT_REAL(atanh),
-      GPUKIT_REAL(erf),
-      GPUKIT_REAL(erfc),
-      GPUKIT_REAL(tgamma),
-      GPUKIT_REAL(floor),
-      GPUKIT_REAL(ceil),
-      GPUKIT_REAL(trunc),
-      GPUKIT_REAL(rint),
-      GPUKIT_REAL(fabs),
-      GPUKIT_REAL(isnan),
-      GPUKIT_REAL(isinf),
-      GPUKIT_REAL(isfinite),
-      {"signbit", [](Real a, Real) -> Real { return std::signbit(a) ? 1 : 0; }},
-      {"add", [](Real a, Real b) { return a + b; }},
-      {"subtract", [](Real a, Real b) { return a - b; }},
-      {"multiply", [](Real a, Real b) { return a * b; }},
-      {"divide", [](Real a, Real b) { return a / b; }},
-      {"negative", [](Real a, Real) { return -a; }},
-      {"sign", [](Real a, Real) { return a == 0 || std::isnan(a) ? std::fabs(a) : std::copysign(1.0L, a); }},
-      {"pow", [](Real a, Real b) { return std::pow(a, b); }},
-      {"atan2", [](Real a, Real b) { return std::atan2(a, b); }},
-      {"hypot", [](Real a, Real b) { return std::hypot(a, b); }},
-      {"copysign", [](Real a, Real b) { return std::copysign(a, b); }},
-      {"fmod", [](Real a, Real b) { return std::fmod(a, b); }},
-      {"modulo", [](Real a, Real b) { return remainder_of(a, b) == 0 ? std::copysign(0.0L, b) : remainder_of(a, b); }},
-      {"floor_divide",
-       [](Real a, Real b) {
-         return b == 0 || a == 0 ? a / b
-                : std::isinf(b)  ? (a - a) - (a * b < 0)
-                                 : std::fabs(std::rint((a - remainder_of(a, b)) / b)) * std::copysign(1.0L, a / b);
-       }},
-      {"minimum", [](Real a, Real b) { return std::isunordered(a, b) ? NAN : std::min(b, a); }},
-      {"maximum", [](Real a, Real b) { return std::isunordered(a, b) ? NAN : std::max(b, a); }},
-      {"less", [](Real a, Real b) -> Real { return a < b; }},
-      {"less_equal", [](Real a, Real b) -> Real { return a <= b; }},
-      {"equal", [](Real a, Real b) -> Real { return a == b; }},
-      {"logical_not", [](Real a, Real) { return 1 - a; }},
-      {"bitwise_and", [](Real a, Real b) -> Real { return std::llrint(a) & std::llrint(b); }},
-      {"bitwise_or", [](Real a, Real b) -> Real { return std::llrint(a) | std::llrint(b); }},
-      {"bitwise_xor", [](Real a, Real b) -> Real { return std::llrint(a) ^ std::llrint(b); }},
-      {"left_shift", [](Real a, Real b) { return a * std::exp2(std::min(b, 64.0L)); }},
-      {"right_shift", [](Real a, Real b) { return std::floor(a / std::exp2(std::min(b, 64.0L))); }}};
-  static const std::map<std::string_view, Precise (*)(Precise, Precise)> kComplex{
-      GPUKIT_BOTH(sqrt),
-      GPUKIT_BOTH(exp),
-      GPUKIT_BOTH(log),
-      GPUKIT_BOTH(sin),
-      GPUKIT_BOTH(cos),
-      GPUKIT_BOTH(tan),
-      GPUKIT_BOTH(sinh),
-      GPUKIT_BOTH(cosh),
-      GPUKIT_BOTH(tanh),
-      GPUKIT_BOTH(real),
-      GPUKIT_BOTH(imag),
-      GPUKIT_BOTH(conj),
-      {"add", [](Precise a, Precise b) { return a + b; }},
-      {"subtract", [](Precise a, Precise b) { return a - b; }},
-      {"multiply", [](Precise a, Precise b) { return a * b; }},
-      {"divide", [](Precise a, Precise b) { return a / b; }},
-      {"negative", [](Precise a, Precise) { return -a; }},
-      {"sign", [](Precise a, Precise) { return a == 0.0L ? a : a / std::abs(a); }},
-      {"fabs", [](Precise a, Precise) -> Precise { return std::abs(a); }},
-      {"pow",
-       [](Precise a, Precise b) {
-         return b == 0.0L ? 1 : a == 0.0L && b.real() <= 0 ? Precise(NAN, NAN) : std::pow(a, b);
-       }},
-      {"equal", [](Precise a, Precise b) -> Precise { return a == b; }},
-      {"isnan", [](Precise a, Precise) -> Precise { return is_nan(a); }},
-      {"isinf", [](Precise a, Precise) -> Precise { return is_inf(a); }},
-      {"isfinite", [](Precise a, Precise) -> Precise { return !is_nan(a) && !is_inf(a); }}};
-  const std::string_view name = primitive.name;
-  const DType type = primitive.result;
-  if (name == "where") return [](const Arguments& x) { return x[0] != 0.0L ? x[1] : x[2]; };
-  if (name == "make_complex") return [](const Arguments& x) { return Precise(x[0].real(), x[1].real()); };
-  if (name == "cast") {
-    return [type](const Arguments& x) -> Precise {
-      return type == DType::kBool ? Real(x[0] != 0.0L) : is_floating(type) ? x[0] : std::trunc(x[0].real()) + 0;
-    };
-  }
-  if (is_complex(primitive.argument)) return [f = kComplex.at(name)](const Arguments& x) { return f(x[0], x[1]); };
-  // An integer divided by zero gives 0.
-  return [f = kReal.at(name), whole = !is_floating(type)](const Arguments& x) {
-    const Real value = f(x[0].real(), x[1].real());
-    return !whole ? value : std::isfinite(value) ? value + 0 : 0;
-  };
-}
 
 class Reference {
  public:
@@ -217,6 +99,10 @@ class Reference {
                    ? HUGE_VALL
                    : worst * (node.arguments.size() > 1 ? 1.5L : 1);
     }
+    // C and NumPy have different rules for complex infinities.
+    if (is_complex(node.type) && name != "where" && name != "cast" && std::ranges::any_of(x, is_unbounded) &&
+        is_complex(node.primitive->argument))
+      return {value, HUGE_VALL};
     if (bounds > 0.1 && node.primitive->flops > 8) bound = std::max(bound, bounds * (1 + modulus(value)));
     if (name == "equal" && bounds > 0 && distance(x[0], x[1]) <= bounds) bound = 1;
     if (node.type == DType::kBool) return {value, std::min(bound, 1.0L)};
@@ -227,7 +113,7 @@ class Reference {
     const bool library = node.primitive->flops > 8 ||
                          (is_complex(node.type) && node.primitive->arity == 2 && name != "make_complex") ||
                          (is_complex(node.primitive->argument) && (name == "fabs" || name == "sign"));
-    if (is_inf(near) || is_nan(near)) return {near, is_complex(node.type) && library ? HUGE_VALL : bound};
+    if (is_unbounded(near)) return {near, is_complex(node.type) && library ? HUGE_VALL : bound};
     if (bound == 0 && !library && near == value) return {near};
     const Real growth =
         name == "pow" && is_complex(node.type) && x[0] != 0.0L ? 1 + modulus(x[1]) * (1 + modulus(std::log(x[0]))) : 1;
@@ -257,10 +143,9 @@ class Reference {
     if (fold.kind <= Fold::Kind::kCompensatedSum) {
       const auto term = [&](Index i) {
         const Bounded one = value(i);
-        return Bounded{one.value,
-                       one.bound + (std::isfinite(modulus(one.value))
-                                        ? (fold.kind == Fold::Kind::kSum ? 4096 : 4) * rounding * modulus(one.value)
-                                        : 0)};
+        const auto size = [](Real part) { return std::isfinite(part) ? std::fabs(part) : 0; };
+        return Bounded{one.value, one.bound + (fold.kind == Fold::Kind::kSum ? 4096 : 4) * rounding *
+                                                  std::hypot(size(one.value.real()), size(one.value.imag()))};
       };
       return total(0, fold.length, term, workers);
     }
@@ -268,13 +153,26 @@ class Reference {
     workers.for_ranges(fold.length, kGrain, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) values[i] = value(i);
     });
-    if (fold.kind != Fold::Kind::kProduct) return by_order(fold, values);
+    return fold.kind == Fold::Kind::kProduct ? product_of(values, is_complex(pass.result().dtype), rounding)
+                                             : by_order(fold, values);
+  }
+
+  static Bounded product_of(const std::vector<Bounded>& values, bool complex, Real rounding) {
     Precise product = 1;
     Real widest = 1;
+    Index exponent = 0;
+    const auto scale = [&](Index shift) {
+      product = {std::scalbln(product.real(), shift), std::scalbln(product.imag(), shift)};
+      widest = std::scalbln(widest, shift);
+      exponent -= shift;
+    };
     for (const Bounded& factor : values) {
-      product = is_complex(pass.result().dtype) ? product * factor.value : product.real() * factor.value.real();
+      if (complex && is_unbounded(factor.value)) return {factor.value, HUGE_VALL};
+      product = complex ? product * factor.value : product.real() * factor.value.real();
       widest *= modulus(factor.value) * (1 + 4 * rounding) + factor.bound;
+      if (std::isnormal(widest)) scale(-std::ilogb(widest));
     }
+    scale(exponent);
     return {product, rounding == 0 && widest == modulus(product)
                          ? 0
                          : distance(widest, modulus(product)) + (rounding > 0 ? DBL_MIN : 0)};
@@ -323,7 +221,7 @@ double error_of(const expr::Program& program, Inputs inputs, const Array& result
     const auto [value, bound] = reference.element(program.passes.size() - 1, index);
     const Precise got = precise_at(result, index);
     if (copy_error(got, value) == 0 || std::isinf(bound)) return 0.0;
-    if (is_nan(got - value) || is_inf(got - value)) return scaled_error(Exact(got), Exact(value), 1);
+    if (is_unbounded(got - value)) return scaled_error(Exact(got), Exact(value), 1);
     return static_cast<double>(modulus(got - value) / (bound + epsilon_of(result.dtype()) * modulus(value)));
   };
   return worst_error(result.spec.stored(), 16 * static_cast<double>(program.passes.back().nodes.size()), workers,

@@ -35,6 +35,7 @@ class EvalProblem final : public Problem {
     for (const auto& [name, spec] : scope_.arrays) inputs.push_back({spec.dtype, spec.shape});
     output = program_.result;
     output->metadata = meaning_of(output->shape, scope_);
+    output->metadata.widened = output->dtype == DType::kInt64;
   }
 
   [[nodiscard]] const expr::Program& program() const { return program_; }

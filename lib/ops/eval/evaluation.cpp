@@ -26,8 +26,8 @@ void report(unsigned faults, Log& log) {
     fail(ErrorKind::kAnswer, "an integer has a negative power or shift. For a fraction, write float64(x) ** y.");
   if ((faults & fused::kOverflow) != 0) {
     fail(ErrorKind::kAnswer,
-         "a value overflows int64, or does not fit the integer type that it is converted to. Compute with "
-         "float64(x), or clip() it first.");
+         "a value overflows int64, or does not fit the integer type that it is converted to, as NaN never does. Both "
+         "sides of a where() count. Compute with float64(x), and use nan_to_num() and clip() before converting.");
   }
   if ((faults & fused::kZeroDivisor) != 0) log.note("an integer was divided by zero, which gives 0.");
 }

@@ -93,8 +93,8 @@ std::vector<Configuration> configurations_of(const LaunchOptions& options) {
   return all;
 }
 
-cuda::Extents grid_covering(const Shape& shape, const cuda::Extents& block) {
-  const size_t rank = block[2] > 1 ? 3 : block[1] > 1 ? 2 : 1;
+cuda::Extents grid_covering(const Shape& shape, const cuda::Extents& block, size_t grid_rank) {
+  const size_t rank = std::max<size_t>(block[2] > 1 ? 3 : block[1] > 1 ? 2 : 1, std::min(grid_rank, shape.size()));
   if (rank > 1 && shape.size() < rank)
     refuse("the block is {}, but the array that the grid covers is {}. Give --grid.", describe(block),
            gpukit::describe(shape));

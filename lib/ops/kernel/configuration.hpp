@@ -28,8 +28,8 @@ constexpr size_t kMostConfigurations = 512;
 // One, unless they are tuned.
 std::vector<Configuration> configurations_of(const LaunchOptions& options);
 
-// A thread for each element, or along each axis of the block for each row, column and so on.
-cuda::Extents grid_covering(const Shape& shape, const cuda::Extents& block);
+// A thread for each element, or for each row, column and so on if the block or the kernel's grid has several axes.
+cuda::Extents grid_covering(const Shape& shape, const cuda::Extents& block, size_t grid_rank);
 
 std::string describe(const cuda::Extents& extents);
 

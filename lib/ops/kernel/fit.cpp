@@ -38,6 +38,7 @@ std::optional<Known> known_type(std::string_view type) {
                                                         {"float", kFloat32},
                                                         {"double", kFloat64}};
   type = trim(type.substr(0, std::min({type.find_first_of("*("), type.find(" const"), type.find(" volatile")})));
+  if (type.empty()) return std::nullopt;  // "(anonymous namespace)::T"
   if (type.ends_with("::complex<float>") || type.ends_with("::complex<double>"))
     return Known{floating_type(true, type.ends_with("double>"))};
   const bool vector = type.back() >= '1' && type.back() <= '4';

@@ -52,11 +52,18 @@ void prepare(Candidate& candidate, const Task& task, const Configuration& wanted
   kernel.allow_shared(wanted.shared_bytes);
 
   const std::optional<Shape> shape = shape_to_cover(task.arguments);
-  const Index needed = !shape ? 1 : wanted.grid ? INT64_MAX : std::max<Index>(element_count(*shape), 1);
+  const size_t grid_rank = candidate.built->grid_rank;
+  const size_t rank = shape ? std::min(grid_rank, shape->size()) : 0;
+  const Index needed = !shape        ? 1
+                       : wanted.grid ? INT64_MAX
+                                     : std::max<Index>(rank > 1 ? (*shape)[rank - 1] : element_count(*shape), 1);
+  if (shape && !wanted.grid && rank < grid_rank && grid_rank > 1 && &wanted == task.configurations.data())
+    workspace.log->note(fmt::format("{} reads a blockIdx of {} axes, but the grid covers {}. --grid sets it.", name,
+                                    grid_rank, gpukit::describe(*shape)));
   const cuda::Extents block =
       wanted.block.value_or(cuda::Extents{std::min(kernel.fullest_block(wanted.shared_bytes), needed), 1, 1});
   candidate.geometry = {wanted.grid ? *wanted.grid
-                        : shape     ? grid_covering(*shape, block)
+                        : shape     ? grid_covering(*shape, block, grid_rank)
                                     : cuda::Extents{1, 1, 1},
                         block, wanted.shared_bytes};
   if (candidate.geometry.threads() > resources.most_threads)

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "lib/core/config.hpp"
-#include "lib/cuda/compiler.hpp"
+#include "lib/ops/kernel/headers.hpp"
 
 namespace gpukit::kernel {
 namespace {
@@ -20,62 +20,25 @@ template <class GpukitT> __device__ constexpr unsigned long gpukit_size() {
 }
 template <class GpukitT> struct gpukit_describe { using gpukit_type = gpukit_parameter<GpukitT, sizeof(GpukitT), 0>; };
 template <class GpukitT> struct gpukit_describe<GpukitT*> { using gpukit_type = gpukit_parameter<GpukitT*, 8, gpukit_size<GpukitT>()>; };
+template <class GpukitT> requires(__is_enum(GpukitT)) struct gpukit_describe<GpukitT> : gpukit_describe<__underlying_type(GpukitT)> {};
 template <class...> struct gpukit_list {};
 template <class... GpukitT> __device__ gpukit_list<typename gpukit_describe<GpukitT>::gpukit_type...> gpukit_parameters(void (*)(GpukitT...));
 template <class> __global__ void gpukit_signature() {}
 )";
 
-// NVRTC has the functions of these headers built in, but not the files, which most kernels name.
-std::vector<cuda::SourceFile> stand_in_headers() {
-  const std::string integers = R"(#pragma once
-typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long int64_t; typedef long intptr_t;
-typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t; typedef unsigned long uint64_t;
-typedef unsigned long uintptr_t;
-namespace std { using ::int8_t, ::int16_t, ::int32_t, ::int64_t, ::uint8_t, ::uint16_t, ::uint32_t, ::uint64_t, ::size_t; }
-)";
-  const std::string limits = R"(#pragma once
-#define INT_MAX 0x7fffffff
-#define INT_MIN (-INT_MAX - 1)
-#define UINT_MAX 0xffffffffU
-#define FLT_MAX 0x1.fffffep127F
-#define FLT_MIN 0x1p-126F
-#define FLT_EPSILON 0x1p-23F
-#define DBL_MAX 0x1.fffffffffffffp1023
-#define DBL_MIN 0x1p-1022
-#define DBL_EPSILON 0x1p-52
-)";
-  const std::string mathematics = R"(#pragma once
-#define M_PI 3.14159265358979323846
-#define M_E 2.71828182845904523536
-#define INFINITY __int_as_float(0x7f800000)
-#define NAN __int_as_float(0x7fffffff)
-namespace std { using ::abs, ::fabs, ::sqrt, ::exp, ::log, ::pow, ::sin, ::cos, ::tan, ::tanh, ::atan2, ::floor, ::ceil, ::fma, ::fmin, ::fmax, ::isnan; }
-)";
-  std::vector<cuda::SourceFile> headers;
-  const auto add = [&](std::string_view stem, const std::string& text) {
-    headers.push_back({fmt::format("{}.h", stem), text});
-    headers.push_back({fmt::format("c{}", stem), fmt::format("#include <{}.h>\n", stem)});
-  };
-  add("stdint", integers);
-  add("limits", limits);
-  add("float", "#include <limits.h>\n");
-  add("math", mathematics);
-  add("stdio", "namespace std { using ::printf; }\n");
-  for (const char* const stem : {"stdlib", "stddef", "string", "assert"})
-    add(stem, "namespace std { using ::size_t; }\n");
-  for (const char* const name : {"cuda.h", "cuda_runtime.h", "device_launch_parameters.h"})
-    headers.push_back({name, "\n"});
-  return headers;
-}
-
-// The toolkit that gpukit was built with need not be on this machine.
-std::vector<std::string> header_folders() {
-  const char* const home = std::getenv("CUDA_HOME");
-  std::vector<std::string> folders{home != nullptr ? fmt::format("{}/include", home) : ""};
-  for (const std::string_view folder : split(kToolkitHeaders, ";")) folders.emplace_back(folder);
-  folders.emplace_back("/usr/local/cuda/include");
-  std::erase(folders, "");
-  return folders;
+// The file's other kernels are in its PTX too, and so are the functions that were not inlined, which any may call.
+size_t grid_rank_in(std::string_view ptx, const std::string& symbol) {
+  size_t rank = 1;
+  bool others = false;
+  for (const std::string_view line : split(ptx, "\n")) {
+    if (line.find(".entry ") != std::string_view::npos)
+      others = line.find(" " + symbol + "(") == std::string_view::npos;
+    if (line.find(".func ") != std::string_view::npos) others = false;
+    if (others) continue;
+    if (line.find("%ctaid.z") != std::string_view::npos) return 3;
+    if (line.find("%ctaid.y") != std::string_view::npos) rank = 2;
+  }
+  return rank;
 }
 
 std::vector<Parameter> parameters_in(const std::string& symbol) {
@@ -115,14 +78,17 @@ Source::Source(std::string path, std::string text, std::string name, std::vector
   for (const std::string& folder : header_folders()) {
     options_.insert(options_.end(), {fmt::format("-I{}", folder), fmt::format("-I{}/cccl", folder)});
   }
-  options_.insert(options_.end(), {"-default-device", "-lineinfo"});
+  options_.insert(options_.end(), {"-default-device", "-lineinfo", "--pre-include=math.h"});
 }
 
 // By the look of the text, which is enough for a default and for advice.
 std::vector<std::string> Source::kernel_names() const {
   std::vector<std::string> names;
-  for (size_t at = 0; (at = text_.find("__global__", at)) != std::string::npos; ++at) {
-    if (text_.rfind("//", at) + 1 > text_.rfind('\n', at) + 1) continue;
+  for (size_t at = 0; at < text_.size(); ++at) {
+    const std::string_view rest = std::string_view(text_).substr(at);
+    if (rest.starts_with("//") || rest.starts_with("/*"))
+      at += std::min(rest.find(rest[1] == '/' ? "\n" : "*/", 2), rest.size());
+    if (!rest.starts_with("__global__")) continue;
     for (size_t bracket = at; (bracket = text_.find('(', bracket + 1)) != std::string::npos;) {
       const std::string_view before = trim(std::string_view(text_).substr(at, bracket - at));
       const std::string_view word = before.substr(before.find_last_of(" \t\n)") + 1);
@@ -136,16 +102,26 @@ std::vector<std::string> Source::kernel_names() const {
 
 void Source::refuse_with(const std::string& log) const {
   const bool in_file = log.find("error") < log.rfind('\n', log.find("__nv_name_map")) + 1;
-  if (in_file || log.find("__nv_name_map") == std::string::npos)
-    throw Error(ErrorKind::kUsage, fmt::format("{} does not compile.", path_), std::string(trim(log)));
-  const std::string stem = name_.substr(0, name_.find('<'));
+  if (in_file || log.find("__nv_name_map") == std::string::npos) {
+    const bool for_host = log.find("open source file") != std::string::npos || text_.find("<<<") != std::string::npos ||
+                          text_.find(" main(") != std::string::npos;
+    throw Error(ErrorKind::kUsage,
+                fmt::format("{} does not compile.{}", path_,
+                            for_host ? " It must be device code alone, without main() or the C++ library; cuda/std has "
+                                       "part of that. -I finds your own headers."
+                                     : ""),
+                std::string(trim(log)));
+  }
+  const std::string whole_stem = name_.substr(0, name_.find('<'));
+  const std::string stem = whole_stem.substr(whole_stem.rfind(':') + 1);
   const std::vector<std::string> names = kernel_names();
   if (std::ranges::count(names, stem) == 0)
     refuse("{} has no kernel {}. It has {}.", path_, name_,
            names.empty() ? "no __global__ function" : join(names, ", "));
   throw Error(ErrorKind::kUsage,
-              fmt::format("{} does not name one kernel of {}. A template needs its arguments, as in '{}:{}<float>'.",
-                          name_, path_, path_, stem),
+              fmt::format("{} does not name one kernel of {}. It needs its namespace, if it has one, and a template "
+                          "needs its arguments, as in '{}:{}<float>'.",
+                          name_, path_, path_, whole_stem),
               std::string(trim(log)));
 }
 
@@ -161,8 +137,11 @@ const Built& Source::build(const Defines& defines, int architecture) {
     for (const auto& [name, value] : defines) compilation.options.push_back(fmt::format("-D{}={}", name, value));
     const cuda::Compiled compiled = cuda::compile(compilation, architecture);
     if (!compiled.succeeded) refuse_with(compiled.log);
-    return built_[{defines, architecture}] = {compiled.image, compiled.symbols[0], std::string(trim(compiled.log)),
+    return built_[{defines, architecture}] = {compiled.image,
+                                              compiled.symbols[0],
+                                              std::string(trim(compiled.log)),
                                               compiled.ptx.find("vprintf") != std::string::npos,
+                                              grid_rank_in(compiled.ptx, compiled.symbols[0]),
                                               parameters_in(compiled.symbols[1])};
   }
   fail(ErrorKind::kNoGpu, "no usable GPU: this gpukit was built without CUDA, so it cannot compile {}.", path_);

@@ -20,6 +20,7 @@ struct Built {
   std::string symbol;
   std::string warnings;
   bool prints = false;
+  size_t grid_rank = 1;  // 2 if it reads blockIdx.y, and 3 if blockIdx.z
   std::vector<Parameter> parameters;
 };
 

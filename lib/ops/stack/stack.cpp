@@ -17,6 +17,8 @@ Metadata meaning_of(const Request& request, size_t axis) {
   metadata.picture = first.picture && axis == 2 && rank == 2;
   metadata.alpha =
       metadata.stack ? first.alpha : metadata.picture && (request.inputs.size() == 2 || request.inputs.size() == 4);
+  const auto on_own_scale = [](const Spec& input) { return input.metadata.on_own_scale(); };
+  if (all_share(&Metadata::depth) && std::ranges::all_of(request.inputs, on_own_scale)) metadata.depth = first.depth;
   if (first.picture && all_share(&Metadata::resolution)) metadata.resolution = first.resolution;
   if (axis == 1 && rank == 1 && all_share(&Metadata::sample_rate)) metadata.sample_rate = first.sample_rate;
   if (all_share(&Metadata::origin)) metadata.origin.record = first.origin.record;
