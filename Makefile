@@ -70,7 +70,7 @@ fuzz: all .venv/bin/python
 	@tools/setup.sh fuzz
 	CC=clang-22 CXX=clang++-22 cmake -S . -B build-fuzz -G Ninja -DGPUKIT_CUDA=OFF -DGPUKIT_FUZZ=ON \
 	  -DGPUKIT_SANITIZE=address,undefined
-	cmake --build build-fuzz -j $(JOBS) --target gpukit-fuzz gpukit-fuzz-expression
+	cmake --build build-fuzz -j $(JOBS) --target gpukit-fuzz gpukit-fuzz-expression gpukit-fuzz-location
 	.venv/bin/python test/fuzz/run.py build-fuzz --seconds $(SECONDS) --jobs $(JOBS) $(FUZZ)
 
 # Needs a GPU, CuPy and pyvips-binary in PYTHON, and GPUKIT_CORPUS.

@@ -91,8 +91,14 @@ __device__ __forceinline__ void rotate_colours(const Rotation& r, const std::uin
   }
 }
 
+#if __CUDA_ARCH__ == 750
+constexpr int kLightBlocks = 4;  // Turing holds only 1,024 threads in a multiprocessor
+#else
+constexpr int kLightBlocks = 5;
+#endif
+
 template <class Sample, int kTaps>
-__global__ void __launch_bounds__(kBlockThreads, kTaps <= 2 && sizeof(Sample) < 8 ? 5 : 3)
+__global__ void __launch_bounds__(kBlockThreads, kTaps <= 2 && sizeof(Sample) < 8 ? kLightBlocks : 3)
     rotate_kernel(const __grid_constant__ Rotation r, const TileGrid grid, const Sample* __restrict__ in,
                   const Target target) {
   using T = Filtered<Sample>;

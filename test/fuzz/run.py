@@ -15,7 +15,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-TARGETS = ["npy", "npz", "mat", "mtx", "table", "bmp", "tga", "hdr", "pnm", "tiff", "wrappers", "expression"]
+# These have programs of their own, and take their seeds from the strings in a file of tests.
+TEXTS = {"expression": "test_eval.py", "location": "test_mandelbrot.py"}
+TARGETS = ["npy", "npz", "mat", "mtx", "table", "bmp", "tga", "hdr", "pnm", "tiff", "wrappers", *TEXTS]
 SEEDING = [
     "array_files",
     "sparse_files",
@@ -45,21 +47,21 @@ def gather_seeds(seeds):
                 (seeds / hashlib.sha256(content).hexdigest()).write_bytes(content[:LONGEST])
 
 
-def gather_expressions(seeds):
-    """Each string in the tests of eval, and their random expressions."""
+def gather_texts(seeds):
     sys.path.insert(0, str(ROOT / "test/conformance"))
-    tree = ast.parse((ROOT / "test/conformance/test_eval.py").read_text())
+    tree = ast.parse((ROOT / "test/conformance" / TEXTS[seeds.name]).read_text())
     texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-    texts += [importlib.import_module("expressions").case(seed)[0] for seed in range(200)]
+    if seeds.name == "expression":
+        texts += [importlib.import_module("expressions").case(seed)[0] for seed in range(200)]
     seeds.mkdir()
     for number, text in enumerate(texts):
         (seeds / str(number)).write_text(text)
 
 
 def seeds_of(build, target):
-    seeds = build / ("expressions" if target == "expression" else "seeds")
+    seeds = build / (target if target in TEXTS else "seeds")
     if not seeds.exists():
-        (gather_expressions if target == "expression" else gather_seeds)(seeds)
+        (gather_texts if target in TEXTS else gather_seeds)(seeds)
     return seeds
 
 
@@ -67,7 +69,7 @@ def fuzz(build, target, seconds):
     corpus, log = build / "corpus" / target, build / f"{target}.log"
     corpus.mkdir(parents=True, exist_ok=True)
     words = [
-        build / ("gpukit-fuzz-expression" if target == "expression" else "gpukit-fuzz"),
+        build / (f"gpukit-fuzz-{target}" if target in TEXTS else "gpukit-fuzz"),
         f"-max_len={LONGEST}",
         "-timeout=20",
         "-report_slow_units=20",

@@ -14,7 +14,9 @@ constexpr int kChunks = Halves::kRowBytes / sizeof(uint4);  // of 8 halves, in a
 struct Panel {
   uint4 chunks[kSide][kChunks];
 
+#if __CUDA_ARCH__ >= 800
   __device__ uint4& at(unsigned line, unsigned chunk) { return chunks[line][chunk ^ line % kChunks]; }
+#endif
 };
 
 struct Stage {

@@ -1,5 +1,7 @@
 #include "lib/ops/kernel/headers.hpp"
 
+#include <fmt/format.h>
+
 #include <cstdlib>
 
 #include "lib/core/config.hpp"
