@@ -25,4 +25,4 @@ while read -r library; do
 done <"$work/libraries" >"$licences/SOURCES"
 cp /usr/share/common-licenses/{LGPL-2.1,LGPL-3,GPL-3} "$licences"
 tar -C "$work" --owner 0 --group 0 -czf "$out/$name.tar.gz" "$name"
-ls "$out"/gpukit_*.deb "$out/$name.tar.gz"
+printf '%s\n' "$out"/gpukit_*.deb "$out/$name.tar.gz"

@@ -133,7 +133,7 @@ def case(seed):
         exact, *nudged = [maker.value(3) for maker in made]
         expected = np.asarray(exact.array)
         spread = np.max([np.abs(each.array.astype("complex128") - expected) for each in nudged], axis=0)
-    return exact.text, made[0].arrays, expected, 4 * np.nan_to_num(spread, nan=np.inf)
+        return exact.text, made[0].arrays, expected, 4 * np.nan_to_num(spread, nan=np.inf)
 
 
 def bind(tool, **arrays):

@@ -36,7 +36,7 @@ def test_dependencies_point_one_way():
         layer, text = layer_of(path.relative_to(ROOT)), path.read_text()
         assert {layer_of(name) for name in re.findall(r'#include "(.+)"', text)} <= MAY_INCLUDE[layer] | {layer}, path
         assert layer in ("cuda", "kernels") or not re.search(
-            r"#include <(nvrtc|cu(da|blas|fft|sparse|solver))", text
+            r"(?m)^#include <(nvrtc|cu(da|blas|fft|sparse|solver))", text
         ), path
         assert layer == "cmd" or not re.search(r"#include <(CLI|spdlog|iostream)|\b(printf|exit)\(", text), path
 
