@@ -9,7 +9,7 @@ add_executable(gpukit-rig ${rig_sources})
 target_link_libraries(gpukit-rig PRIVATE gpukit_cmd)
 
 # Only compiled here, so that they stay in step with the code. `make fuzz` links them.
-add_library(gpukit_fuzz OBJECT fuzz/readers.cpp fuzz/expression.cpp)
+add_library(gpukit_fuzz OBJECT fuzz/readers.cpp fuzz/expression.cpp fuzz/location.cpp)
 target_link_libraries(gpukit_fuzz PRIVATE gpukit_io)
 
 foreach(program gpukit-unit gpukit-rig)

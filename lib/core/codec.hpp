@@ -23,6 +23,9 @@ class Codec {
   // levels = (values - black) * gain. Returns how many were clipped.
   virtual Index map_levels(const Array& values, double black, double gain, Array& levels,
                            const Workspace& workspace) = 0;
+
+  // Gives back the decoders that are not in use.
+  virtual void trim() = 0;
 };
 
 }  // namespace gpukit

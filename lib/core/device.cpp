@@ -1,5 +1,6 @@
 #include "lib/core/device.hpp"
 
+#include "lib/core/codec.hpp"
 #include "lib/core/error.hpp"
 
 namespace gpukit {
@@ -13,5 +14,12 @@ Card::Card(std::unique_ptr<Device> device)
         if (!slot->pinned) fail(ErrorKind::kMemory, "no host memory could be pinned for copies to the GPU.");
         return slot;
       }) {}
+
+void Card::trim() {
+  streams_.clear();
+  slots_.clear();
+  if (Codec* const codec = device_->codec()) codec->trim();
+  memory_.trim(0);
+}
 
 }  // namespace gpukit

@@ -84,6 +84,12 @@ class Shelf {
             }};
   }
 
+  // Destroys those that are not out.
+  void clear() {
+    const std::scoped_lock lock(mutex_);
+    idle_.clear();
+  }
+
  private:
   std::function<std::unique_ptr<T>()> make_;
   std::mutex mutex_;
@@ -145,6 +151,9 @@ class Card {
   Pool& memory() { return memory_; }
   Shelf<Stream>::Lease lease_stream() { return streams_.lease(); }
   Shelf<Slot>::Lease lease_slot() { return slots_.lease(); }
+
+  // Gives back all that no job is using. A stream that has served cuBLAS or cuSOLVER holds tens of megabytes.
+  void trim();
 
  private:
   std::unique_ptr<Device> device_;

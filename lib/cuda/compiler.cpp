@@ -65,7 +65,8 @@ Compiled compile(const Compilation& compilation, int architecture) {
   require(GPUKIT_NVRTC(nvrtcVersion)(&major, &minor));
   if (compilation.quick && std::pair(major, minor) >= std::pair(12, 4))
     options.insert(options.end(), {"--minimal", "--split-compile=4"});
-  if (compilation.quick && std::pair(major, minor) >= std::pair(12, 9)) options.emplace_back("--no-cache");
+  // NVRTC's own cache answers with code that was compiled under another --use_fast_math.
+  if (std::pair(major, minor) >= std::pair(12, 9)) options.emplace_back("--no-cache");
   options.insert(options.end(), compilation.options.begin(), compilation.options.end());
   const nvrtcResult status = GPUKIT_NVRTC(nvrtcCompileProgram)(program, static_cast<int>(options.size()),
                                                                pointers(options, std::identity()).data());

@@ -18,7 +18,7 @@ struct Compilation {
   std::vector<std::string> options;
   std::vector<SourceFile> headers;
   std::vector<std::string> expressions;  // naming kernels, whose symbols are wanted
-  bool quick = false;  // without textures and the like, on several threads, and past NVRTC's own cache
+  bool quick = false;                    // without textures and the like, and on several threads
 };
 
 struct Compiled {

@@ -35,6 +35,7 @@ std::shared_ptr<CUevent_st> make_event();
 class CudaStream final : public Stream {
  public:
   explicit CudaStream(int device);
+  ~CudaStream() override { cudaSetDevice(device_); }  // for the libraries' handles
 
   void upload(void* device, const void* host, Index bytes) override {
     enqueue_copy(device, host, bytes, cudaMemcpyHostToDevice);

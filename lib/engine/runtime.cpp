@@ -1,5 +1,7 @@
 #include "lib/engine/runtime.hpp"
 
+#include <malloc.h>
+
 #include "lib/core/text.hpp"
 
 namespace gpukit {
@@ -40,7 +42,8 @@ bool Runtime::any_started() const {
 void Runtime::trim() {
   host_memory_.trim(0);
   const std::scoped_lock starting(starting_);
-  for (const auto& [index, card] : cards_) card->memory().trim(0);
+  for (const auto& [index, card] : cards_) card->trim();
+  malloc_trim(0);
 }
 
 }  // namespace gpukit

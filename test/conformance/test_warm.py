@@ -39,6 +39,12 @@ def test_the_gpu_starts_once_and_auto_knows(rig):
     assert (rig.folder / ".journal").read_text().count("start") == 1
 
 
+def test_an_idle_worker_closes_its_streams_and_goes_on(rig):
+    job = "$G transpose a.npy --backend gpu -o t.npy"
+    script(rig, f"{job}; timeout 60 sh -c 'until grep -q close .journal; do sleep 0.2; done'; rm t.npy; {job}")
+    assert_equal(np.load(rig.folder / "t.npy"), A.T)
+
+
 def test_a_job_has_its_callers_folder_umask_and_settings(rig):
     done = script(
         rig,

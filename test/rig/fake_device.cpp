@@ -39,6 +39,7 @@ struct CardState {
 class FakeStream final : public Stream {
  public:
   explicit FakeStream(const CardState& card) : card_(card) {}
+  ~FakeStream() override { card_.record("close", 0); }
 
   void upload(void* device, const void* host, Index bytes) override {
     card_.record("upload", bytes);

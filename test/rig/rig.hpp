@@ -1,7 +1,7 @@
 // gpukit-rig is gpukit with parts that a test can steer:
 //   RIG_DEVICES=N   replaces CUDA by N fake cards, on which every operation has one "kernel" variant, `fake`;
 //   RIG_MEMORY      gives each that many bytes;
-//   RIG_JOURNAL     names a file that gets a line "<card> <start|upload|download> <bytes>" for each such event;
+//   RIG_JOURNAL     names a file that gets a line "<card> <start|upload|download|close> <bytes>" for each such event;
 //   probe           is an operation that copies its input, and misbehaves according to its first value;
 //   --script FILE   runs one command a line in one process, for compute-sanitizer.
 #pragma once

@@ -73,6 +73,8 @@ class CudaCodec final : public Codec {
     return static_cast<Index>(clipped);
   }
 
+  void trim() override { jpeg_.trim(); }
+
  private:
   JpegEngines jpeg_;
 };

@@ -16,6 +16,7 @@ class JpegEngines {
 
   bool decode(std::string_view bytes, Array& picture, const Crowd& crowd, Stream& stream);
   std::optional<std::string> encode(const Array& picture, int quality, Stream& stream);
+  void trim();
 
  private:
   struct State;

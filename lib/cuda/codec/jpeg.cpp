@@ -142,6 +142,8 @@ std::optional<std::string> JpegEngines::encode(const Array& picture, int quality
   return handle != nullptr ? state_->encoder.encode(handle, picture, quality, stream) : std::nullopt;
 }
 
+void JpegEngines::trim() { state_->hybrids.clear(); }
+
 #else
 
 namespace gpukit::cuda {
@@ -154,6 +156,7 @@ bool JpegEngines::decode(std::string_view /*bytes*/, Array& /*picture*/, const C
 std::optional<std::string> JpegEngines::encode(const Array& /*picture*/, int /*quality*/, Stream& /*stream*/) {
   return {};
 }
+void JpegEngines::trim() {}
 
 #endif
 
