@@ -137,6 +137,11 @@ add_dependencies(gpukit_cmd commit)
 # An expression rounds each product, as NumPy does.
 target_compile_options(gpukit_expr PRIVATE -ffp-contract=off)
 
+# GCC 13 fuses the products of some loops and not of others, so a sum would depend on where in a row it falls.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  set_source_files_properties(lib/signal/correlation/cpu.cpp PROPERTIES COMPILE_OPTIONS --param=avoid-fma-max-bits=0)
+endif()
+
 # Mandelbrot counts are chaotic, so all back ends must round alike.
 set_source_files_properties(lib/ops/mandelbrot/cpu.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 set_source_files_properties(kernels/mandelbrot/mandelbrot.cu PROPERTIES COMPILE_OPTIONS --fmad=false)

@@ -133,8 +133,9 @@ def test_c_headers_mix_with_the_toolkits(tool, order):
     headers = ["stdint.h", "climits", "float.h", "math.h", "cuda/std/complex", "cooperative_groups.h"][::order]
     claims = [f"M_{name} == {value!r}" for name, value in CONSTANTS.items()]
     claims += [f"{t.upper()}_MAX == {np.iinfo(t).max}ULL" for t in ["int8", "uint16", "uint32", "int64", "uint64"]]
-    claims += ["INFINITY > DBL_MAX", f"FLT_MAX == {float(np.finfo('f4').max)!r}", "LLONG_MIN == INT64_MIN"]
-    lines = [f"#include <{header}>" for header in headers] + [f"static_assert({claim});" for claim in claims]
+    claims += [f"FLT_MAX == {float(np.finfo('f4').max)!r}", "LLONG_MIN == INT64_MIN"]
+    lines = ["static_assert(INFINITY > 1e308);"]  # CUDA 12's own headers make it a call
+    lines += [f"#include <{header}>" for header in headers] + [f"static_assert({claim});" for claim in claims]
     tool.write("all.cu", "\n".join([*lines, "__global__ void k(int64_t* a, cuda::std::complex<float>* z) {}"]))
     tool.fails(2, "kernel", "all.cu", saying="takes 2 argument")
 
