@@ -35,6 +35,8 @@ void dispatch(Session& session, const Words& words) {
     Words names{"--help", "--version"};
     for (const Declaration& declaration : session.catalogue) names.emplace_back(declaration.name);
     for (const Command* each : kCommands) names.emplace_back(each->name);
+    if (name.starts_with('-') && suggestion(name, names).empty())
+      refuse("options such as {} go after the command. gpukit --help lists the commands.", name);
     refuse("there is no command '{}'.{} gpukit --help lists them.", name, suggestion(name, names));
   }
   session.console.set_command(name);

@@ -1,4 +1,5 @@
-"""Completions for bash, zsh and fish. In each, the command is the first word, or the last after `then` or `--`."""
+"""Completions for bash, zsh and fish. In each, the command is the first word, or the last after `then`, `batch`'s
+`--` or `warm`'s `gpukit`."""
 
 import shlex
 
@@ -24,7 +25,11 @@ def cases(commands: list[Command]) -> str:
     lines = ["  case $command:$previous in", f"    :*) offers='{' '.join(command.name for command in commands)}' ;;"]
     for command in commands:
         named = spellings(command)
-        lines += [f"    {command.name}:{name}) offers='{' '.join(o.choices)}' ;;" for name, o in named if o.choices]
+        lines += [
+            f"    {command.name}:{name.rstrip('=')}) offers='{' '.join(o.choices)}' ;;"
+            for name, o in named
+            if o.choices
+        ]
         if first_words(command):
             lines.append(f"    {command.name}:{command.name}) offers='{' '.join(first_words(command))}' ;;")
         names = " ".join([name for name, _ in named] + ["--help"])
@@ -32,7 +37,7 @@ def cases(commands: list[Command]) -> str:
     return "\n".join([*lines, "  esac"])
 
 
-FIND_COMMAND = """    if [[ $word == then || $word == -- ]]; then
+FIND_COMMAND = """    if [[ $word == then || $command:$word == batch:-- || $command:$word == warm:*gpukit ]]; then
       command=
     elif [[ -z $command ]]; then
       command=$word
@@ -42,6 +47,8 @@ FIND_COMMAND = """    if [[ $word == then || $word == -- ]]; then
 def bash(commands: list[Command]) -> str:
     return f"""_gpukit() {{
   local current=${{COMP_WORDS[COMP_CWORD]}} previous=${{COMP_WORDS[COMP_CWORD - 1]}} command='' offers='' word
+  [[ $previous == = ]] && previous=${{COMP_WORDS[COMP_CWORD - 2]}}
+  [[ $current == = ]] && current=
   for word in "${{COMP_WORDS[@]:1:COMP_CWORD-1}}"; do
 {FIND_COMMAND}
   done
@@ -55,6 +62,7 @@ complete -o default -F _gpukit gpukit
 def zsh(commands: list[Command]) -> str:
     return f"""#compdef gpukit
   local current=$words[CURRENT] previous=$words[CURRENT-1] command= offers= word
+  [[ $current == --*=* ]] && previous=${{current%%=*}} current= && compset -P '*='
   for word in ${{words[2,CURRENT-1]}}; do
 {FIND_COMMAND}
   done
@@ -71,7 +79,7 @@ def fish(commands: list[Command]) -> str:
         """function __gpukit_in
     set -l found ''
     for word in (commandline -opc)[2..]
-        if contains -- $word then --
+        if string match -qr -- ':then$|^batch:--$|^warm:.*gpukit$' "$found:$word"
             set found ''
         else if test -z "$found"
             set found $word

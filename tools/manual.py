@@ -24,6 +24,22 @@ def roff(text: str) -> str:
     return "\\&" + text.replace("\\", "\\e").replace("-", "\\-").replace("'", "\\(aq").replace("^", "\\(ha")
 
 
+def conventions() -> list[str]:
+    """What all commands have in common. The exit codes are those of the page on scripting."""
+    scripting = (Path(__file__).parents[1] / "docs/scripting.md").read_text()
+    settings = [
+        ("GPUKIT_BACKEND", "The default for --backend."),
+        ("GPUKIT_CACHE", "The folder for compiled expressions. If it is empty, none are kept."),
+    ]
+    lines = []
+    for heading, table in [
+        ("EXIT STATUS", re.findall(r"^\| (\d) \| (.+) \|$", scripting, re.M)),
+        ("ENVIRONMENT", settings),
+    ]:
+        lines += [f'.SH "{heading}"', *(f".TP\n{first}\n{roff(words)}" for first, words in table)]
+    return lines
+
+
 def page(name: str, summary: str, text: str, see_also: str) -> str:
     usage, description = text.split("\n\n")[:2]
     lines = [f".TH {name.upper()} 1", ".nh", ".ad l", ".SH NAME", f"{name} \\- {roff(summary)}", ".SH SYNOPSIS"]
@@ -36,7 +52,7 @@ def page(name: str, summary: str, text: str, see_also: str) -> str:
             continue
         for first, words in rows(section):
             lines += [".TP", "\\fB" + roff(first).replace("|", "|\\:") + "\\fR", roff(words)]
-    return "\n".join([*lines, '.SH "SEE ALSO"', roff(see_also), ""])
+    return "\n".join([*lines, *(conventions() if name == "gpukit" else []), '.SH "SEE ALSO"', roff(see_also), ""])
 
 
 def share(binary: str, folder: Path) -> None:

@@ -138,6 +138,7 @@ struct Request {
   bool ends_chain = false;
   bool to_file = false;
   bool to_picture = false;          // the result goes straight to a picture format
+  bool seen = false;                // it does so, or only by way of operations that keep its looks
   std::optional<DType> rounded_to;  // uint8 or uint16, if the engine is about to round the output; the step may do it
 
   [[nodiscard]] bool wants_double() const { return dtype && is_double(*dtype); }
@@ -209,6 +210,7 @@ struct Declaration {
   bool reports_only = false;    // makes no array, so it ends its chain
   bool text_first = false;      // its first word may begin with a dash
   bool runs_user_code = false;  // which may print, hang or fault, so it gets a process of its own
+  bool keeps_looks = false;     // it only moves or blends pixels, so a picture stays what it was
   std::function<std::unique_ptr<Operation>()> make;
 };
 

@@ -42,7 +42,9 @@ Plan::Plan(std::span<const Stage> whole_chain, const Operands& operands, const S
     Request request{.dtype = chain[i].dtype,
                     .ends_chain = last,
                     .to_file = last && needs.file,
-                    .to_picture = last && needs.picture};
+                    .to_picture = last && needs.picture,
+                    .seen = needs.picture &&
+                            std::ranges::all_of(chain.subspan(i + 1), &Declaration::keeps_looks, &Stage::declaration)};
     PlannedStage& stage = stages.emplace_back();
     double& saved = saved_by_card_.emplace_back();
     for (const auto& operand : operands[i]) {

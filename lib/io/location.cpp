@@ -1,21 +1,36 @@
 #include "lib/io/location.hpp"
 
-#include "lib/io/files/scanner.hpp"
+#include <zlib.h>
+
+#include "lib/io/pictures/png_chunks.hpp"
 #include "lib/io/text/lines.hpp"
 
 namespace gpukit::io {
 namespace {
 
-std::string_view text_of_png(InputFile& file) {
-  Scanner chunks(file.contents(), file, true);
-  chunks.take(8);
-  for (std::string_view type; type != "IEND"; chunks.take(4)) {
-    const Index size = chunks.number<std::uint32_t>();
-    type = chunks.take(4);
-    const std::string_view data = chunks.take(size);
-    if (type == "tEXt" && data.starts_with(kLocationKeyword)) return data.substr(kLocationKeyword.size());
-  }
-  file.reject("holds no location: gpukit mandelbrot did not write it, or its text has been removed.");
+constexpr Index kMostBytes = 16 << 20;
+
+std::string inflated(std::string_view packed, const InputFile& file) {
+  std::string text(kMostBytes, '\0');
+  uLongf size = text.size();
+  if (uncompress(reinterpret_cast<Bytef*>(text.data()), &size, reinterpret_cast<const Bytef*>(packed.data()),
+                 packed.size()) != Z_OK)
+    file.reject("has a location that is damaged, or larger than 16 MiB.");
+  text.resize(size);
+  return text;
+}
+
+// Editors that keep the text may compress it.
+std::string text_of_png(InputFile& file) {
+  std::optional<std::string> text;
+  for_each_chunk(file, [&](std::string_view type, std::string_view data) {
+    if (text || !data.starts_with(kLocationKeyword)) return;
+    data.remove_prefix(kLocationKeyword.size());
+    if (type == "tEXt") text = data;
+    if (type == "zTXt" && !data.empty()) text = inflated(data.substr(1), file);
+  });
+  if (!text) file.reject("holds no location: gpukit mandelbrot did not write it, or its text has been removed.");
+  return *text;
 }
 
 }  // namespace
@@ -23,9 +38,11 @@ std::string_view text_of_png(InputFile& file) {
 std::string read_location(const std::string& path, const Job& job) {
   InputFile file(path, job, {}, [](const InputFile&, std::string_view) {});
   const bool png = file.head(4) == "\x89PNG";
-  if (!png && file.size() > 16 << 20) file.reject("is larger than 16 MiB, the limit for such a text.");
-  const std::string_view content = png ? text_of_png(file) : file.contents();
-  if (content.find('\0') != std::string_view::npos) file.reject("is not UTF-8 text. Save it as that.");
+  if (!png && file.size() > kMostBytes) file.reject("is larger than 16 MiB, the limit for such a text.");
+  const std::string content = png ? text_of_png(file) : std::string(file.contents());
+  if (content.find('\0') != std::string::npos)
+    file.reject(file.head(2) == "\xff\xd8" ? "is a JPEG, and only a PNG carries its view."
+                                           : "is not UTF-8 text. Save it as that.");
   std::string text;
   Lines lines(content);
   for (std::string_view line; lines.next(line);) text.append(line) += '\n';

@@ -96,6 +96,7 @@ def test_the_report(gpukit):
         (["transpose", A, "--threads", "0"], 2, "usage", "--threads"),
         (["info", A, "then", "transpose"], 2, "usage", "must come last"),
         (["info", A, "-o", "x.npy"], 2, "usage", "no array"),
+        (["--backend", "cpu", "transpose", A], 2, "usage", "after the command"),
         (["transpose", A, "then", "mandelbrot"], 2, "usage", "takes no input"),
         (["gen", "ones", "--shape", "4000000x4000000"], 1, "memory", "TiB"),
     ],

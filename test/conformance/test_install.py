@@ -40,6 +40,7 @@ def assert_works(prefix, folder):
 
 
 def assert_documented(share):
+    assert re.findall(r"^\d$", (share / "man/man1/gpukit.1").read_text(), re.MULTILINE) == list("01234")
     for command in re.findall(r"^  (\S+)  ", help_of("--help"), re.MULTILINE):
         words = ["groff", "-man", "-ww", "-Tascii", "-P-cbu", "-rLL=300n", share / f"man/man1/gpukit-{command}.1"]
         done = subprocess.run(words, capture_output=True, text=True, check=True)
@@ -77,6 +78,7 @@ def test_every_way_to_install(tmp_path):
         ("gpukit batch photos -- rotate --ke", ["--keep-size"]),
         ("gpukit rotate a.png --interp bi", ["bicubic", "bilinear"]),
         ("gpukit matmul --variant ten", ["tensor", "tensor-mma"]),
+        ("gpukit warm -- gpukit rotate --ke", ["--keep-size"]),
         ("gpukit gen un", ["uniform"]),
     ]:
         assert [sorted(found) for found in completions(prefix / "share", line)] == [offers] * 3, line

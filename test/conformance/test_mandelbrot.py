@@ -1,10 +1,11 @@
 import json
+import re
 from fractions import Fraction
 
 import numpy as np
 import pytest
 from harness import SANITIZED, assert_equal, corpus_files, routes
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 renderers = routes("mandelbrot")
 # The nucleus of a copy of the set of period 998, about 6e-16 wide.
@@ -133,6 +134,44 @@ def test_a_picture_is_rendered_again_from_itself(gpukit):
     assert Image.open(gpukit.folder / "first.png").text["gpukit mandelbrot"] == STORED
 
 
+def test_a_view_that_an_editor_has_compressed(gpukit):
+    text = PngImagePlugin.PngInfo()
+    text.add_text("gpukit mandelbrot", STORED, zip=True)
+    Image.new("L", (1, 1)).save(gpukit.folder / "edited.png", pnginfo=text)
+    plain = picture(gpukit, "mandelbrot", "--location", gpukit.write("view", STORED))
+    assert_equal(picture(gpukit, "mandelbrot", "--location", "edited.png"), plain)
+
+
+def test_what_a_chain_gets(gpukit):
+    job = options((24, 16), "-0.5,0", "1", 200)
+    colours, counts = picture(gpukit, *job), gpukit.array(*job)
+    assert_equal(picture(gpukit, *job, "then", "transpose"), colours.swapaxes(0, 1))
+    assert_equal(gpukit.array(*job, "--palette", "ocean", "then", "transpose"), colours.swapaxes(0, 1))
+    assert_equal(gpukit.array(*job, "then", "transpose"), counts.T)
+    assert_equal(picture(gpukit, *job, "then", "eval", "uint8(x)"), counts.astype("uint8"))
+    gpukit.fails(2, *job, "--dtype", "uint16", "-o", "x.png", saying="8 bits")
+
+
+def test_views_that_are_not_what_was_meant_get_a_note(gpukit):
+    for text, more, saying in [
+        (KFR + "RotateAngle: 45\n", [], "rotates"),
+        (TOML + "[transform]\nstretch_amount = 2\n", [], "stretches"),
+        (KFR, ["--iterations", 5], "raise --iterations"),
+        (KFR, ["--frames", 2, "--zoom-to", 600], "all are alike"),
+        (KFR + "RotateAngle: 0\nSeedR: 0\n", [], "^$"),
+    ]:
+        job = ["mandelbrot", "--size", "8x6", "--location", gpukit.write("view", text), *more]
+        assert re.search(saying, gpukit.run(*job, "-o", "f{index}.png" if "--frames" in more else "f.png").stderr)
+
+
+def test_a_slow_zoom_does_not_flicker(gpukit):
+    """The mean level may drift, but not jump to and fro."""
+    job = [*options((160, 90), "-0.743643887037151,0.131825904205330", "3"), "--samples", 1, "--shading", "off"]
+    raw = gpukit.run(*job, "--frames", 20, "--zoom-to", "3.75", "-o", "-", "--format", "raw").stdout
+    means = np.frombuffer(raw, "uint8").reshape(20, -1).mean(axis=1)
+    assert np.abs(np.diff(means, 2)).mean() < 0.6
+
+
 STORED = """Re: 0
 Im: 1
 Zoom: 1e40
@@ -161,6 +200,11 @@ def test_location_files(gpukit, text, mark, end):
     [
         (KFR.replace("Power: 2", "Power: 3"), "another fractal"),
         (TOML + "[[formula]]\nabs_x = true\n", "another fractal"),
+        (TOML + '[[formula]]\nopcodes = "absx absy sqr add"\n', "another fractal"),
+        (KFR + "UseHybridFormula: 1\n", "another fractal"),
+        (KFR + "SeedR: 0\nSeedI: 0.3\n", "another fractal"),
+        (KFR.replace("300", "10100100100"), "too large.*--iterations"),
+        (b"\xff\xd8\xff\xe0\0\x10JFIF", "only a PNG"),
         (KFR.replace("-.7453", "-0,7453"), "not a decimal number"),
         (KFR.replace("Zoom", "Boom"), "must give"),
         (KFR + "Re: 0\n", "twice"),

@@ -7,11 +7,11 @@ namespace gpukit {
 namespace {
 
 void try_text(const std::string& text) {
-  const Location location = parse_location(text);
+  const Location location = parse_location(text).settings;
   const Point centre = parse_point(location[0].second);
   widen(centre[0].exact(256), centre[1].exact(256));
   parse_zoom(location[1].second);
-  if (parse_location(location_text({location[0], location[1]}))[0] != location[0]) std::abort();
+  if (parse_location(location_text({location[0], location[1]})).settings[0] != location[0]) std::abort();
 }
 
 }  // namespace

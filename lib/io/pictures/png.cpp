@@ -1,9 +1,9 @@
 // PNG through libpng. Its error handlers throw, which unwinds through the library as a longjmp would.
 #include <png.h>
 
-#include "lib/io/files/scanner.hpp"
 #include "lib/io/pictures/exif.hpp"
 #include "lib/io/pictures/picture_source.hpp"
+#include "lib/io/pictures/png_chunks.hpp"
 
 namespace gpukit::io {
 namespace {
@@ -81,16 +81,11 @@ class PngSource final : public PictureSource {
  public:
   PngSource(InputFile file, const Reading& reading) : PictureSource(std::move(file)) {
     // EXIF may stand behind the pixels, where libpng would find it only after decoding them.
-    Scanner chunks(file_.contents(), file_, true);
-    chunks.take(8);
     Exif exif;
-    for (std::string_view type; type != "IEND"; chunks.take(4)) {
-      const Index size = chunks.number<std::uint32_t>();
-      type = chunks.take(4);
-      const std::string_view data = chunks.take(size);
+    for_each_chunk(file_, [&](std::string_view type, std::string_view data) {
       if (type == "eXIf") exif = read_exif(data);
       if (type == "acTL") reading.note(file_, "read the first frame of an animation.");
-    }
+    });
     set_picture(Decoder(file_).stored_spec(), "PNG", exif.orientation);
   }
 

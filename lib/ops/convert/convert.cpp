@@ -43,6 +43,7 @@ Declaration declare_convert() {
       .variants = {{"host", Backend::kCpu, "on the CPU"}},
       .examples = {"convert data/a.npy -o a.csv", "convert data/a.npy --colormap viridis --range 1%,99% -o a.png"},
       .plain = true,
+      .keeps_looks = true,
       .make = make_operation<Convert>,
   };
 }

@@ -210,6 +210,7 @@ Declaration declare_convolve() {
       .examples = {"convolve data/scene.png --kernel gaussian:3 -o blurred.png",
                    "convolve data/scene.png --kernel \"1,2,1;2,4,2;1,2,1\" --normalize -o soft.jpg"},
       .sample = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}, "--kernel gaussian:1"},
+      .keeps_looks = true,
       .make = make_operation<Convolve>,
   };
 }

@@ -69,7 +69,7 @@ Meaning meaning_of(const Primitive& primitive) {
       {"floor_divide",
        [](Real a, Real b) {
          return b == 0 || a == 0 ? a / b
-                : std::isinf(b)  ? (a - a) - (a * b < 0)
+                : std::isinf(b)  ? std::fabs(0 * a) - (a * b < 0)
                                  : std::fabs(std::rint((a - remainder_of(a, b)) / b)) * std::copysign(1.0L, a / b);
        }},
       {"minimum", [](Real a, Real b) { return std::isunordered(a, b) ? NAN : std::min(b, a); }},

@@ -59,6 +59,11 @@ Fields toml_fields(const std::string& text) {
     if (table.at_path("formula[0]." + flag).value_or(false) || table.at_path("formula[1]"))
       fields["fractaltype"] = "another";
   }
+  const std::string opcodes = table.at_path("formula[0].opcodes").value_or(std::string("sqr add"));
+  if (trim(opcodes) != "sqr add") fields["fractaltype"] = "another";
+  for (const auto& [key, path] :
+       {std::pair{"rotateangle", "transform.rotate"}, {"stretchamount", "transform.stretch_amount"}})
+    fields[key] = fmt::format("{}", table.at_path(path).value_or(0.0));
   // Fraktaler leaves out what is at its default.
   if (table.contains("location")) fields.insert({{"re", "0"}, {"im", "0"}, {"zoom", "1"}});
   return fields;
@@ -119,18 +124,21 @@ Wide widen(const mpf_class& re, const mpf_class& im) {
   return part(re, {1, 0}) + part(im, {0, 1});
 }
 
-Location parse_location(const std::string& text) {
+LocationFile parse_location(const std::string& text) {
   Fields fields = kfr_fields(text);
   if (!fields.contains("re") && !fields.contains("im")) fields = toml_fields(text);
   if (!fields.contains("re") || !fields.contains("im") || !fields.contains("zoom"))
     refuse("it must give Re, Im and Zoom, or have a [location]");
   fields.insert({{"power", "2"}, {"fractaltype", "0"}});
-  if (fields["power"] != "2" || fields["fractaltype"] != "0") refuse("it is a view of another fractal than z^2 + c");
+  const auto is_set = [&](const char* key) { return to_real(fields[key]).value_or(0) != 0; };
+  if (fields["power"] != "2" || fields["fractaltype"] != "0" || is_set("usehybridformula") || is_set("seedr") ||
+      is_set("seedi"))
+    refuse("it is a view of another fractal than z^2 + c");
   Location location{{"--center", Decimal(fields["re"]).text() + "," + Decimal(fields["im"]).text()}};
   for (const auto& [key, option] : kKeys) {
     if (fields.contains(lower_case(key))) location.emplace_back(option, fields[lower_case(key)]);
   }
-  return location;
+  return {location, is_set("rotateangle") || is_set("stretchamount")};
 }
 
 std::string location_text(const Location& location) {

@@ -38,7 +38,11 @@ Wide widen(const mpf_class& re, const mpf_class& im = 0);
 
 // The settings in a .kfr or .f3.toml text, as pairs of an option's name and its value.
 using Location = std::vector<std::pair<std::string, std::string>>;
-Location parse_location(const std::string& text);
+struct LocationFile {
+  Location settings;
+  bool turned = false;  // it also has a rotation or a stretch
+};
+LocationFile parse_location(const std::string& text);
 
 // As .kfr, with lines of gpukit's own for what that has none for.
 std::string location_text(const Location& location);

@@ -10,12 +10,14 @@ namespace {
 using Palette = std::array<unsigned, View::kStops>;  // 0xRRGGBB, none of them black: that is the interior's
 
 const Choices<Palette>& palettes() {
+  constexpr Palette kGrey{0x202020, 0x505050, 0x909090, 0xd0d0d0, 0xffffff, 0xd0d0d0, 0x909090, 0x505050};
   static const Choices<Palette> kChoices{
       {"ocean", {0x07103a, 0x123c8c, 0x2c86cc, 0xa6def0, 0xfff8e4, 0xffc23c, 0xd8601c, 0x5c1438}},
       {"fire", {0x1c0610, 0x5e0c1c, 0xb42414, 0xf06c10, 0xffc03c, 0xfff6d8, 0xb08468, 0x4a2430}},
       {"forest", {0x06201e, 0x0e4c44, 0x2c8c5c, 0x9cc860, 0xf6f4c8, 0xe0a850, 0x8c5030, 0x342828}},
       {"dusk", {0x140c34, 0x402078, 0x8c3c9c, 0xe46c8c, 0xffb48c, 0xfff4dc, 0x6cc4d0, 0x245484}},
-      {"grey", {0x202020, 0x505050, 0x909090, 0xd0d0d0, 0xffffff, 0xd0d0d0, 0x909090, 0x505050}}};
+      {"grey", kGrey},
+      {"gray", kGrey}};
   return kChoices;
 }
 
@@ -83,9 +85,9 @@ class Mandelbrot final : public Operation {
     if (location_.empty()) return;
     const std::string text = load.text(location_);
     try {
-      for (const auto& [name, value] : parse_location(text)) {
-        if (!given_.contains(name)) std::ranges::find(options_.list(), name, &Option::name)->set(value);
-      }
+      const LocationFile file = parse_location(text);
+      turned_ = file.turned;
+      for (const auto& [name, value] : file.settings) take_stored(name, value);
     } catch (const Error& error) {
       fail(ErrorKind::kFile, "{} is not a location: {}.", location_, error.what());
     }
@@ -97,7 +99,11 @@ class Mandelbrot final : public Operation {
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     const auto scene = std::make_shared<Scene>(
         Scene{{}, centre_.value_or(parse_point(julia_ ? "0,0" : "-0.5,0")), zoom_of_frame(), julia_});
-    const View& view = scene->view = view_of(*scene, request.to_picture || frames_);
+    const bool coloured = request.seen || frames_ || (!request.ends_chain && given_.contains("--palette"));
+    if (coloured && request.dtype == DType::kUint16)
+      refuse("colours have 8 bits, and --dtype uint16 would not scale them. Leave it out.");
+    const View& view = scene->view = view_of(*scene, coloured);
+    scene->drift = drift_;
     const double deepest = std::max(zoom_.log10(), last_zoom_.value_or(zoom_).log10());
     if (view.arithmetic >= Arithmetic::kPerturbation) {
       if (view.iterations > kMostPerturbedIterations) refuse("a view this deep takes 200,000,000 iterations at most.");
@@ -112,16 +118,34 @@ class Mandelbrot final : public Operation {
     }
     auto problem = std::make_unique<MandelbrotProblem>(scene, 0, view.height);
     if (problem->output) problem->output->metadata.location = location_text(location_of(*scene));
-    const Index places = std::max(scene->centre[0].places(), scene->centre[1].places());
-    if (frame_ == 0 && deepest > 4 && static_cast<double>(places) < deepest - 1)
-      problem->note = fmt::format(
-          "the centre has {} decimal places, but this zoom needs about {:.0f}. Unless it is exact, the view shows "
-          "another place.",
-          places, deepest + 2);
+    if (frame_ == 0) problem->note = doubts(*scene, deepest);
     return problem;
   }
 
  private:
+  void take_stored(const std::string& name, const std::string& value) {
+    try {
+      if (!given_.contains(name)) std::ranges::find(options_.list(), name, &Option::name)->set(value);
+    } catch (const Error& error) {
+      refuse("{}; {} would take its place", error.what(), name);
+    }
+  }
+
+  [[nodiscard]] std::string doubts(const Scene& scene, double deepest) const {
+    std::vector<std::string> notes;
+    const Index places = std::max(scene.centre[0].places(), scene.centre[1].places());
+    if (deepest > 4 && static_cast<double>(places) < deepest - 1)
+      notes.push_back(fmt::format(
+          "the centre has {} decimal places, but this zoom needs about {:.0f}. Unless it is exact, the view shows "
+          "another place.",
+          places, deepest + 2));
+    if (turned_) notes.push_back(fmt::format("{} rotates or stretches the view, which is left out.", location_));
+    if (last_zoom_ && std::abs(last_zoom_->log10() - zoom_.log10()) < 1e-12)
+      notes.emplace_back(
+          "--zoom-to is the first frame's zoom too, so all are alike. --zoom 1 starts from the whole set.");
+    return join(notes, " Also, ");
+  }
+
   [[nodiscard]] Decimal zoom_of_frame() const {
     const Decimal last = last_zoom_.value_or(zoom_);
     if (frame_ == 0 || frame_ + 1 == frames_) return frame_ == 0 ? zoom_ : last;
@@ -185,6 +209,8 @@ class Mandelbrot final : public Operation {
   std::optional<Index> frames_;
   std::optional<Decimal> last_zoom_;
   Index frame_ = 0;
+  bool turned_ = false;
+  std::shared_ptr<Drift> drift_ = std::make_shared<Drift>();
   mutable std::shared_ptr<Orbits> orbits_;  // kept from frame to frame; having no input, this never runs in a batch
 };
 

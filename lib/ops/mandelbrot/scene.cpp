@@ -1,5 +1,7 @@
 #include "lib/ops/mandelbrot/scene.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -30,6 +32,13 @@ struct Census {
 
 }  // namespace
 
+void Drift::follow(const std::array<double, 3>& own, double own_log_zoom) {
+  constexpr double kLag = 0.075;  // in powers of ten: a quarter of a doubling
+  const double step = log_zoom ? std::abs(own_log_zoom - *log_zoom) : HUGE_VAL;
+  for (size_t i = 0; i < counts.size(); ++i) counts.at(i) = std::lerp(own.at(i), counts.at(i), std::exp(-step / kLag));
+  log_zoom = own_log_zoom;
+}
+
 void Scene::settle(const Workspace& host) {
   if (std::exchange(settled, true)) return;
   constexpr Index kSide = 40;
@@ -55,9 +64,17 @@ void Scene::settle(const Workspace& host) {
 
   // The colours go by the final limit, so that a picture comes out the same when that is given.
   if (!given && view.coloured && census.open > 0) census = Census(probe_on_cpu(view, kSide, host.workers));
-  view.lowest = census.quantile(0) - 1;
-  view.spread = static_cast<float>(2 + census.quantile(0.5) - view.lowest);
-  view.pace = static_cast<float>(0.85 / std::log1p((40 + census.quantile(0.97) - view.lowest) / view.spread));
+  if (given && census.counts.empty() && census.open > 0)
+    host.log->note(
+        fmt::format("none of {} points across the view escapes in {} iterations. If the picture is black, raise "
+                    "--iterations or leave it out.",
+                    kSide * kSide, view.iterations));
+  if (!census.counts.empty())
+    drift->follow({census.quantile(0), census.quantile(0.5), census.quantile(0.97)}, zoom.log10());
+  const auto [first, middle, late] = drift->counts;
+  view.lowest = first - 1;
+  view.spread = static_cast<float>(2 + middle - view.lowest);
+  view.pace = static_cast<float>(0.85 / std::log1p((40 + late - view.lowest) / view.spread));
 }
 
 }  // namespace gpukit

@@ -6,6 +6,15 @@ namespace gpukit {
 
 constexpr Index kMostPerturbedIterations = 200'000'000;
 
+// The counts by which the last frame of a sequence spread its palette.
+struct Drift {
+  std::optional<double> log_zoom;
+  std::array<double, 3> counts{};
+
+  // Moves them towards a frame's own, by more the farther it has zoomed. Those vary by chance, and would flicker.
+  void follow(const std::array<double, 3>& own, double own_log_zoom);
+};
+
 // A view, with what can only be found by iterating. All bands of a picture share one.
 struct Scene {
   View view;  // its limit is 0 if that is to be found
@@ -14,6 +23,7 @@ struct Scene {
   std::optional<Point> julia;
   int accuracy = 0;  // of skips, in bits
   std::shared_ptr<Orbits> orbits;
+  std::shared_ptr<Drift> drift;
   std::optional<Tables> tables;
   bool settled = false;
 

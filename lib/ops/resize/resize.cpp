@@ -180,6 +180,7 @@ Declaration declare_resize() {
       .examples = {"resize data/scene.png --fit 64x64 -o thumbnail.jpg",
                    "resize data/scene.png --scale 2.5 --interp lanczos --linear -o large.png"},
       .sample = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}, "--scale 0.4"},
+      .keeps_looks = true,
       .make = make_operation<Resize>,
   };
 }

@@ -131,6 +131,7 @@ Declaration declare_rotate() {
       .examples = {"rotate data/scene.png --angle 30 -o turned.png",
                    "rotate data/scene.png --angle -5 --keep-size --interp bicubic --fill 255 -o level.png"},
       .sample = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}, "--angle 30"},
+      .keeps_looks = true,
       .make = make_operation<Rotate>,
   };
 }

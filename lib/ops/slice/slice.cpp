@@ -109,6 +109,7 @@ Declaration declare_slice() {
       .examples = {"slice data/scene.png '100:200,::-1,0' -o part.png",
                    "slice data/scene.png '[..., [2,1,0]]' -o bgr.png"},
       .text_first = true,
+      .keeps_looks = true,
       .make = make_operation<Slice>,
   };
 }

@@ -112,6 +112,7 @@ Declaration declare_transpose() {
                    {"blocked", Backend::kCpu, "cache-sized tiles on all threads", 0.8}},
       .examples = {"transpose data/a.npy -o t.npy", "transpose data/scene.png --axes 2,0,1 -o planes.npy"},
       .sample = {{128, 512, 2048, 8192}, {"uniform --shape {n}x{n}"}},
+      .keeps_looks = true,
       .make = make_operation<Transpose>,
   };
 }

@@ -38,7 +38,7 @@ void radix_sort(const RadixSort& sort, Alternating<Word>& keys, Alternating<Word
       std::array<Index, kDigits> own = places[begin / stretch];
       for (Index i = begin; i < end; ++i) {
         const Index place = own[digit(keys.current[i])]++;
-        __builtin_prefetch(keys.spare + place + 64 / sizeof(Word), 1);
+        __builtin_prefetch(reinterpret_cast<const char*>(keys.spare + place) + 64, 1);
         keys.spare[place] = keys.current[i];
         if (carried.current != nullptr) carried.spare[place] = carried.current[i];
       }
