@@ -54,6 +54,7 @@ test-gpu: programs $(filter .venv/%,$(PYTHON))
 # ThreadSanitizer cannot lay out its memory where addresses are widely randomised.
 test-threads: .venv/bin/python
 	$(MAKE) programs BUILD=build-threads CUDA=OFF SANITIZE=thread
+	rm -f build-threads/race.*
 	GPUKIT_BINARY=$(abspath build-threads)/gpukit TSAN_OPTIONS=halt_on_error=1:log_path=$(abspath build-threads)/race \
 	  setarch -R $(PYTHON) -m pytest -n $(JOBS) -k 'test_batch or test_warm or test_streaming'
 	! cat build-threads/race.* 2>/dev/null

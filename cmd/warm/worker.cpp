@@ -38,6 +38,8 @@ class Worker {
     while (!runtime_.any_started() && starting_.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
     }
     while (accepting_ || !connections_.empty()) wait_and_react();
+    // This joins the thread. A start that is still under way is not worth waiting for.
+    if (starting_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) starting_.wait();
   }
 
  private:
