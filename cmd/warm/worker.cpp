@@ -33,13 +33,13 @@ class Worker {
         wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
 
   void run() {
-    // If there is no GPU, the jobs that need one will say why.
-    starting_ = std::async(std::launch::async, [this] { runtime_.card(""); });
-    while (!runtime_.any_started() && starting_.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
+    // If there is no GPU, the jobs that need one will say why. The worker may end before the start does.
+    std::packaged_task<void()> start([this] { runtime_.card(""); });
+    const std::future<void> starting = start.get_future();
+    std::thread(std::move(start)).detach();
+    while (!runtime_.any_started() && starting.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
     }
     while (accepting_ || !connections_.empty()) wait_and_react();
-    // This joins the thread. A start that is still under way is not worth waiting for.
-    if (starting_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) starting_.wait();
   }
 
  private:
@@ -118,7 +118,6 @@ class Worker {
   const Catalogue catalogue_;
   const std::string circumstances_ = own_circumstances();
   Runtime runtime_;
-  std::future<void> starting_;
   int listener_;
   std::atomic<int> control_;
   std::string socket_path_;

@@ -210,6 +210,7 @@ def test_location_files(gpukit, text, mark, end):
         (KFR + "Re: 0\n", "twice"),
         ("location.real = 0.5\n", "in quotes"),
         ("a view", "line 1"),
+        ("\u0490", "line 1"),
         (KFR.encode("utf-16"), "UTF-8"),
     ],
 )

@@ -1,5 +1,8 @@
 #include "lib/ops/mandelbrot/location.hpp"
 
+// toml++ asserts or assumes some things that a malformed file makes false, before it goes on to refuse that file.
+#undef NDEBUG
+#define TOML_ASSERT(claim) static_assert(true)
 #include <toml++/toml.h>
 
 #include <algorithm>
@@ -37,7 +40,9 @@ Fields kfr_fields(const std::string& text) {
   return fields;
 }
 
-Fields toml_fields(const std::string& text) {
+Fields toml_fields(std::string text) {
+  // Only ASCII matters here, and toml++ 3.3 has undefined behaviour on some other letters outside quotes.
+  std::ranges::replace_if(text, [](unsigned char c) { return c > 127; }, '?');
   toml::table table;
   try {
     table = toml::parse(text);
