@@ -45,7 +45,8 @@ struct Rotation {
     const double reach_x = std::fabs(sine) * down + std::fabs(cosine) * across + static_cast<int>(interpolation);
     if (y < -reach_y || y > height + reach_y || x < -reach_x || x > width + reach_x) return Cover::kNone;
     const bool inside = y > reach_y && y < height - reach_y && x > reach_x && x < width - reach_x;
-    return inside && top + rows <= out_height && left + columns <= out_width ? Cover::kFull : Cover::kSome;
+    const bool whole = top + rows <= out_height && left >= 0 && left + columns <= out_width;
+    return inside && whole ? Cover::kFull : Cover::kSome;
   }
 };
 

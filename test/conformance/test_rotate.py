@@ -98,3 +98,14 @@ def test_packed_colour_equals_its_planes(gpukit, route, interp, width):
     planes = np.dstack([gpukit.array("rotate", wide(a[..., c]), *options, "--backend", "cpu") for c in range(3)])
     np.testing.assert_allclose(gpukit.compute(route, "rotate", a, *options), planes.clip(0, 255), rtol=0, atol=0.501)
     assert gpukit.report["outputs"][0]["clipped"] == pytest.approx((abs(planes - 127.5) > 128).sum(), abs=3)
+
+
+@rotate_routes
+@pytest.mark.parametrize("width", range(281, 289))
+@pytest.mark.parametrize("channels, dtype", [((), "float32"), ((3,), "uint8")])
+def test_rows_at_every_alignment(gpukit, route, width, channels, dtype):
+    """Tiles at both sides lie wholly inside the picture, across its edge and wholly outside."""
+    a = random((700, width, *channels), dtype)
+    got = gpukit.compute(route, "rotate", a, "--angle", 25, "--keep-size", "--fill", 9)
+    atol = 0.501 if dtype == "uint8" else 1e-5
+    np.testing.assert_allclose(got, oracle(a, 25, fill=9, keep=True), rtol=0, atol=atol)
