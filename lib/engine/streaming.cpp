@@ -1,6 +1,7 @@
 #include "lib/engine/streaming.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "lib/core/stopwatch.hpp"
 #include "lib/engine/transfer.hpp"
@@ -9,6 +10,9 @@ namespace gpukit {
 namespace {
 
 constexpr int kLanes = 2;
+// Boxes are kept wide, because writing a file in runs of 8 KiB takes three times as long as writing it whole, while
+// scattered reads run in parallel.
+constexpr Index kWidthOverHeight = 8;
 
 // The boxes of one size that cover a shape, numbered down the first axis. So in a product, a panel of B stays on the
 // card while the rows of A, which are contiguous in their file, pass by.
@@ -47,14 +51,32 @@ Index bytes_of_a_piece(const Streaming& s, const Cut& cut) {
   return most;
 }
 
-// Halves whichever axis frees the most until a piece fits. Among equals it keeps boxes wide, because writing a file in
-// runs of 8 KiB takes three times as long as writing it whole, while scattered reads run in parallel.
+// Gives up height for as many columns as then fit in `most` bytes a piece.
+Cut widened(const Streaming& s, Cut cut, Index most) {
+  const std::vector<size_t> axes = s.problem.cuttable_axes();
+  const size_t down = cut.shape.size() - 2;
+  if (axes.size() < 2 || std::ranges::count(axes, down) == 0 || std::ranges::count(axes, down + 1) == 0) return cut;
+  const Index width = cut.shape.back();
+  for (Cut next = cut; cut.tile.back() < std::min(width, kWidthOverHeight * next.tile[down]) && next.tile[down] > 1;) {
+    next.tile[down] = divide_up(next.tile[down], 2);
+    const auto fewer = std::views::iota(Index{1}, divide_up(width, cut.tile.back()));
+    const auto across = std::ranges::partition_point(fewer, [&](Index boxes) {
+      next.tile.back() = divide_up(width, boxes);
+      return bytes_of_a_piece(s, next) > most;
+    });
+    if (across == fewer.end()) continue;
+    next.tile.back() = divide_up(width, *across);
+    cut = next;
+  }
+  return cut;
+}
+
+// Halves whichever axis frees the most until a piece fits.
 Cut cut_to_fit(const Streaming& s, Index room) {
   constexpr Index kSlack = 16;  // a sixteenth of the room is left for constants and counters
-  constexpr Index kWidthOverHeight = 8;
+  const Index most = (room - room / kSlack) / kLanes;
   Cut cut{s.problem.output->shape, s.problem.output->shape};
-  for (Index bytes = bytes_of_a_piece(s, cut); kLanes * bytes > room - room / kSlack;
-       bytes = bytes_of_a_piece(s, cut)) {
+  for (Index bytes = bytes_of_a_piece(s, cut); bytes > most; bytes = bytes_of_a_piece(s, cut)) {
     std::optional<std::tuple<Index, Index, size_t>> best;
     for (const size_t axis : s.problem.cuttable_axes()) {
       if (cut.tile[axis] == 1) continue;
@@ -73,7 +95,7 @@ Cut cut_to_fit(const Streaming& s, Index room) {
     }
     cut.tile[std::get<2>(*best)] = divide_up(cut.tile[std::get<2>(*best)], 2);
   }
-  return cut;
+  return widened(s, cut, most);
 }
 
 struct Lanes {
