@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from harness import FLOATING, assert_equal, backends, corpus_files, random, routes
 from scipy import io, sparse
+from scipy.linalg import block_diag, hilbert
 from scipy.sparse import linalg
 
 solve_routes = routes("sparse-solve", without=["dense"])
@@ -253,7 +254,7 @@ def test_warnings(gpukit):
 
 @pytest.mark.parametrize("order", [[0, 1], [1, 0]])
 def test_the_warning_is_for_the_worst_right_hand_side(gpukit, order):
-    a = sparse.block_diag([np.eye(2), 1 / (np.arange(11) + np.arange(1, 12)[:, None])]).toarray()
+    a = block_diag(np.eye(2), hilbert(11))
     x = np.stack([np.arange(13) == 0, np.arange(13) > 1], axis=1)[:, order]
     gpukit.array("sparse-solve", a, a @ x)
     assert "trust about" in gpukit.notes
