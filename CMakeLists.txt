@@ -6,6 +6,7 @@ set(GPUKIT_SANITIZE "" CACHE STRING "Sanitizers for host code, such as address,u
 option(GPUKIT_RELEASE "Build for all GPU architectures, without line numbers" OFF)
 option(GPUKIT_WERROR "Treat warnings as errors" OFF)
 option(GPUKIT_FUZZ "Build the fuzzer in place of the tests; needs Clang and GPUKIT_SANITIZE" OFF)
+option(GPUKIT_UNITY "Compile host files in groups, which halves a first build but slows an edit" ON)
 option(GPUKIT_TESTS "Build the unit tests and the test rig" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -41,14 +42,15 @@ find_package(GIF REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 pkg_check_modules(EXIF REQUIRED IMPORTED_TARGET libexif)
 pkg_check_modules(GMP REQUIRED IMPORTED_TARGET gmpxx)
+find_library(PUGIXML_LIBRARY NAMES libpugixml.a pugixml REQUIRED)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 find_path(STB_INCLUDE_DIR stb/stb_truetype.h REQUIRED)
 find_file(GPUKIT_FONT DejaVuSans.ttf PATHS /usr/share/fonts PATH_SUFFIXES truetype/dejavu dejavu dejavu-sans-fonts TTF REQUIRED)
 
 # These are opened on first use, under the names that they have where gpukit is built. Only their headers are compiled.
 pkg_check_modules(OPENBLAS REQUIRED openblas)
-pkg_check_modules(CODECS REQUIRED libtiff-4>=4.5 libwebp libwebpdemux libwebpmux libzip hdf5 sndfile)
-set(opened_stems tiff webp webpdemux webpmux zip hdf5 sndfile)
+pkg_check_modules(CODECS REQUIRED libtiff-4>=4.5 libwebp libwebpdemux libwebpmux libzip hdf5 sndfile lcms2 libdeflate)
+set(opened_stems tiff webp webpdemux webpmux zip hdf5 sndfile lcms2 deflate)
 foreach(stem ${opened_stems})
   find_library(${stem}_file ${stem} HINTS ${CODECS_LIBRARY_DIRS} REQUIRED)
   execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${${stem}_file} OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)
@@ -60,6 +62,9 @@ configure_file(lib/io/sonames.hpp.in generated/lib/io/sonames.hpp)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
 # Structs here leave members to their defaults by design, and vector arguments never cross a library's boundary.
 set(host_flags -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi -fno-math-errno -fno-trapping-math)
+if(GPUKIT_UNITY AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  list(APPEND host_flags -Wno-subobject-linkage)  # GCC takes a source file that is included for a header
+endif()
 if(GPUKIT_WERROR)
   list(APPEND host_flags -Werror)
   add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
@@ -76,7 +81,7 @@ if(GPUKIT_SANITIZE)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")
 
-# One target a layer, holding every source file that matches.
+# A library of every source file that matches.
 function(add_layer name)
   cmake_parse_arguments(layer "" "" "SOURCES;USES" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer_SOURCES})
@@ -87,10 +92,15 @@ function(add_layer name)
     list(FILTER sources EXCLUDE REGEX "/gpu.cpp$")
   endif()
   add_library(gpukit_${name} STATIC ${sources})
+  # Each file of lib/cuda wraps one library, under the same few local names.
+  if(GPUKIT_UNITY AND NOT name MATCHES "kernels|cuda")
+    set_target_properties(gpukit_${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+  endif()
   target_link_libraries(gpukit_${name} PUBLIC ${layer_USES})
 endfunction()
 
-add_layer(core SOURCES lib/core/*.cpp USES fmt::fmt FastFloat::fast_float Threads::Threads ${CMAKE_DL_LIBS})
+add_layer(core SOURCES lib/core/*.cpp lib/system/*.cpp lib/device/*.cpp lib/arrays/*.cpp lib/model/*.cpp
+          USES fmt::fmt FastFloat::fast_float Threads::Threads ${CMAKE_DL_LIBS})
 if(WITH_CUDA)
   # Hopper's own instructions need a target that no other card can run. It is built whatever the architectures are.
   add_library(gpukit_hopper STATIC kernels/matmul/split/wgmma.cu)
@@ -101,11 +111,12 @@ if(WITH_CUDA)
 else()
   add_layer(cuda SOURCES lib/cuda/absent.cpp USES gpukit_core)
 endif()
-add_layer(io SOURCES lib/io/*.cpp USES gpukit_core JPEG::JPEG PNG::PNG ZLIB::ZLIB GIF::GIF PkgConfig::EXIF)
-add_layer(signal SOURCES lib/signal/*.cpp USES gpukit_cuda)
+add_layer(io SOURCES lib/io/*.cpp USES gpukit_core JPEG::JPEG PNG::PNG ZLIB::ZLIB GIF::GIF PkgConfig::EXIF
+          ${PUGIXML_LIBRARY})
+add_layer(shared SOURCES lib/primitives/*.cpp lib/fourier/*.cpp lib/image/*.cpp USES gpukit_cuda)
 add_layer(algebra SOURCES lib/algebra/*.cpp USES gpukit_core)
 add_layer(expr SOURCES lib/expr/*.cpp USES gpukit_core)
-add_layer(ops SOURCES lib/ops/*.cpp USES gpukit_expr gpukit_signal gpukit_algebra PkgConfig::GMP)
+add_layer(ops SOURCES lib/ops/*.cpp USES gpukit_expr gpukit_shared gpukit_algebra PkgConfig::GMP)
 add_layer(inspect SOURCES lib/inspect/*.cpp USES gpukit_cuda)
 add_layer(engine SOURCES lib/engine/*.cpp USES gpukit_core)
 add_layer(cmd SOURCES cmd/*.cpp
@@ -117,6 +128,10 @@ target_include_directories(gpukit_algebra SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIRS
 target_include_directories(gpukit_ops SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(gpukit_algebra PRIVATE Eigen3::Eigen)
 target_compile_options(gpukit_cmd PRIVATE -O1)  # nothing here is hot, and CLI11 and JSON compile slowly
+
+# These hold a whole library, whose macros must reach no other file. One with options of its own is left out anyway.
+set_source_files_properties(lib/io/pictures/stb_decoder.cpp lib/algebra/sparse_factors.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # NVRTC compiles these as text, so the program carries them.
 foreach(file functions.hpp folds.hpp passes.cuh)
@@ -139,7 +154,7 @@ target_compile_options(gpukit_expr PRIVATE -ffp-contract=off)
 
 # GCC 13 fuses the products of some loops and not of others, so a sum would depend on where in a row it falls.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
-  set_source_files_properties(lib/signal/correlation/cpu.cpp PROPERTIES COMPILE_OPTIONS --param=avoid-fma-max-bits=0)
+  set_source_files_properties(lib/image/correlation/cpu.cpp PROPERTIES COMPILE_OPTIONS --param=avoid-fma-max-bits=0)
 endif()
 
 # Mandelbrot counts are chaotic, so all back ends must round alike.
@@ -147,8 +162,10 @@ set_source_files_properties(lib/ops/mandelbrot/cpu.cpp PROPERTIES COMPILE_OPTION
 set_source_files_properties(kernels/mandelbrot/mandelbrot.cu PROPERTIES COMPILE_OPTIONS --fmad=false)
 
 # A bundle carries its shared libraries beside the binary. An RPATH, unlike a RUNPATH, also serves their dependencies.
-set(CMAKE_BUILD_RPATH "$ORIGIN/lib")
-set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib/gpukit")
+# One path serves both the build and the installation: CMake would pad a path that it has to rewrite with empty
+# entries, and those make the loader search the current folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN/lib;$ORIGIN/../lib/gpukit")
 add_link_options(LINKER:--disable-new-dtags)
 add_executable(gpukit cmd/main.cpp)
 target_link_libraries(gpukit PRIVATE gpukit_cmd)

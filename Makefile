@@ -1,9 +1,10 @@
 # A thin front to CMake. Settings: BUILD (the folder), CUDA (AUTO, ON or OFF), ARCH (such as "80;90"), SANITIZE, WERROR,
-# RELEASE and PREFIX.
+# RELEASE, PREFIX and UNITY (OFF compiles file by file, for development).
 BUILD ?= build
 CUDA ?= AUTO
 WERROR ?= OFF
 RELEASE ?= OFF
+UNITY ?= ON
 PREFIX ?= /usr/local
 PYTHON ?= .venv/bin/python
 SECONDS ?= 600
@@ -19,7 +20,7 @@ all: configure
 configure:
 	@tools/setup.sh build
 	cmake -S . -B $(BUILD) -G Ninja -DGPUKIT_CUDA=$(CUDA) -DGPUKIT_SANITIZE=$(SANITIZE) -DGPUKIT_WERROR=$(WERROR) \
-	  -DGPUKIT_RELEASE=$(RELEASE) $(if $(ARCH),"-DCMAKE_CUDA_ARCHITECTURES=$(ARCH)")
+	  -DGPUKIT_RELEASE=$(RELEASE) -DGPUKIT_UNITY=$(UNITY) $(if $(ARCH),"-DCMAKE_CUDA_ARCHITECTURES=$(ARCH)")
 
 programs: configure
 	cmake --build $(BUILD) -j $(JOBS)

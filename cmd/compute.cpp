@@ -1,5 +1,9 @@
 // One operation or chain, from files to a file.
-#include "cmd/command_line.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "cmd/chain.hpp"
+#include "cmd/explain.hpp"
 #include "cmd/history.hpp"
 #include "cmd/reports.hpp"
 #include "cmd/trace.hpp"
@@ -8,24 +12,33 @@
 namespace gpukit {
 namespace {
 
-void run_chain(Session& session, const Chain& chain, const CommonOptions& common, Log& log, Report& report) {
+// `paths` has one for each of the chain's destinations.
+void run_chain(Session& session, const Chain& chain, const Words& paths, const CommonOptions& common, Log& log,
+               Report& report) {
   const Charge total(report.total);
-  Allowance allowance(common.settings.memory_limit, 1);
-  if (common.output) io::choose_format(*common.output, common.output_settings);
-  Operands operands = [&] {
-    const Phase phase(report.tally, &Tally::read, "open");
-    return open_operands(session, chain, common, log);
+  MemoryQuota quota(common.settings, 1);
+  for (size_t i = 0; i < paths.size(); ++i) {
+    if (!paths[i].empty()) io::choose_format(paths[i], chain.destinations[i].settings);
+  }
+  std::vector<FileRead> read = chain.texts;
+  Operands files = [&] {
+    const Phase phase(report.counters, &RunCounters::read, "open");
+    return open_files(session, chain, common, log, read);
   }();
-  std::unique_ptr<Sink> sink;
-  if (common.output) {
-    sink = io::open_sink(*common.output, common.output_settings, session.job);
-  } else if (!common.json && !chain.back().declaration->reports_only) {
-    sink = io::open_printer(session.job);
+  std::vector<std::unique_ptr<Sink>> sinks;
+  std::vector<Output> outputs;
+  for (size_t i = 0; i < paths.size(); ++i) {
+    const Chain::Destination& destination = chain.destinations[i];
+    require_nothing_lost(read, paths[i], session.job);
+    sinks.push_back(!paths[i].empty() ? io::open_sink(paths[i], destination.settings, session.job, destination.names)
+                    : common.json     ? nullptr
+                                      : io::open_printer(session.job));
+    outputs.push_back({destination.values, sinks.back().get()});
   }
   // A history is written even if its stage fails.
   std::map<size_t, io::OutputFile> histories;
-  for (size_t i = 0; i < chain.size(); ++i) {
-    if (const std::string path = chain[i].operation->history_path(); !path.empty())
+  for (size_t i = 0; i < chain.directions.size(); ++i) {
+    if (const std::string& path = chain.directions[i].history; !path.empty())
       histories.try_emplace(i, path, session.job);
   }
   const auto write_histories = [&] {
@@ -34,8 +47,8 @@ void run_chain(Session& session, const Chain& chain, const CommonOptions& common
     }
   };
   try {
-    Runner(session.runtime, chain, common.settings, allowance, session.workers(common.settings.threads))
-        .run(std::move(operands), sink.get(), log, report);
+    Runner(session.runtime, chain.graph, common.settings, quota, session.workers(common.settings.threads))
+        .run(std::move(files), outputs, log, report);
   } catch (...) {
     write_histories();
     throw;
@@ -49,21 +62,31 @@ void tell(Session& session, const CommonOptions& common, const Report& report) {
     const std::string_view name = stage.declaration->name;
     console.detail(fmt::format("{} ran on the {} back end, as {}: {}", name, name_of(stage.variant->backend),
                                stage.variant->name, stage.reason));
-    if (stage.check)
-      console.note(fmt::format("verified{}: the error is {:.2g}, where {:.2g} is allowed.",
-                               report.stages.size() > 1 ? fmt::format(" {}", name) : "", stage.check->error,
-                               stage.check->tolerance));
-    if (common.json || stage.result.empty() || stage.declaration->quiet || stage.result[0].first == "value") continue;
-    if (stage.declaration->reports_only) {
+    if (const std::optional<Check> check = stage.checks.worst()) {
+      const Index elements = stage.checks.elements();
+      const Index checked = check->checked.value_or(elements);
+      console.note(
+          fmt::format("{}{}: the error is {:.2g}, where {:.2g} is allowed.",
+                      checked < elements ? fmt::format("checked {} of {} elements", checked, elements) : "verified",
+                      report.stages.size() > 1 ? fmt::format(" {}{}", checked < elements ? "of " : "", name) : "",
+                      check->error, check->tolerance));
+    }
+    if (common.json || stage.result.empty() || stage.declaration->hints.quiet || stage.result[0].first == "value")
+      continue;
+    if (stage.declaration->hints.reports_only) {
       Facts known = stage.result;
-      std::erase_if(known, [](const auto& fact) { return std::holds_alternative<std::monostate>(fact.second); });
+      std::erase_if(known, [](const auto& fact) {
+        const auto* const list = std::get_if<FactList>(&fact.second);
+        return list != nullptr ? std::ranges::all_of(list->items, [](const Fact& item) { return item == Fact(); })
+                               : fact.second == Fact();
+      });
       console.print(to_text(known));
       continue;
     }
     std::vector<std::string> parts;
     for (const auto& [key, fact] : stage.result) {
       if (const auto* const records = std::get_if<Records>(&fact);
-          records != nullptr && stage.declaration->runs_user_code) {
+          records != nullptr && stage.declaration->hints.runs_user_code) {
         if (!common.quiet) console.print_aside(to_table(*records));
         continue;
       }
@@ -73,24 +96,25 @@ void tell(Session& session, const CommonOptions& common, const Report& report) {
     }
     console.note(join(parts, ", "));
   }
-  if (report.tally.clipped > 0)
-    console.detail(fmt::format("{} value(s) were clipped to the output's range.", report.tally.clipped));
+  if (report.counters.clipped > 0)
+    console.detail(fmt::format("{} value(s) were clipped to the output's range.", report.counters.clipped));
   if (common.timing && !session.report_aside) console.print_aside(timing_text(report));
 }
 
-void run_and_report(Session& session, const Chain& chain, const CommonOptions& common, Timeline* timeline) {
+void run_and_report(Session& session, const Chain& chain, const Words& paths, const CommonOptions& common,
+                    Timeline* timeline) {
   NoteTaker log(session.console);
-  Report report{.tally = {.timeline = timeline}};
+  Report report{.counters = {.timeline = timeline}};
   const auto report_json = [&] {
-    Json json = to_json(report, common.output, log.notes());
+    Json json = to_json(report, paths, log.notes());
     if (!report.stages.empty()) json["warm"] = session.warm;
     return json;
   };
   try {
-    run_chain(session, chain, common, log, report);
+    run_chain(session, chain, paths, common, log, report);
   } catch (...) {
     if (!common.json) throw;
-    if (!report.written) report.output.reset();
+    if (!report.written) report.outputs.clear();
     Json json = report_json();
     json["error"] = to_json(current_error());
     print_report(session, json);
@@ -100,39 +124,39 @@ void run_and_report(Session& session, const Chain& chain, const CommonOptions& c
   if (common.json) print_report(session, report_json());
 }
 
+Words paths_of(const Chain& chain) {
+  Words paths;
+  for (const Chain::Destination& destination : chain.destinations) paths.push_back(destination.path);
+  return paths;
+}
+
 // Frames go to numbered files, or one after another to standard output.
 void run_frames(Session& session, const Chain& chain, Index frames, CommonOptions& common, Timeline* timeline) {
   constexpr std::string_view kField = "{index}";
-  const std::string name = common.output.value_or("");
-  const size_t field = name.find(kField);
-  if (field == std::string::npos && (name != "-" || !common.output_settings.format))
-    refuse("frames need numbered files, as in -o 'zoom{{index}}.png', or a stream, as in -o - --format raw.");
+  for (const std::string& path : paths_of(chain)) {
+    if (path.find(kField) == std::string::npos && (path != "-" || !common.output_settings.format))
+      refuse("frames need numbered files, as in -o 'zoom{{index}}.png', or a stream, as in -o - --format raw.");
+  }
   for (Index frame = 0; frame < frames; ++frame) {
-    if (field != std::string::npos)
-      common.output = std::string(name).replace(
-          field, kField.size(), fmt::format("{:0{}}", frame, std::max<size_t>(4, std::to_string(frames - 1).size())));
-    chain[0].operation->select_frame(frame);
+    Words paths = paths_of(chain);
+    for (std::string& path : paths) {
+      if (const size_t field = path.find(kField); field != std::string::npos)
+        path.replace(field, kField.size(),
+                     fmt::format("{:0{}}", frame, std::max<size_t>(4, std::to_string(frames - 1).size())));
+    }
+    common.settings.frame = frame;
     session.reported = false;
-    run_and_report(session, chain, common, timeline);
+    run_and_report(session, chain, paths, common, timeline);
   }
 }
 
-// The inputs' headers decide what the code is.
-void list_code(Session& session, const Chain& chain, const CommonOptions& common) {
-  const Plan plan(chain, open_operands(session, chain, common, session.console), {});
-  std::string text;
-  for (size_t i = 0; i < chain.size(); ++i) {
-    if (i < plan.stages.size()) text += plan.stages[i].problem->listing;
-    if (i >= plan.stages.size() && chain[i].operation->lists())
-      refuse("--emit needs the shapes, but that of {} depends on its values.",
-             result_name(chain[plan.stages.size() - 1]));
-  }
-  if (common.json && !common.output)
-    return print_report(session,
-                        {{"schema", 1}, {"command", chain.back().declaration->name}, {"result", {{"code", text}}}});
-  io::OutputFile file(common.output.value_or("-"), session.job);
-  file.append(text);
-  file.commit();
+void require_own_side_files(const Chain& chain, const CommonOptions& common, const Job& job) {
+  std::vector<SideFile> sides{{"--trace", common.trace}};
+  for (const Directions& directions : chain.directions) sides.push_back({"--history", directions.history});
+  std::erase_if(sides, [](const SideFile& side) { return side.path.empty(); });
+  std::vector<FileRead> read = chain.texts;
+  for (const Chain::File& file : chain.files) read.push_back({io::split_part(file.word, job).first});
+  require_own_files(sides, read, paths_of(chain), job);
 }
 
 }  // namespace
@@ -140,16 +164,19 @@ void list_code(Session& session, const Chain& chain, const CommonOptions& common
 void compute(Session& session, const Words& words) {
   CommonOptions common(session);
   const Chain chain = parse_chain(session, words, common);
-  require_output_fits(chain, common);
-  if (!common.output && common.output_settings.format) refuse("--format needs -o. For standard output, write -o -.");
-  if (std::ranges::any_of(chain, [](const Stage& stage) { return stage.operation->lists(); })) {
-    if (common.output && !common.output->ends_with(".cu") && !common.output->ends_with(".ptx") && *common.output != "-")
-      refuse("--emit writes code in place of the result, so -o must end in .cu or .ptx, or be left out.");
-    return list_code(session, chain, common);
+  if (!chain.writes_files() && common.output_settings.format)
+    refuse("--format needs -o. For standard output, write -o -.");
+  require_own_side_files(chain, common, session.job);
+  if (const bool emits = std::ranges::any_of(chain.directions, &Directions::emits_code); emits || common.explain) {
+    std::vector<FileRead> read;
+    return (emits ? emit_code : explain)(session, chain, common,
+                                         open_files(session, chain, common, session.console, read));
   }
+  const auto sequence =
+      std::ranges::find_if(chain.directions, [](const Directions& one) { return one.frames.has_value(); });
   traced(session, common.trace, [&](Timeline* timeline) {
-    if (const auto frames = chain[0].operation->frames()) return run_frames(session, chain, *frames, common, timeline);
-    run_and_report(session, chain, common, timeline);
+    if (sequence != chain.directions.end()) return run_frames(session, chain, *sequence->frames, common, timeline);
+    run_and_report(session, chain, paths_of(chain), common, timeline);
   });
 }
 

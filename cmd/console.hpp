@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "lib/core/job.hpp"
+#include "lib/system/job.hpp"
 
 namespace spdlog {
 class logger;  // NOLINT(readability-identifier-naming)

@@ -1,6 +1,7 @@
 // From a command line to its command, and from its failure to a message and an exit code.
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "cmd/reports.hpp"
 #include "cmd/usage.hpp"

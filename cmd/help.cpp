@@ -5,14 +5,14 @@
 namespace gpukit {
 namespace {
 
-constexpr size_t kWidth = 100;
+constexpr size_t kPageWidth = 100;
 constexpr size_t kSecondColumn = 26;
 
 // Continues `line` with `text`, going on at `indent` where it gets too long.
 std::string wrapped(std::string line, std::string_view text, size_t indent) {
   std::string result;
   for (const std::string_view word : split(text, " ")) {
-    if (line.size() > indent && line.size() + 1 + word.size() > kWidth)
+    if (line.size() > indent && line.size() + 1 + word.size() > kPageWidth)
       result += std::exchange(line, std::string(indent, ' ')) + "\n";
     line.append(line.size() > indent ? " " : "").append(word);
   }

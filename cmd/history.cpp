@@ -17,7 +17,7 @@ struct Point {
   double residual;
 };
 
-std::string plot_of(const std::vector<Point>& points, const Records& attempts) {
+std::string history_plot(const std::vector<Point>& points, const Records& attempts) {
   std::vector<Curve> curves;
   for (const Facts& attempt : attempts.list)
     curves.push_back({fmt::format("{}. {}", curves.size() + 1, text_in(attempt, "title"))});
@@ -47,7 +47,7 @@ void write_history(Facts& result, io::OutputFile& file) {
     points.push_back({static_cast<size_t>(rows->values[i]), rows->values[i + 1], rows->values[i + 2]});
   const std::string name = lower_case(file.name());
   if (name.ends_with(".svg")) {
-    file.append(plot_of(points, std::get<Records>(find_fact(result, "attempts"))));
+    file.append(history_plot(points, std::get<Records>(find_fact(result, "attempts"))));
   } else {
     const std::string separator = name.ends_with(".tsv") ? "\t" : ",";
     std::string table = join(rows->columns, separator) + "\n";

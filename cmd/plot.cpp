@@ -24,8 +24,8 @@ std::string rule(double x, double y, double across, double down) {
 
 }  // namespace
 
-Axis linear_axis(std::string label, double high) {
-  Axis axis{std::move(label), 0, std::fmax(high, 1)};
+PlotAxis linear_axis(std::string label, double high) {
+  PlotAxis axis{std::move(label), 0, std::fmax(high, 1)};
   std::int64_t step = 1;
   for (int i = 0; static_cast<double>(8 * step) < high; ++i) step = i % 3 == 1 ? step * 5 / 2 : step * 2;
   for (std::int64_t i = 0; i <= static_cast<std::int64_t>(axis.high); i += step)
@@ -33,8 +33,8 @@ Axis linear_axis(std::string label, double high) {
   return axis;
 }
 
-Axis decade_axis(std::string label, double low, double high) {
-  Axis axis{std::move(label), std::floor(low), std::fmax(std::ceil(high), std::floor(low) + 1)};
+PlotAxis decade_axis(std::string label, double low, double high) {
+  PlotAxis axis{std::move(label), std::floor(low), std::fmax(std::ceil(high), std::floor(low) + 1)};
   const auto last = static_cast<int>(axis.low);
   const int step = 1 + static_cast<int>(axis.high - axis.low) / 14;
   for (auto power = static_cast<int>(axis.high); power >= last; power -= step)
@@ -43,7 +43,7 @@ Axis decade_axis(std::string label, double low, double high) {
   return axis;
 }
 
-std::string plot(const Axis& across, const Axis& up, const std::vector<Curve>& curves) {
+std::string plot(const PlotAxis& across, const PlotAxis& up, const std::vector<Curve>& curves) {
   constexpr std::array kColours{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000", "#888"};
   constexpr size_t kMostNamed = 20;
   const auto x = [&](double value) { return kLeft + kWidth * (value - across.low) / (across.high - across.low); };

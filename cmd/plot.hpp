@@ -6,7 +6,7 @@
 
 namespace gpukit {
 
-struct Axis {
+struct PlotAxis {
   std::string label;
   double low;
   double high;
@@ -14,17 +14,17 @@ struct Axis {
 };
 
 // From 0, with round ticks.
-Axis linear_axis(std::string label, double high);
+PlotAxis linear_axis(std::string label, double high);
 
 // For logarithms to base 10.
-Axis decade_axis(std::string label, double low, double high);
+PlotAxis decade_axis(std::string label, double low, double high);
 
 struct Curve {
   std::string name;
   std::vector<std::pair<double, double>> points;
 };
 
-std::string plot(const Axis& across, const Axis& up, const std::vector<Curve>& curves);
+std::string plot(const PlotAxis& across, const PlotAxis& up, const std::vector<Curve>& curves);
 
 std::string one_above_another(const std::vector<std::string>& plots);
 

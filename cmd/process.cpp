@@ -8,10 +8,11 @@
 #include <csignal>
 #include <cstdlib>
 #include <map>
+#include <system_error>
 #include <thread>
 
 #include "cmd/warm/warm.hpp"
-#include "lib/core/vectorised.hpp"
+#include "lib/system/vectorised.hpp"
 
 namespace gpukit {
 namespace {
@@ -35,12 +36,17 @@ class Interruptions {
     }
     sigaddset(&signals_, kDismiss);
     pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
-    watcher_ = std::thread([this, &job] { watch(job); });
+    try {
+      watcher_ = std::thread([this, &job] { watch(job); });
+    } catch (const std::system_error&) {  // no more threads are allowed, so the signals keep their usual effect
+      pthread_sigmask(SIG_UNBLOCK, &signals_, nullptr);
+    }
   }
   Interruptions(const Interruptions&) = delete;
   Interruptions& operator=(const Interruptions&) = delete;
 
   ~Interruptions() {
+    if (!watcher_.joinable()) return;
     dismissed_ = true;
     if (caught_ != 0) die_of(caught_);
     pthread_kill(watcher_.native_handle(), kDismiss);
@@ -68,6 +74,13 @@ class Interruptions {
   std::thread watcher_;
 };
 
+// Touching a mapped file past its end raises SIGBUS, from which no thread can be unwound.
+void report_shrunken_input(int /*signal*/) {
+  constexpr std::string_view kMessage = "gpukit: an input became shorter, or unreadable, while it was being read.\n";
+  std::ignore = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+  _exit(1);
+}
+
 bool names_operation(const Words& words, std::string_view name) {
   for (size_t i = 0; i < words.size(); ++i) {
     if (words[i] == name && (i == 0 || words[i - 1] == "then" || words[i - 1] == "--")) return true;
@@ -79,8 +92,9 @@ bool names_operation(const Words& words, std::string_view name) {
 bool needs_own_process(const Words& words, const Catalogue& catalogue) {
   if (!words.empty() && (words[0] == kDoctor.name || words[0] == kDeviceQuery.name || words[0] == kBench.name))
     return true;
-  return std::ranges::any_of(
-      catalogue, [&](const Declaration& each) { return each.runs_user_code && names_operation(words, each.name); });
+  return std::ranges::any_of(catalogue, [&](const Declaration& each) {
+    return each.hints.runs_user_code && names_operation(words, each.name);
+  });
 }
 
 }  // namespace
@@ -88,6 +102,7 @@ bool needs_own_process(const Words& words, const Catalogue& catalogue) {
 void prepare_to_compute() {
   // A closed pipe and a file-size limit become errors of the write that meets them.
   for (const int ignored : {SIGPIPE, SIGXFSZ}) std::signal(ignored, SIG_IGN);
+  std::signal(SIGBUS, report_shrunken_input);
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = files.rlim_max;  // stack has all its files open at once, and warm those of many callers
     setrlimit(RLIMIT_NOFILE, &files);
@@ -123,17 +138,17 @@ void die_of(int signal) {
   _exit(128 + signal);
 }
 
-int run_process(const Product& product, Words words) {
+int run_process(const Components& components, Words words) {
   fill_standard_streams();
   const std::string_view link = program_invocation_short_name;
   if (link == kDeviceQuery.name || link == kBandwidthTest.name) words.emplace(words.begin(), link);
-  if (const auto program = warm::program_of(words)) return warm::supervise(product, *program);
-  const Catalogue catalogue = product.catalogue();
+  if (const auto program = warm::program_of(words)) return warm::supervise(components, *program);
+  const Catalogue catalogue = components.catalogue();
   if (const auto code = needs_own_process(words, catalogue) ? std::nullopt : warm::hand_over(words)) return *code;
 
   Job job{.environment = read_environment()};
   prepare_to_compute();
-  Runtime runtime(product.platform());
+  Runtime runtime(components.platform());
   const int code = [&] {
     // doctor forks, and its child would inherit any lock that another thread held. It has no files to remove.
     std::optional<Interruptions> interruptions;

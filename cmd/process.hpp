@@ -8,13 +8,13 @@
 namespace gpukit {
 
 // What a binary is made of. The tests' rig has other parts than gpukit has.
-struct Product {
+struct Components {
   Catalogue (*catalogue)();
   std::unique_ptr<Platform> (*platform)();
 };
 
 // All of main().
-int run_process(const Product& product, Words words);
+int run_process(const Components& components, Words words);
 
 // For a process that is about to compute, before it starts any thread.
 void prepare_to_compute();

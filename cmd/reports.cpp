@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 namespace gpukit {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 double milliseconds(double seconds) { return std::round(seconds * 1e7) / 1e4; }
 
 std::array<std::pair<const char*, double>, 7> phases_of(const Report& report) {
-  const Tally& t = report.tally;
+  const RunCounters& t = report.counters;
   return {{{"startup", t.startup},
            {"read", t.read},
            {"upload", t.upload},
@@ -19,8 +20,14 @@ std::array<std::pair<const char*, double>, 7> phases_of(const Report& report) {
            {"total", report.total}}};
 }
 
-Json to_json(const Check& check) {
-  return {{"passed", check.passed()}, {"error", check.error}, {"tolerance", check.tolerance}};
+Json verify_json(const CheckTotal& checks) {
+  const Check check = checks.worst().value();
+  const Index elements = checks.elements();
+  return {{"passed", check.passed()},
+          {"error", check.error},
+          {"tolerance", check.tolerance},
+          {"checked", check.checked.value_or(elements)},
+          {"total", elements}};
 }
 
 Json rows_json(const Rows& rows) {
@@ -39,13 +46,6 @@ void describe_choice(Json& json, const StageReport& stage) {
   json["variant"] = stage.variant->name;
   json["reason"] = stage.reason;
   json["pieces"] = stage.pieces;
-}
-
-// A failed check ends its chain, so the last one speaks for all.
-std::optional<Check> last_check(const Report& report) {
-  std::optional<Check> last;
-  for (const StageReport& stage : report.stages) last = stage.check ? stage.check : last;
-  return last;
 }
 
 }  // namespace
@@ -75,6 +75,9 @@ Json to_json(const Facts& facts) {
           } else if constexpr (std::is_same_v<T, Records>) {
             place = Json::array();
             for (const Facts& each : value.list) place.push_back(to_json(each));
+          } else if constexpr (std::is_same_v<T, FactList>) {
+            place = Json::array();
+            for (const Fact& item : value.items) place.push_back(to_json(Facts{{"", item}})[""]);
           } else if constexpr (!std::is_same_v<T, std::monostate>) {
             place = value;
           }
@@ -91,7 +94,7 @@ Json to_json(const Error& error) {
       {"message", error.quotation().empty() ? error.what() : fmt::format("{}\n{}", error.what(), error.quotation())}};
 }
 
-Json to_json(const Report& report, const std::optional<std::string>& output, const std::vector<std::string>& notes) {
+Json to_json(const Report& report, const std::vector<std::string>& paths, const std::vector<std::string>& notes) {
   if (report.stages.empty()) return {{"schema", 1}};
   const StageReport& main = main_stage(report);
   Json json = start_report(main.declaration->name);
@@ -99,21 +102,20 @@ Json to_json(const Report& report, const std::optional<std::string>& output, con
   json["device"] = report.device.empty() ? Json() : Json(report.device);
   json["device_index"] = report.device.empty() ? Json() : Json(report.device_index);
   json["outputs"] = Json::array();
-  const auto add_output = [&](const Spec& spec) {
-    json["outputs"].push_back({{"path", output ? Json(*output) : Json()},
+  for (const auto& [output, spec, clipped] : report.outputs) {
+    json["outputs"].push_back({{"path", paths[output].empty() ? Json() : Json(paths[output])},
                                {"shape", spec.shape},
                                {"dtype", name_of(spec.dtype)},
-                               {"clipped", report.tally.clipped}});
-  };
-  if (report.output && report.output->metadata.parts.empty()) add_output(*report.output);
-  const std::vector<Part> parts = report.output ? report.output->metadata.parts : std::vector<Part>();
-  for (const Part& part : parts) add_output(spec_of(part));
+                               {"clipped", clipped}});
+  }
   json["timing_ms"] = timing_json(report);
-  json["transfers"] = {{"uploads", report.tally.uploads}, {"downloads", report.tally.downloads}};
-  json["codecs"] = {{"decoded_on_gpu", report.tally.decoded}, {"encoded_on_gpu", report.tally.encoded}};
+  json["transfers"] = {{"uploads", report.counters.uploads}, {"downloads", report.counters.downloads}};
+  json["codecs"] = {{"decoded_on_gpu", report.counters.decoded}, {"encoded_on_gpu", report.counters.encoded}};
   json["result"] = Json::object();
   for (const StageReport& stage : report.stages) json["result"].update(to_json(stage.result));
-  if (const auto check = last_check(report)) json["verify"] = to_json(*check);
+  for (const StageReport& stage : report.stages) {  // a failed check ends its chain, so the last one speaks for all
+    if (stage.checks.worst()) json["verify"] = verify_json(stage.checks);
+  }
   if (!notes.empty()) json["notes"] = notes;
   if (report.stages.size() == 1) return json;
   for (const StageReport& stage : report.stages) {
@@ -121,7 +123,7 @@ Json to_json(const Report& report, const std::optional<std::string>& output, con
     describe_choice(entry, stage);
     entry["timing_ms"] = {{"compute", milliseconds(stage.compute)}};
     entry["result"] = to_json(stage.result);
-    if (stage.check) entry["verify"] = to_json(*stage.check);
+    if (stage.checks.worst()) entry["verify"] = verify_json(stage.checks);
     json["stages"].push_back(entry);
   }
   return json;
@@ -165,8 +167,14 @@ std::string to_text(const Fact& fact) {
           return value.empty() ? "none" : describe(value);
         } else if constexpr (std::is_same_v<T, std::vector<double>>) {
           return fmt::format("{}{:+}j", value.at(0), value.at(1));
+        } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+          return printable(join(value, ", "));
         } else if constexpr (std::is_same_v<T, Rows>) {
           return fmt::format("{}", value.values.size() / value.columns.size());
+        } else if constexpr (std::is_same_v<T, FactList>) {
+          std::vector<std::string> items;
+          for (const Fact& item : value.items) items.push_back(item == Fact() ? "-" : printable(to_text(item)));
+          return join(items, ", ");
         } else if constexpr (std::is_same_v<T, Records>) {
           return fmt::format("{}", value.list.size());
         } else {
@@ -202,7 +210,7 @@ std::string timing_text(const Report& report) {
   for (const StageReport& stage : report.stages) {
     text += fmt::format("{}: {}, variant {}{} ({})\n", stage.declaration->name, name_of(stage.variant->backend),
                         stage.variant->name, stage.variant->on_gpu() ? ", on " + report.device : "", stage.reason);
-    if (stage.pieces > 1) text += fmt::format("  streamed through the card in {} pieces\n", stage.pieces);
+    if (stage.pieces > 1) text += fmt::format("  streamed in {} pieces\n", stage.pieces);
   }
   for (const auto& [name, seconds] : phases_of(report))
     text += fmt::format("  {:<9}{:>11.3f} ms\n", name, 1e3 * seconds);
@@ -211,11 +219,7 @@ std::string timing_text(const Report& report) {
 
 std::string csv_row(const std::vector<std::string>& cells) {
   std::vector<std::string> quoted;
-  for (const std::string& cell : cells) {
-    std::string doubled;
-    for (const char c : cell) doubled.append(c == '"' ? 2 : 1, c);
-    quoted.push_back(cell.find_first_of(",\"\r\n") == std::string::npos ? cell : '"' + doubled + '"');
-  }
+  for (const std::string& cell : cells) quoted.push_back(quoted_cell(cell, ','));
   return join(quoted, ",") + "\n";
 }
 

@@ -1,7 +1,7 @@
 // Reports as JSON and as text.
 #pragma once
 
-#include <nlohmann/json.hpp>
+#include <nlohmann/json_fwd.hpp>
 
 #include "cmd/session.hpp"
 #include "lib/engine/report.hpp"
@@ -20,7 +20,8 @@ Json timing_json(const Report& report);
 Json to_json(const Facts& facts);
 Facts facts_from(const Json& json);  // of all but Rows and lists of reals
 Json to_json(const Error& error);
-Json to_json(const Report& report, const std::optional<std::string>& output, const std::vector<std::string>& notes);
+// `paths` has one for each of the job's outputs; an empty one for what went to no file.
+Json to_json(const Report& report, const std::vector<std::string>& paths, const std::vector<std::string>& notes);
 
 // On one line. Bytes that are not UTF-8 are replaced.
 std::string json_line(const Json& json);

@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "cmd/console.hpp"
-#include "lib/core/operation.hpp"
 #include "lib/engine/runtime.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 
@@ -25,7 +25,7 @@ struct Session {
     return {runtime.threads(), static_cast<int>(threads), job.cancelled};
   }
 
-  // The CPUs of whoever asked.
+  // The number of CPUs that the calling process may use, also under warm.
   [[nodiscard]] Index default_threads() const { return available_threads(job.caller); }
 };
 

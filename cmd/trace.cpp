@@ -1,5 +1,7 @@
 #include "cmd/trace.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include "cmd/reports.hpp"
 #include "lib/io/files/output_file.hpp"
 

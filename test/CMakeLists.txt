@@ -14,4 +14,5 @@ target_link_libraries(gpukit_fuzz PRIVATE gpukit_io)
 
 foreach(program gpukit-unit gpukit-rig)
   target_compile_options(${program} PRIVATE -O1)
+  set_target_properties(${program} PROPERTIES UNITY_BUILD ${GPUKIT_UNITY} UNITY_BUILD_BATCH_SIZE 12)
 endforeach()

@@ -113,6 +113,15 @@ def array_jobs():
         yield from (f"slice {values} ::-2", f"stack {values} {values} --axis -1")
     yield f"select x[:,0]>99 {array('301x7', 'float32')}"
     yield f"scan {array('9001', 'complex128')}"
+    for dtype in ["uint8", "float32", "float64"]:
+        values = array("301x7", dtype)
+        yield from (f"pad {values} --width 9,0:20 --border {border}" for border in ("constant", "mirror", "wrap"))
+        yield from (f"histogram {values} --bins {bins}" for bins in (7, 9000))
+        yield from (f"concat {values} {values} --axis 1", f"sort {values} --by 2")
+    values = array("301x203", "float32")
+    for chain in ["eval (x-mean(x))/std(x)", "convolve --kernel box:3 --as b then sobel b then eval x-b", "histogram"]:
+        yield f"slice {values} ::-1 then {chain} --memory-limit 150K"
+    yield f"convolve {array('5x3x11x13', 'float32')} --dims ZCYX --kernel box:3 then rotate --angle 9"
 
 
 def library_jobs():
@@ -135,6 +144,7 @@ def library_jobs():
         yield f"gen poisson --shape 3x11 then matmul {array('33x19', 'float64')} --ta --variant {variant}"
     for shape in ["33x33", "33x19", "33x40"]:
         yield f"solve {array(shape, 'float64')} {array('33x2', 'float64')}"
+        yield f"svd {array(shape, 'float64')}"
     yield f"spectrogram {array('900x2', 'float32')} --length 100"
 
 

@@ -2,7 +2,7 @@
 set(CMAKE_INSTALL_DOCDIR share/doc/gpukit CACHE PATH "")
 include(GNUInstallDirs)
 install(TARGETS gpukit)
-install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY data DESTINATION ${CMAKE_INSTALL_DATADIR}/gpukit)
 
@@ -21,7 +21,7 @@ install(FILES ${PROJECT_BINARY_DIR}/share/zsh/site-functions/_gpukit DESTINATION
 # The licences of what is compiled in, as the system has them. docs/install.md lists them.
 set(licences ${CMAKE_INSTALL_DOCDIR}/licences)
 foreach(package libcli11-dev nlohmann-json3-dev libfast-float-dev libeigen3-dev libtomlplusplus-dev libstb-dev
-        fonts-dejavu-core libspdlog-dev libfmt-dev)
+        libpugixml-dev fonts-dejavu-core libspdlog-dev libfmt-dev)
   file(REAL_PATH /usr/share/doc/${package}/copyright text)
   install(FILES ${text} DESTINATION ${licences} RENAME ${package}.txt OPTIONAL)
 endforeach()

@@ -38,11 +38,12 @@ def flags_of(source: Path, command: str) -> list[str]:
 def check(source: Path, flags: list[str], version: str) -> bool:
     digest = hashlib.sha256((version + " ".join(flags).replace(str(ROOT), "")).encode())
     for path in [ROOT / ".clang-tidy", ROOT / "lib/core/config.hpp.in", *sorted(closure(source))]:
-        digest.update(path.read_bytes())
+        digest.update(path.read_bytes().replace(bytes(ROOT), b""))
     stamp = CACHE / digest.hexdigest()
     if stamp.exists():
         return True
-    done = subprocess.run([TIDY, "--quiet", source, "--", *flags], capture_output=True, text=True, check=False)
+    words = [TIDY, "--quiet", f"--config-file={ROOT}/.clang-tidy", str(source), "--", *flags]
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
     if done.returncode == 0:
         stamp.touch()
     else:
@@ -56,7 +57,7 @@ def main(build: Path) -> bool:
     commands = {
         Path(entry["file"]): entry["command"] for entry in json.loads((build / "compile_commands.json").read_text())
     }
-    commands.setdefault(ROOT / "lib/cuda/absent.cpp", commands[ROOT / "lib/core/error.cpp"])
+    commands.setdefault(ROOT / "lib/cuda/absent.cpp", commands[ROOT / "cmd/main.cpp"])
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         passed = list(pool.map(lambda source: check(source, flags_of(source, commands[source]), version), commands))
     print(f"clang-tidy: {sum(passed)} of {len(passed)} files are clean")

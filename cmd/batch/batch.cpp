@@ -1,100 +1,26 @@
 // A batch is a few lanes, each a thread with a stream, that take inputs from one queue and carry each from its file to
 // its output. Lanes are at different phases at any moment, so reading, decoding, copies, compute, encoding and writing
 // all overlap, and no more inputs are in memory than there are lanes.
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
 #include <thread>
 
-#include "cmd/batch/ledger.hpp"
+#include "cmd/batch/batch_options.hpp"
+#include "cmd/batch/committer.hpp"
+#include "cmd/batch/gather.hpp"
 #include "cmd/batch/naming.hpp"
+#include "cmd/batch/provenance.hpp"
 #include "cmd/batch/shard.hpp"
-#include "cmd/command_line.hpp"
+#include "cmd/chain.hpp"
+#include "cmd/explain.hpp"
 #include "cmd/trace.hpp"
 #include "lib/engine/runner.hpp"
 
 namespace gpukit::batch {
 namespace {
-
-constexpr Index kMostShardFiles = 100000;
-
-struct BatchOptions {
-  CommonOptions common;
-  ListingOptions listing;
-  Shard shard;
-  std::string devices;
-  std::string log;
-  std::string table;
-  bool skip_existing = false;
-  Words command;
-  Chain chain;
-
-  BatchOptions(Session& session, const Words& words) : common(session) {
-    const auto mark = std::ranges::find(words, "--");
-    listing.arguments = parse_words(usage(session.job), {words.begin(), mark});
-    if (mark == words.end() || mark + 1 == words.end())
-      refuse("a command must follow --, as in: gpukit batch photos/ -o 'edges/{{stem}}.png' -- sobel");
-    if (listing.arguments.empty() && listing.list.empty())
-      refuse("name the inputs: files, folders, patterns, or --from LIST.");
-    command.assign(mark + 1, words.end());
-    chain = parse_chain(session, command, common, true);
-    for (const Stage& stage : chain) {
-      if (!stage.operation->history_path().empty())
-        refuse("--history is for one system. In a batch, --log keeps each one's attempts.");
-      if (stage.operation->lists()) refuse("--emit is for a single command, not a batch.");
-    }
-    require_output_fits(chain, common);
-    if (!common.output && table.empty() && log.empty())
-      refuse("the results need somewhere to go: give -o TEMPLATE, --table or --log.");
-    if (!common.output && skip_existing) refuse("--skip-existing needs -o.");
-    if (!log.empty() && session.job.follow(log) == session.job.follow(table))
-      refuse("--log and --table need a file each.");
-    if (!devices.empty() && !common.settings.device.empty()) refuse("give either --device or --devices.");
-    if (common.output && !common.output->ends_with('}')) io::choose_format(*common.output, common.output_settings);
-  }
-
-  [[nodiscard]] OtherFiles other_files(const Job& job) const {
-    OtherFiles others;
-    for (Shard each = shard; const std::string& path : {log, table, common.trace}) {
-      if (path.empty() || job.stream_named(path)) continue;
-      for (each.index = 0; each.index < std::min(each.count, kMostShardFiles); ++each.index)
-        others.written.push_back(each.own_file(path));
-    }
-    if (!listing.list.empty()) others.read.push_back(listing.list);
-    for (const std::string& word : command)
-      others.read.push_back(io::split_part(word.starts_with("--") ? word.substr(word.find('=') + 1) : word, job).first);
-    for (const Stage& stage : chain) {
-      for (const std::string& input : stage.inputs) others.read.push_back(io::split_part(input, job).first);
-    }
-    return others;
-  }
-
-  Usage usage(const Job& job) {
-    Usage usage{
-        .name = "batch",
-        .arguments = "INPUT... [OPTIONS] -o TEMPLATE -- COMMAND [OPTIONS] [then COMMAND [OPTIONS]]...",
-        .summary =
-            std::string(kBatch.summary) +
-            " Inputs are files, folders or quoted patterns. The template knows {stem}, {name}, {dir} and {index}.",
-        .examples = {"batch 'data/*.png' -o 'edges/{stem}.png' -- sobel then rotate --angle 5",
-                     "batch data --table survey.csv -- info"}};
-    Options& options = usage.add_group("Options");
-    options.text("--from", "LIST", listing.list, "Take further inputs from a file, one a line; - is standard input.");
-    options.flag("-0,--null", listing.nul_separated, "The list's names end in NUL, as find -print0 writes them.");
-    options.flag("-r,--recursive", listing.recursive, "Read folders below the top too.");
-    options.flag("--skip-existing", skip_existing, "Leave inputs whose output exists.");
-    options.text("--log", "FILE", log, "Write one line of JSON an input.");
-    options.text("--table", "FILE", table, "Write one row of CSV an input, with its result's figures.");
-    options.text("--devices", "0,1|all", devices, "Spread the inputs over these GPUs.");
-    options.value(
-        "--shard", "I/N|auto", shard, [&job](const std::string& text) { return parse_shard(text, job); },
-        "Take every Nth input from the Ith on; auto asks Slurm or the MPI launcher.");
-    common.declare_input(usage.add_group("Input"));
-    common.declare_output(usage.add_group("Output"));
-    common.declare(usage.add_group("Options of every command"));
-    return usage;
-  }
-};
 
 std::vector<std::string> choose_devices(Session& session, const BatchOptions& options) {
   const Settings& settings = options.common.settings;
@@ -104,11 +30,11 @@ std::vector<std::string> choose_devices(Session& session, const BatchOptions& op
     selectors.push_back(settings.device.empty() && rank ? fmt::format("{}{}", kByLocalRank, *rank) : settings.device);
   } else if (options.devices != "all") {
     for (const std::string_view selector : split(options.devices, ",")) selectors.emplace_back(selector);
-  } else if (settings.backend != Wish::kCpu) {
+  } else if (settings.backend != BackendOption::kCpu) {
     try {
       for (int i = 0; i < session.runtime.platform().device_count(); ++i) selectors.push_back(std::to_string(i));
     } catch (const Error& error) {
-      if (settings.backend != Wish::kAuto) throw;
+      if (settings.backend != BackendOption::kAuto) throw;
       session.console.note(std::string("using the CPU: ") + error.what());
     }
   }
@@ -135,22 +61,50 @@ class Batch {
  public:
   Batch(Session& session, const BatchOptions& options)
       : session_(session), options_(options), inputs_(list_inputs(options.listing, session.job)) {
-    const OtherFiles others = options.other_files(session.job);
+    const OtherFiles others = options.other_files(inputs_, session.job);
     settle_accounts(inputs_, others, session.job);
-    if (options.common.output) {
-      names_ = std::make_unique<NameTemplate>(*options.common.output);
+    for (const Chain::Destination& destination : options.chain.destinations) {
+      if (!destination.path.empty()) templates_.emplace_back(destination.path);
+    }
+    if (!templates_.empty()) {
       const Resumption resumption{options.skip_existing, options.shard, options.listing.recursive};
-      if (const Index dropped = settle_outputs(inputs_, *names_, others, resumption, session.job); dropped > 0) {
+      if (const Index dropped = settle_outputs(inputs_, templates_, others, resumption, session.job); dropped > 0) {
         session.console.note(
             fmt::format("{} file(s) among the inputs have the names of outputs, and are taken for those.", dropped));
       }
     }
-    fixed_ = open_operands(session, options.chain, options.common, session.console);
+    std::vector<FileRead> read;
+    fixed_ = open_files(session, options.chain, options.common, session.console, read,
+                        [](const Chain::File& file) { return is_template(file.word); });
     // Shares are dealt before anything is skipped, so that they do not depend on what other shards have written.
     share_ = divide_up(std::max<Index>(0, std::ssize(inputs_) - options.shard.index), options.shard.count);
   }
 
   [[nodiscard]] Index share() const { return share_; }
+
+  // A resumed batch keeps the earlier table's rows, and a shard those of the other shards.
+  [[nodiscard]] std::unique_ptr<Table> open_table() const {
+    const Shard& shard = options_.shard;
+    const std::string path = shard.own_file(options_.table);
+    if (path.empty()) return nullptr;
+    Table::KeepsRow keeps;
+    if (options_.skip_existing) {
+      keeps = [](const std::string& /*cell*/) { return true; };
+    } else if (shard.count > 1 && path == options_.table) {
+      std::set<std::string> cells;
+      for (const Listed& input : inputs_) cells.insert(Table::cell_for(input.path));
+      keeps = [cells = std::move(cells)](const std::string& cell) { return cells.contains(cell); };
+    }
+    make_folder_for(path, session_.job);
+    return std::make_unique<Table>(path, session_.job, keeps);
+  }
+
+  // The plan for the first input stands for all.
+  void explain_first() {
+    if (share_ == 0) refuse("there is no input to make a plan for.");
+    std::vector<FileRead> read;
+    explain(session_, options_.chain, options_.common, files_for(options_.shard.index, fixed_, session_.console, read));
+  }
 
   // Throws only what stops the whole batch.
   void run(Ledger& ledger, Timeline* timeline) {
@@ -159,8 +113,14 @@ class Batch {
     const Settings& settings = options_.common.settings;
     const auto lanes = static_cast<int>(
         std::clamp<Index>(std::max(settings.threads, std::ssize(devices)), 1, std::max<Index>(share_, 1)));
-    Allowance allowance(settings.memory_limit, lanes);
-    const Operands fixed = std::move(fixed_);  // its copies on the cards must go before the allowance does
+    MemoryQuota quota(settings, lanes);
+    const std::string gathered = options_.shard.own_file(options_.gather);
+    if (!gathered.empty()) {
+      make_folder_for(gathered, session_.job);
+      gatherer_.emplace(settings.scratch_folder);
+    }
+    const Operands fixed = std::move(fixed_);  // its copies on the cards must go before the quota does
+    Committer committer(ledger, session_, lanes);
     {
       std::vector<std::jthread> threads;
       for (int lane = 0; lane < lanes; ++lane) {
@@ -168,32 +128,85 @@ class Batch {
         own.device = devices[lane % devices.size()];
         own.lanes = lanes;
         own.jobs = std::max(settings.jobs, share_);
-        threads.emplace_back([&, own, lane] { run_lane(lane, lanes, own, fixed, allowance, ledger); });
+        own.batch_size = std::ssize(inputs_);
+        const auto work = [&, own, lane] { run_lane(lane, lanes, own, fixed, quota, committer); };
+        try {
+          threads.emplace_back(work);
+        } catch (const std::system_error&) {  // no more threads are allowed
+          work();
+        }
       }
+      stop_on_failure([&] { committer.run(); });
     }
     if (stopped_by_) throw Error(*stopped_by_);
+    // With an input missing, positions in the file would no longer be those of the inputs.
+    if (gatherer_ && ledger.failed() == 0) gatherer_->write(session_, gathered, options_.common);
+    if (gatherer_ && ledger.failed() > 0)
+      session_.console.note(gathered + " is not written, since some inputs failed.");
   }
 
  private:
-  // Each lane starts with an input of its own, so that every device has work however quick the others are.
-  void run_lane(Index first, Index lanes, const Settings& settings, const Operands& fixed, Allowance& allowance,
-                Ledger& ledger) {
+  void stop_on_failure(const std::function<void()>& work) {
     try {
-      Runner runner(session_.runtime, options_.chain, settings, allowance, session_.workers(settings.threads));
-      for (Index position = first; position < share_ && !stopping_; position = lanes + taken_++)
-        ledger.record(position, process(position, fixed, runner));
+      work();
     } catch (...) {
       if (!stopping_.exchange(true)) stopped_by_ = current_error();
     }
   }
 
-  Outcome process(Index position, const Operands& fixed, Runner& runner) {
+  // Each lane starts with an input of its own, so that every device has work however quick the others are.
+  void run_lane(Index first, Index lanes, const Settings& settings, const Operands& fixed, MemoryQuota& quota,
+                Committer& committer) {
+    stop_on_failure([&] {
+      Runner runner(session_.runtime, options_.chain.graph, settings, quota, session_.workers(settings.threads));
+      for (Index position = first; position < share_ && !stopping_; position = lanes + taken_++) {
+        Committer::Files written;
+        Outcome outcome = process(position, fixed, runner, written);
+        committer.add(std::move(outcome), std::move(written));
+      }
+    });
+    committer.close_lane();
+  }
+
+  // A folder is no output, and neither is an empty file that something else has left.
+  [[nodiscard]] bool is_finished(const std::string& output, const Listed& input) const {
+    struct stat facts{};
+    return stat(session_.job.locate(output).c_str(), &facts) == 0 && S_ISREG(facts.st_mode) &&
+           (facts.st_size > 0 || was_made_from(output, input, session_.job));
+  }
+
+  Operands files_for(Index index, Operands files, Log& log, std::vector<FileRead>& read) const {
+    for (const Chain::File& file : options_.chain.files) {
+      if (!is_template(file.word)) continue;
+      files[file.value] = options_.common.open(session_, NameTemplate(file.word).expand(inputs_[index], index),
+                                               !file.option.empty(), log, read);
+    }
+    return files;
+  }
+
+  // The finished file goes to `written`, for the committer.
+  std::unique_ptr<Sink> open_sink(const Chain::Destination& destination, const std::string& path, const Listed& input,
+                                  Committer::Files& written) const {
+    make_folder_for(path, session_.job);
+    io::OutputSettings settings = destination.settings;
+    settings.hand_over = [&](std::unique_ptr<io::OutputFile> file) {
+      file->set_attribute(kProvenanceAttribute, provenance_of(input));
+      if (!file->is_on_local_disk()) file->sync();  // the lanes then wait for the server side by side
+      written.push_back(std::move(file));
+    };
+    return io::open_sink(path, settings, session_.job, destination.names);
+  }
+
+  Outcome process(Index position, const Operands& fixed, Runner& runner, Committer::Files& written) {
     Job& job = session_.job;
     const Index index = options_.shard.index + position * options_.shard.count;
     Outcome outcome{index, inputs_[index].path};
-    if (names_) outcome.output = names_->expand(inputs_[index], index);
-    outcome.skipped =
-        options_.skip_existing && outcome.output && access(job.locate(*outcome.output).c_str(), F_OK) == 0;
+    for (const NameTemplate& names : templates_) outcome.paths.push_back(names.expand(inputs_[index], index));
+    outcome.skipped = options_.skip_existing && std::ranges::all_of(outcome.paths, [&](const std::string& path) {
+                        return is_finished(path, inputs_[index]);
+                      });
+    outcome.paths.resize(options_.chain.destinations.size());
+    outcome.gathered = gatherer_.has_value();
     if (outcome.skipped) return outcome;
     if (session_.runtime.poisoned()) {
       outcome.error = Error(ErrorKind::kDevice, "not run, because a fault has left the GPU unusable for this process.");
@@ -204,18 +217,26 @@ class Batch {
     NoteTaker log(named);
     try {
       const Charge total(outcome.report.total);
-      const Span span(outcome.report.tally.timeline = timeline_, outcome.input);
-      const auto input = options_.common.open(session_, outcome.input, log);
-      Operands operands = fixed;
-      std::ranges::replace(operands[0], nullptr, input);
-      if (outcome.output) make_folder_for(*outcome.output, job);
-      const auto sink = outcome.output ? io::open_sink(*outcome.output, options_.common.output_settings, job) : nullptr;
-      runner.run(std::move(operands), sink.get(), log, outcome.report);
+      const Span span(outcome.report.counters.timeline = timeline_, outcome.input);
+      std::vector<FileRead> read;
+      Operands files = files_for(index, fixed, log, read);
+      std::vector<std::unique_ptr<Sink>> sinks;
+      std::vector<Output> outputs;
+      for (const Chain::Destination& destination : options_.chain.destinations) {
+        const std::string& path = outcome.paths[sinks.size()];
+        require_nothing_lost(read, path, job);
+        sinks.push_back(!path.empty() ? open_sink(destination, path, inputs_[index], written)
+                        : gatherer_   ? gatherer_->sink_for(position, outcome.input)
+                                      : nullptr);
+        outputs.push_back({destination.values, sinks.back().get()});
+      }
+      runner.run(std::move(files), outputs, log, outcome.report);
     } catch (...) {
       const Error error = current_error();
       if (error.kind() == ErrorKind::kInterrupted || error.kind() == ErrorKind::kNoGpu) throw;
       outcome.error = error;
-      outcome.report.output.reset();
+      if (!outcome.report.written) written.clear();
+      outcome.report.outputs.clear();
       session_.console.error(about(outcome.input, error.what()), error.quotation());
     }
     outcome.notes = log.notes();
@@ -225,7 +246,8 @@ class Batch {
   Session& session_;
   const BatchOptions& options_;
   std::vector<Listed> inputs_;
-  std::unique_ptr<NameTemplate> names_;
+  std::vector<NameTemplate> templates_;  // of the destinations that are files, which come first
+  std::optional<Gatherer> gatherer_;
   Operands fixed_;  // the inputs that every file shares
   Timeline* timeline_ = nullptr;
   Index share_ = 0;
@@ -237,9 +259,10 @@ class Batch {
 void run_batch(Session& session, const Words& words) {
   const BatchOptions options(session, words);
   Batch batch(session, options);
+  if (options.common.explain) return batch.explain_first();
   if (options.shard.automatic)
     session.console.detail(fmt::format("this is shard {} of {}.", options.shard.index, options.shard.count));
-  Ledger ledger(session, batch.share(), options.shard.own_file(options.log), options.shard.own_file(options.table),
+  Ledger ledger(session, batch.share(), batch.open_table(), options.shard.own_file(options.log), options.shard,
                 options.skip_existing);
   std::optional<Error> failure;
   try {

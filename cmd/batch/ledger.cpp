@@ -6,12 +6,11 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
+#include <nlohmann/json.hpp>
 
 namespace gpukit::batch {
 namespace {
-
-// A spreadsheet would run a name that starts as a formula does. With ./ before it, it is the same file, and text.
-std::string inert_path(const std::string& path) { return path.find_first_of("=+-@\t\r") == 0 ? "./" + path : path; }
 
 std::string clock_text(double seconds) {
   const auto whole = std::lround(seconds);
@@ -31,79 +30,58 @@ void make_folder_for(const std::string& path, const Job& job) {
   }
 }
 
-void Table::add(Index position, const Outcome& outcome) {
-  Row row{inert_path(outcome.input), outcome.status()};
-  if (outcome.error) row.error = std::string("error: ") + outcome.error->what();
-  for (const StageReport& stage : outcome.report.stages)
-    row.facts.insert(row.facts.end(), stage.result.begin(), stage.result.end());
-  if (!columns_ && !outcome.error && !outcome.skipped) start(row.facts);
-  waiting_.emplace(position, std::move(row));
-  write_ready();
+Ledger::Ledger(Session& session, Index total, std::unique_ptr<Table> table, const std::string& log_path,
+               const Shard& shard, bool resumed)
+    : session_(session), total_(total), log_path_(log_path), table_(std::move(table)) {
+  if (!log_path.empty()) open_log(shard, resumed);
 }
 
-void Table::start(const Facts& facts) {
-  std::vector<std::string> names;
-  for (const auto& [name, fact] : facts) {
-    if (std::ranges::count(names, name) == 0) names.push_back(name);
+// Unlike an output, the log is written in place, so that it tells how far a killed batch came. An earlier one stays if
+// this run resumes it, or if other shards write to it too. But a line that a full disk cut short has to go.
+void Ledger::open_log(const Shard& shard, bool resumed) {
+  Job& job = session_.job;
+  make_folder_for(log_path_, job);
+  log_ = io::open_for_appending(log_path_, O_CREAT, job);
+  struct stat facts{};
+  if (job.descriptor_named(log_path_) || log_path_ == "-" || fstat(log_.get(), &facts) != 0 || !S_ISREG(facts.st_mode))
+    return;
+  std::ifstream earlier(job.locate(log_path_));
+  Index whole = 0;
+  Index size = 0;
+  bool stays = resumed;
+  for (std::string line; (resumed || shard.count > 1) && std::getline(earlier, line);) {
+    size += std::ssize(line) + (earlier.eof() ? 0 : 1);
+    if (!earlier.eof()) whole = size;
+    const Json entry = stays ? Json() : Json::parse(line, nullptr, false);
+    stays |= entry.contains("index") && entry["index"].is_number() &&
+             entry["index"].get<Index>() % shard.count != shard.index;
   }
-  columns_ = names;
-  names.insert(names.begin(), {"input", "status"});
-  names.emplace_back("message");
-  file_.append(csv_row(names));
+  if ((stays ? whole < size : facts.st_size > 0) && ftruncate(log_.get(), stays ? whole : 0) != 0)
+    fail(ErrorKind::kFile, "cannot write {}: {}.", log_path_, system_message());
 }
 
-void Table::write_ready() {
-  for (; columns_ && waiting_.contains(next_); waiting_.erase(next_++)) {
-    const Row& row = waiting_.at(next_);
-    std::vector<std::string> cells{row.input, row.status};
-    for (const std::string& column : *columns_) {
-      const Fact fact = find_fact(row.facts, column);
-      cells.push_back(std::holds_alternative<std::monostate>(fact) ? "" : to_text(fact));
-    }
-    cells.push_back(row.error);
-    file_.append(csv_row(cells));
-  }
-}
-
-void Table::commit() {
-  if (!columns_) start(waiting_.empty() ? Facts() : waiting_.begin()->second.facts);
-  write_ready();
-  file_.commit();
-}
-
-Ledger::Ledger(Session& session, Index total, const std::string& log_path, const std::string& table_path, bool resumed)
-    : session_(session), total_(total), log_path_(log_path) {
-  Job& job = session.job;
-  make_folder_for(table_path, job);
-  if (!table_path.empty()) table_ = std::make_unique<Table>(table_path, job);
-  if (log_path.empty()) return;
-  // Unlike an output, the log is written in place, so that it tells how far a killed batch came.
-  make_folder_for(log_path, job);
-  log_ = io::open_for_appending(log_path, O_CREAT | (resumed ? 0 : O_TRUNC), job);
-}
-
-void Ledger::record(Index position, const Outcome& outcome) {
+void Ledger::record(const Outcome& outcome) {
   std::string line;
   if (log_) {
     Json json{{"schema", 1},
               {"index", outcome.index},
               {"input", outcome.input},
-              {"output", outcome.output ? Json(*outcome.output) : Json()},
+              {"output", outcome.has_file() ? Json(outcome.paths[0]) : Json()},
               {"status", outcome.status()}};
-    json.update(to_json(outcome.report, outcome.output, outcome.notes));
+    json.update(to_json(outcome.report, outcome.paths, outcome.notes));
     if (outcome.error) json["error"] = to_json(*outcome.error);
     line = json_line(json);
   }
   const std::scoped_lock lock(mutex_);
   ++(outcome.error ? failed_ : outcome.skipped ? skipped_ : done_);
-  tally_.add(outcome.report.tally);
+  counters_.add(outcome.report.counters);
   if (!outcome.error && !outcome.skipped) {
     last_ = outcome.report;
-    unkept_ |= !outcome.output && last_.stages.back().result.empty();
+    unkept_ |= !outcome.has_file() && !outcome.gathered && last_.stages.back().result.empty();
     ++by_backend_[name_of(main_stage(outcome.report).variant->backend)];
   }
   if (log_) io::write_all(log_.get(), line, log_path_, session_.job);
-  if (table_) table_->add(position, outcome);
+  if (table_) table_->add(outcome);
   show_progress();
 }
 
@@ -123,12 +101,10 @@ void Ledger::show_progress() {
 void Ledger::close() {
   session_.console.show_status("");
   if (!table_ || recorded() < total_) return;
-  if (skipped_ > 0)
-    session_.console.note(
-        "the table has no figures for the inputs that were skipped; the log keeps those of earlier runs.");
+  if (const Index bare = table_->commit(); bare > 0)
+    session_.console.note(fmt::format("{} skipped input(s) have no figures, since no earlier table had them.", bare));
   if (unkept_)
     session_.console.note("the table takes only single numbers, and these results are arrays. -o keeps them.");
-  table_->commit();
 }
 
 std::string Ledger::summary() const {
@@ -140,7 +116,7 @@ std::string Ledger::summary() const {
 
 Report Ledger::totals() const {
   Report report = last_;
-  report.tally = tally_;
+  report.counters = counters_;
   report.total = watch_.seconds();
   return report;
 }

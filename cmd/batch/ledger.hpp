@@ -3,56 +3,21 @@
 
 #include <map>
 
+#include "cmd/batch/shard.hpp"
+#include "cmd/batch/table.hpp"
 #include "cmd/reports.hpp"
-#include "lib/core/stopwatch.hpp"
 #include "lib/io/files/output_file.hpp"
+#include "lib/system/stopwatch.hpp"
 
 namespace gpukit::batch {
 
-struct Outcome {
-  Index index = 0;
-  std::string input;
-  std::optional<std::string> output;
-  bool skipped = false;
-  std::optional<Error> error;
-  Report report;
-  std::vector<std::string> notes;
-
-  [[nodiscard]] const char* status() const { return error ? "failed" : skipped ? "skipped" : "done"; }
-};
-
-// Rows in the order of the inputs, whatever order they finish in. The columns are those of the first result.
-class Table {
- public:
-  Table(const std::string& path, Job& job) : file_(path, job) {}
-
-  // `position` counts this shard's inputs from 0.
-  void add(Index position, const Outcome& outcome);
-  void commit();
-
- private:
-  struct Row {
-    std::string input;
-    std::string status;
-    std::string error;
-    Facts facts;
-  };
-
-  void start(const Facts& facts);
-  void write_ready();
-
-  io::OutputFile file_;
-  std::optional<std::vector<std::string>> columns_;
-  std::map<Index, Row> waiting_;
-  Index next_ = 0;
-};
-
 class Ledger {
  public:
-  // Either path may be empty. A resumed batch adds to its log.
-  Ledger(Session& session, Index total, const std::string& log_path, const std::string& table_path, bool resumed);
+  // The table may be null, and the log's path empty. A resumed batch adds to its log.
+  Ledger(Session& session, Index total, std::unique_ptr<Table> table, const std::string& log_path, const Shard& shard,
+         bool resumed);
 
-  void record(Index position, const Outcome& outcome);
+  void record(const Outcome& outcome);
   void close();
 
   [[nodiscard]] Index failed() const { return failed_; }
@@ -64,6 +29,7 @@ class Ledger {
   [[nodiscard]] Report totals() const;
 
  private:
+  void open_log(const Shard& shard, bool resumed);
   void show_progress();
 
   Session& session_;
@@ -78,7 +44,7 @@ class Ledger {
   Index skipped_ = 0;
   bool unkept_ = false;  // a result went nowhere
   Index failed_ = 0;
-  Tally tally_;
+  RunCounters counters_;
   Report last_;
   std::map<std::string_view, Index> by_backend_;
 };

@@ -1,5 +1,6 @@
 #include "cmd/batch/listing.hpp"
 
+#include <fnmatch.h>
 #include <glob.h>
 
 #include <algorithm>
@@ -36,6 +37,11 @@ class Lister {
   std::vector<Listed> take() { return std::move(inputs_); }
 
  private:
+  [[nodiscard]] bool is_included(const std::string& name) const {
+    const auto matches = [&](const std::string& pattern) { return fnmatch(pattern.c_str(), name.c_str(), 0) == 0; };
+    return options_.includes.empty() || std::ranges::any_of(options_.includes, matches);
+  }
+
   // Hidden names are passed over, as a shell's * does, and links to folders are not followed.
   void add_folder(const std::string& folder, size_t root) {
     std::error_code failure;
@@ -45,7 +51,7 @@ class Lister {
       if (name.starts_with('.')) continue;
       if (entry.is_directory(dangling)) {
         if (options_.recursive && !entry.is_symlink()) add_folder(folder + name + "/", root);
-      } else if (dangling || entry.is_regular_file()) {
+      } else if ((dangling || entry.is_regular_file()) && is_included(name)) {
         inputs_.push_back({folder + name, root, true});
       }
     }

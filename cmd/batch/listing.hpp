@@ -14,6 +14,7 @@ struct Listed {
 struct ListingOptions {
   Words arguments;  // files, folders and patterns
   std::string list;
+  Words includes;  // if any, a folder's files must match one of these patterns
   bool nul_separated = false;
   bool recursive = false;
 };

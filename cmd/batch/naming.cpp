@@ -1,9 +1,16 @@
 #include "cmd/batch/naming.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 #include <filesystem>
+#include <fstream>
 #include <set>
 #include <unordered_map>
+
+#include "cmd/batch/provenance.hpp"
+#include "cmd/batch/table.hpp"
 
 namespace gpukit::batch {
 namespace {
@@ -21,11 +28,12 @@ std::string folder_below_root(const Listed& input) {
 
 std::string field_of(std::string_view field, const Listed& input, Index index) {
   const fs::path name = fs::path(input.path).filename();
+  if (field == "input") return input.path;
   if (field == "name") return name;
   if (field == "stem") return name.extension() == ".gz" ? name.stem().stem() : name.stem();
   if (field == "dir") return folder_below_root(input);
   if (field == "index") return std::to_string(index);
-  refuse("-o has {{{}}}, but a template knows {{stem}}, {{name}}, {{dir}} and {{index}}.", field);
+  refuse("a name has {{{}}}, but a template knows {{input}}, {{stem}}, {{name}}, {{dir}} and {{index}}.", field);
 }
 
 // One spelling for each place, whatever links and dots lead to its folder.
@@ -64,10 +72,46 @@ void require_stable_indices(const std::vector<Listed>& inputs, const NameTemplat
   }
 }
 
+// Whether the file is empty, or starts as a batch's table, log or trace does.
+bool is_own_account(const std::string& path, const Job& job) {
+  std::string start(16, '\0');
+  start.resize(static_cast<size_t>(std::ifstream(job.locate(path)).read(start.data(), std::ssize(start)).gcount()));
+  return start.empty() || start.starts_with(Table::kStart) || start.starts_with(R"({"schema")") ||
+         start.starts_with(R"({"displayTime)");
+}
+
+bool exists(const std::string& path, const Job& job) { return access(job.locate(path).c_str(), F_OK) == 0; }
+
+// A number alone does not say whose output a file is, since the inputs may have changed.
+void require_same_numbering(const std::vector<Listed>& inputs, const NameTemplate& names, const Job& job) {
+  if (names.expand({"a"}, 0) != names.expand({"b"}, 0)) return;
+  for (Index i = 0; i < std::ssize(inputs); ++i) {
+    if (const std::string output = names.expand(inputs[i], i);
+        exists(output, job) && !was_made_from(output, inputs[i], job)) {
+      refuse(
+          "{} exists, but nothing shows that it was made from {}, which has that index now. Put {{stem}} in -o, or "
+          "start again without --skip-existing.",
+          output, inputs[i].path);
+    }
+  }
+}
+
+// One output of one input.
+struct Claim {
+  std::string place;
+  Index writer;
+  const NameTemplate* names;
+};
+
 }  // namespace
 
 NameTemplate::NameTemplate(std::string text) : text_(std::move(text)) {
   if (expand({"name"}, 0) == "-") refuse("a batch writes files, so -o cannot be standard output.");
+}
+
+bool is_template(std::string_view word) {
+  return std::ranges::any_of(std::array{"{input}", "{name}", "{stem}", "{dir}"},
+                             [&](const char* field) { return word.find(field) != std::string_view::npos; });
 }
 
 std::string NameTemplate::expand(const Listed& input, Index index) const {
@@ -76,7 +120,7 @@ std::string NameTemplate::expand(const Listed& input, Index index) const {
     size_t used = rest.starts_with("{{") || rest.starts_with("}}") ? 2 : 1;
     if (rest[0] == '{' && used == 1) {
       used = rest.find('}') + 1;
-      if (used == 0) refuse("-o has a brace that is not closed. Write {{{{ for a brace itself.");
+      if (used == 0) refuse("a name has a brace that is not closed. Write {{{{ for a brace itself.");
       const std::string value = field_of(rest.substr(1, used - 2), input, index);
       if (value == "." && rest.substr(used).starts_with('/')) {
         ++used;
@@ -99,57 +143,82 @@ void settle_accounts(std::vector<Listed>& inputs, const OtherFiles& others, cons
   for (const std::string& path : others.written) written.insert(places.file(path));
   const auto is_account = [&](const std::string& path, bool named) {
     const bool account = written.contains(places.file(path));
-    if (account && named) refuse("{} is an input, so it cannot be the log or the table too.", path);
+    if (account && (named || !is_own_account(path, job)))
+      refuse("{} is an input, so it cannot be the log or the table too, or the file of --gather.", path);
     return account;
   };
   for (const std::string& path : others.read) is_account(path, true);
   std::erase_if(inputs, [&](const Listed& input) { return is_account(input.path, !input.found); });
 }
 
-Index settle_outputs(std::vector<Listed>& inputs, const NameTemplate& names, const OtherFiles& others,
+Index settle_outputs(std::vector<Listed>& inputs, const std::vector<NameTemplate>& templates, const OtherFiles& others,
                      const Resumption& resumption, const Job& job) {
   const bool resumed = resumption.skip_existing || resumption.shard.count > 1;
   Places places(job);
-  if (resumed && names.uses_index()) require_stable_indices(inputs, names, resumption.recursive, places);
-  using Claim = std::pair<std::string, Index>;  // a place, and the input that writes it
   std::vector<Claim> claims;
-  for (Index i = 0; i < std::ssize(inputs); ++i) claims.emplace_back(places.file(names.expand(inputs[i], i)), i);
-  std::ranges::sort(claims);
+  for (const NameTemplate& names : templates) {
+    if (resumed && names.uses_index()) require_stable_indices(inputs, names, resumption.recursive, places);
+    if (resumption.skip_existing && names.uses_index()) require_same_numbering(inputs, names, job);
+    for (Index i = 0; i < std::ssize(inputs); ++i)
+      claims.push_back({places.file(names.expand(inputs[i], i)), i, &names});
+  }
+  std::ranges::stable_sort(claims, {}, &Claim::place);
   const auto claims_on = [&](const std::string& path) {
-    return std::ranges::equal_range(claims, places.file(path), {}, &Claim::first);
+    return std::ranges::equal_range(claims, places.file(path), {}, &Claim::place);
   };
+  const auto name_of = [&](const Claim& claim) { return claim.names->expand(inputs[claim.writer], claim.writer); };
   for (const std::string& path : others.written) {
-    if (!claims_on(path).empty()) refuse("{} is an output, so it cannot be the log or the table too.", path);
+    if (!claims_on(path).empty())
+      refuse("{} is an output, so it cannot be the log or the table too, or the file of --gather.", path);
+  }
+  for (const std::string& path : others.read) {
+    if (const auto writers = claims_on(path); !writers.empty() && exists(path, job)) {
+      refuse("the output of {} would replace {}, which the whole batch reads. Write to another folder.",
+             inputs[writers.front().writer].path, path);
+    }
   }
 
-  const auto refuse_replacing = [&](Index writer) {
+  const auto refuse_replacing = [&](const Claim& claim) {
     refuse(
         "the output of {} would replace {}, which is an input too. Write to another folder; to go on with an earlier "
         "run, add --skip-existing.",
-        inputs[writer].path, names.expand(inputs[writer], writer));
+        inputs[claim.writer].path, name_of(claim));
   };
   std::vector<bool> dropped(inputs.size());
-  std::vector<bool> replaces(inputs.size());
+  std::vector<const Claim*> replaces(inputs.size());
   for (Index i = 0; i < std::ssize(inputs); ++i) {
-    for (const auto& [place, writer] : claims_on(inputs[i].path)) {
-      if (places.file(inputs[writer].path) == place) continue;  // an input may be its own output
-      if (!resumed || !inputs[i].found) refuse_replacing(writer);
+    for (const Claim& claim : claims_on(inputs[i].path)) {
+      const Index writer = claim.writer;
+      if (places.file(inputs[writer].path) == claim.place) {  // an input may be its own output
+        if (resumption.skip_existing)
+          refuse("{} is its own output, so --skip-existing would skip it undone. Write to another folder.",
+                 inputs[writer].path);
+        continue;
+      }
+      if (!resumed || !inputs[i].found) refuse_replacing(claim);
+      if (!was_made_from(inputs[i].path, inputs[writer], job)) {
+        refuse(
+            "the output of {} would replace {}, and nothing shows that this is its earlier output. Write to another "
+            "folder.",
+            inputs[writer].path, inputs[i].path);
+      }
       dropped[i] = true;
-      replaces[writer] = true;
+      replaces[writer] = &claim;
     }
   }
   // No other shard writes this one's outputs, so one that is there already was there before the run.
   for (Index i = 0, kept = 0; i < std::ssize(inputs) && !resumption.skip_existing; ++i) {
     if (dropped[i]) continue;
-    if (replaces[i] && kept % resumption.shard.count == resumption.shard.index) refuse_replacing(i);
+    if (replaces[i] != nullptr && kept % resumption.shard.count == resumption.shard.index)
+      refuse_replacing(*replaces[i]);
     ++kept;
   }
 
-  std::erase_if(claims, [&](const Claim& claim) { return dropped[claim.second]; });
-  if (const auto clash = std::ranges::adjacent_find(claims, {}, &Claim::first); clash != claims.end()) {
-    const Listed& first = inputs[clash->second];
+  std::erase_if(claims, [&](const Claim& claim) { return dropped[claim.writer]; });
+  if (const auto clash = std::ranges::adjacent_find(claims, {}, &Claim::place); clash != claims.end()) {
+    const Listed& first = inputs[clash->writer];
     refuse("{} and {} would both be written to {}. Put {{name}}, {{dir}} or {{index}} in -o.", first.path,
-           inputs[(clash + 1)->second].path, names.expand(first, clash->second));
+           inputs[(clash + 1)->writer].path, name_of(*clash));
   }
   return static_cast<Index>(
       std::erase_if(inputs, [&](const Listed& input) { return dropped[&input - inputs.data()]; }));

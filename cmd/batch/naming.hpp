@@ -6,7 +6,7 @@
 
 namespace gpukit::batch {
 
-// Text with {stem}, {name}, {dir} and {index} in it. A brace is doubled to stand for itself.
+// Text with {input}, {stem}, {name}, {dir} and {index} in it. A brace is doubled to stand for itself.
 class NameTemplate {
  public:
   explicit NameTemplate(std::string text);
@@ -20,10 +20,13 @@ class NameTemplate {
   std::string text_;
 };
 
+// Whether one of a chain's input words depends on the batch's input.
+bool is_template(std::string_view word);
+
 // The files that a batch reads or writes besides its inputs and their outputs.
 struct OtherFiles {
   Words written;  // every shard's log and table
-  Words read;     // the list, and each word of the command, since any may name a file
+  Words read;     // the list, and the files that the command names
 };
 
 // Drops the batch's own logs and tables from the inputs found in folders. Refuses one that would replace another file.
@@ -35,10 +38,10 @@ struct Resumption {
   bool recursive;
 };
 
-// Refuses two files with one name, and an output that would replace another input. But a file that was found, and is
-// another's output, may be an earlier run's or another shard's: it is then dropped, so that all runs list alike.
+// Refuses two files with one name, and an output that would replace another input. But a file that was found, and
+// that an earlier run or another shard marked as its output, is dropped, so that all runs list alike.
 // Returns how many were.
-Index settle_outputs(std::vector<Listed>& inputs, const NameTemplate& names, const OtherFiles& others,
+Index settle_outputs(std::vector<Listed>& inputs, const std::vector<NameTemplate>& templates, const OtherFiles& others,
                      const Resumption& resumption, const Job& job);
 
 }  // namespace gpukit::batch

@@ -1,5 +1,6 @@
 // Each command's ladder as a table, as JSON and as a plot.
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <ranges>
 
 #include "cmd/bench/ladder.hpp"
@@ -25,10 +26,10 @@ constexpr std::array<Crossover, 3> kCrossovers{{
 }};
 
 // Infinite if none has run there.
-double best_of(const std::vector<Rung>& rungs, bool gpu, const Crossover& measure) {
+double best_of(const std::vector<Rung>& rungs, bool gpu, const Crossover& measure_operation) {
   double best = HUGE_VAL;
   for (const Rung& rung : rungs) {
-    if (rung.refusal.empty() && rung.variant->on_gpu() == gpu) best = std::min(best, measure.seconds(rung));
+    if (rung.refusal.empty() && rung.variant->on_gpu() == gpu) best = std::min(best, measure_operation.seconds(rung));
   }
   return best;
 }
@@ -65,13 +66,13 @@ std::string row_of(const Json& run) {
 
 using Say = std::function<void(const std::string&)>;
 
-Json measure(Ladder& ladder, const Declaration& declaration, Index steps, const Facts& card, const Say& say) {
+Json measure_operation(Ladder& ladder, const Declaration& declaration, Index steps, const Facts& card, const Say& say) {
   Json entry{{"command", declaration.name}, {"runs", Json::array()}, {"passed_over", Json::array()}};
   for (const Crossover& crossover : kCrossovers) entry[crossover.key] = nullptr;
   say(fmt::format("\n{}\n", declaration.name) +
       fmt::format(kRow, "n", "backend", "variant", "ms", "GB/s", "GFLOP/s", "vs CPU", "ceiling", "error"));
   std::array<double, kCrossovers.size()> on_cpu{};
-  for (const Index size : declaration.sample.sizes | std::views::take(steps)) {
+  for (const Index size : declaration.bench.sizes | std::views::take(steps)) {
     const std::vector<Rung> rungs = ladder.climb(declaration, size);
     for (const Rung& rung : rungs) {
       if (!rung.refusal.empty()) {
@@ -118,7 +119,7 @@ std::vector<const Declaration*> chosen_from(const Catalogue& catalogue, const Wo
   std::vector<const Declaration*> chosen;
   Words known;
   for (const Declaration& each : catalogue) {
-    if (each.sample.sizes.empty()) continue;
+    if (each.bench.sizes.empty()) continue;
     known.emplace_back(each.name);
     if (names.empty() || std::ranges::count(names, each.name) > 0) chosen.push_back(&each);
   }
@@ -180,7 +181,8 @@ void bench(Session& session, const Words& words) {
   Ladder ladder(session, settings, card_start);
   Words plots;
   for (const Declaration* declaration : chosen)
-    plots.push_back(plot_of(report["commands"].emplace_back(measure(ladder, *declaration, steps, card, say))));
+    plots.push_back(
+        plot_of(report["commands"].emplace_back(measure_operation(ladder, *declaration, steps, card, say))));
   if (plot_file) {
     plot_file->append(one_above_another(plots));
     plot_file->commit();

@@ -22,13 +22,13 @@ Words words_for(std::string_view command, std::string pattern, Index size) {
 
 std::vector<Rung> Ladder::climb(const Declaration& declaration, Index size) {
   std::vector<SharedArray> inputs;
-  for (const std::string& input : declaration.sample.inputs) {
+  for (const std::string& input : declaration.bench.inputs) {
     Report unused;
     inputs.push_back(execute(words_for("gen", input, size), nullptr, {},
-                             {.backend = Wish::kCpu, .threads = settings_.threads}, unused));
+                             {.backend = BackendOption::kCpu, .threads = settings_.threads}, unused));
   }
-  Words words = words_for(declaration.name, declaration.sample.options, size);
-  words.insert(words.end(), inputs.size(), "sample");
+  Words words = words_for(declaration.name, declaration.bench.options, size);
+  for (size_t i = 0; i < inputs.size(); ++i) words.push_back(fmt::format("sample{}", i));
 
   std::vector<Rung> rungs;
   for (const Variant& variant : declaration.variants) {
@@ -37,22 +37,22 @@ std::vector<Rung> Ladder::climb(const Declaration& declaration, Index size) {
     if (!rung.refusal.empty()) continue;
     Report report;
     execute(words, &variant, inputs, settings_, report);
-    const Tally& tally = report.tally;
+    const RunCounters& counters = report.counters;
     const StageReport& stage = report.stages[0];
-    if (tally.compute > kLongEnough) slow_.insert(&variant);
+    if (counters.compute > kLongEnough) slow_.insert(&variant);
     // A library's first use in this process stands for that of every later job.
     const double first_use = variant.library == Library::kNone
                                  ? 0
-                                 : library_start_.try_emplace(variant.library, tally.startup).first->second;
+                                 : library_start_.try_emplace(variant.library, counters.startup).first->second;
     rung = {stage.variant,
             size,
             "",
-            tally.compute,
-            tally.upload + tally.download,
-            std::max(first_use, tally.startup) + (variant.on_gpu() ? *card_start_ : 0),
+            counters.compute,
+            counters.upload + counters.download,
+            std::max(first_use, counters.startup) + (variant.on_gpu() ? *card_start_ : 0),
             stage.bytes,
             stage.flops,
-            stage.check.value_or(Check{NAN}).error};
+            stage.checks.worst().value_or(Check{NAN}).error};
   }
   return rungs;
 }
@@ -62,13 +62,15 @@ SharedArray Ladder::execute(const Words& words, const Variant* variant, const st
                             const Settings& settings, Report& report) {
   CommonOptions unused(session_);
   Chain chain = parse_chain(session_, words, unused);
-  chain[0].variant = variant;
-  Operands operands(1);
-  for (const SharedArray& input : inputs) operands[0].push_back(std::make_shared<Operand>("the sample", input));
+  chain.graph.stages[0].variant = variant;
+  Operands operands(chain.graph.names.size());
+  for (size_t i = 0; i < inputs.size(); ++i)
+    operands[chain.files[i].value] = std::make_shared<Operand>("the sample", inputs[i]);
+  const Output kept{chain.destinations[0].values};
   const Workspace host{session_.workers(settings.threads), &session_.console, &session_.runtime.host_memory()};
-  Runner runner(session_.runtime, chain, settings, allowance_, host.workers);
-  const auto result = runner.run(operands, nullptr, session_.console, report);
-  return result->fetch(result->spec().sparse(), host, report.tally);
+  Runner runner(session_.runtime, chain.graph, settings, quota_, host.workers);
+  const auto result = runner.run(operands, {&kept, 1}, session_.console, report);
+  return result->fetch(result->spec().sparse(), host, report.counters);
 }
 
 std::string Ladder::refusal(const Words& words, const Variant& variant, const std::vector<SharedArray>& inputs) {
@@ -77,7 +79,9 @@ std::string Ladder::refusal(const Words& words, const Variant& variant, const st
   for (const SharedArray& input : inputs) request.inputs.push_back(input->spec);
   request.names.assign(inputs.size(), "the sample");
   const Chain chain = parse_chain(session_, words, unused);
-  return chain[0].operation->infer(request)->refusal(variant);
+  const Stage& stage = chain.graph.stages[0];
+  request.wanted.further.resize(stage.results.size() - 1);
+  return stage.operation->infer(request)->refusal(variant);
 }
 
 }  // namespace gpukit::bench

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
-#include "cmd/command_line.hpp"
-#include "lib/engine/allowance.hpp"
+#include "cmd/chain.hpp"
+#include "lib/engine/memory_quota.hpp"
 
 namespace gpukit::bench {
 
@@ -26,7 +26,7 @@ class Ladder {
  public:
   // `card_start` is empty if there is no GPU.
   Ladder(Session& session, Settings settings, std::optional<double> card_start)
-      : session_(session), settings_(std::move(settings)), card_start_(card_start), allowance_(INT64_MAX, 1) {}
+      : session_(session), settings_(std::move(settings)), card_start_(card_start), quota_({}, 1) {}
 
   // Leaves out the variants that took too long on a smaller size.
   std::vector<Rung> climb(const Declaration& declaration, Index size);
@@ -39,7 +39,7 @@ class Ladder {
   Session& session_;
   Settings settings_;
   std::optional<double> card_start_;
-  Allowance allowance_;
+  MemoryQuota quota_;
   std::set<const Variant*> slow_;
   std::map<Library, double> library_start_;
 };

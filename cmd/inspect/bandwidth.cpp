@@ -1,3 +1,6 @@
+
+#include <nlohmann/json.hpp>
+
 #include "cmd/inspect/rates.hpp"
 #include "cmd/inspect/subjects.hpp"
 #include "cmd/usage.hpp"

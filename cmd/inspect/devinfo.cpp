@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "cmd/inspect/subjects.hpp"
@@ -25,7 +26,7 @@ std::string query_line(const Facts& facts) {
 }
 
 // The fields keep their names, since --query takes those. A field is in the first group that has a part of its name.
-std::string page_of(Facts facts) {
+std::string device_page(Facts facts) {
   const std::array<std::pair<const char*, std::vector<std::string_view>>, 6> groups{
       {{"Identity", {"index", "name", "uuid", "compute_capability", "driver", "runtime", "compute_mode", "mig"}},
        {"Peak rates, without tensor cores", {"peak_"}},
@@ -75,7 +76,7 @@ void devinfo(Session& session, const Words& words) {
     Facts facts = facts_of(platform, index);
     if (!query.empty()) facts = only(facts, query);
     report["devices"].push_back(to_json(facts));
-    pages.push_back(query.empty() ? page_of(facts) : query_line(facts));
+    pages.push_back(query.empty() ? device_page(facts) : query_line(facts));
   }
   if (json) return print_report(session, report);
   session.console.print(join(pages, query.empty() ? "\n" : ""));

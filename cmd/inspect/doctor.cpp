@@ -1,4 +1,5 @@
 #include <future>
+#include <nlohmann/json.hpp>
 
 #include "cmd/inspect/subjects.hpp"
 #include "cmd/inspect/watchdog.hpp"
@@ -64,7 +65,7 @@ std::string_view name_of(Verdict verdict) {
   return std::array{"passed", "skipped", "warning", "failed"}.at(static_cast<size_t>(verdict));
 }
 
-std::string page_of(const Examination& examination, const Diagnosis& diagnosis) {
+std::string diagnosis_page(const Examination& examination, const Diagnosis& diagnosis) {
   const std::string library = text_in(examination.machine, "driver_library");
   std::string page = library.empty() ? "No libcuda is loaded\n" : fmt::format("libcuda is {}\n", library);
   for (const Finding& f : diagnosis.findings) {
@@ -137,7 +138,7 @@ void doctor(Session& session, const Words& words) {
     print_report(session, report);
   } else {
     session.console.print(fmt::format("{}Result: {}. {} passed, {} warned, {} failed, {} skipped.\n",
-                                      page_of(examination, diagnosis), status, count(Verdict::kPassed),
+                                      diagnosis_page(examination, diagnosis), status, count(Verdict::kPassed),
                                       count(Verdict::kWarning), count(Verdict::kFailed), count(Verdict::kSkipped)));
   }
   if (!healthy) throw Error(error);

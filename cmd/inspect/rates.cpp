@@ -1,5 +1,7 @@
 #include "cmd/inspect/rates.hpp"
 
+#include <nlohmann/json.hpp>
+
 #include "cmd/plot.hpp"
 
 namespace gpukit {
@@ -67,7 +69,7 @@ std::string rates_plot(const Json& rows) {
     rates.push_back(std::log10(row["gb_per_s"].get<double>()));
     (known != curves.end() ? *known : curves.emplace_back(Curve{name})).points.emplace_back(sizes.back(), rates.back());
   }
-  Axis across{"Size of a copy", std::floor(std::ranges::min(sizes))};
+  PlotAxis across{"Size of a copy", std::floor(std::ranges::min(sizes))};
   across.high = std::max(across.low + 1, std::ranges::max(sizes));
   const int step = across.high - across.low > 12 ? 4 : 2;
   for (auto power = static_cast<int>(across.low); power <= static_cast<int>(across.high); power += step)

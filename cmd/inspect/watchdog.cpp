@@ -8,9 +8,10 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <nlohmann/json.hpp>
 
-#include "lib/core/stopwatch.hpp"
 #include "lib/io/files/output_file.hpp"
+#include "lib/system/stopwatch.hpp"
 
 namespace gpukit {
 namespace {

@@ -76,7 +76,7 @@ std::optional<pid_t> trusted_peer(int socket) {
 
 // The fields are strings that end in NUL, which no word, path or variable can hold.
 bool send_call(int socket, const Call& call) {
-  Words fields{call.circumstances, call.folder, std::to_string(call.umask), std::to_string(call.words.size())};
+  Words fields{call.state, call.folder, std::to_string(call.umask), std::to_string(call.words.size())};
   fields.insert(fields.end(), call.words.begin(), call.words.end());
   for (const auto& [name, value] : call.environment) fields.insert(fields.end(), {name, value});
   std::string body;
@@ -110,7 +110,7 @@ std::optional<Call> receive_call(int socket) {
     at += field.size() + 1;
     return field;
   };
-  call.circumstances = next();
+  call.state = next();
   call.folder = next();
   call.umask = static_cast<mode_t>(to_index(next()).value_or(0));
   for (Index words = to_index(next()).value_or(0); words > 0 && at < body.size(); --words) call.words.push_back(next());

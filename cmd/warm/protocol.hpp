@@ -15,7 +15,7 @@ constexpr const char* kSocketVariable = "GPUKIT_WARM";
 constexpr char kAccepted = 'A';
 
 struct Call {
-  std::string circumstances;
+  std::string state;
   std::string folder;
   mode_t umask = 0;
   Words words;

@@ -14,7 +14,7 @@
 #include "cmd/usage.hpp"
 #include "cmd/warm/protocol.hpp"
 #include "cmd/warm/warm.hpp"
-#include "lib/core/stopwatch.hpp"
+#include "lib/system/stopwatch.hpp"
 
 namespace gpukit::warm {
 namespace {
@@ -73,7 +73,7 @@ void detach(int listener, int control) {
 
 class Supervisor {
  public:
-  explicit Supervisor(const Product& product) : product_(product) {
+  explicit Supervisor(const Components& components) : components_(components) {
     sigset_t watched{};
     sigemptyset(&watched);
     for (const int signal : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}) sigaddset(&watched, signal);
@@ -120,7 +120,7 @@ class Supervisor {
     try {
       sigprocmask(SIG_SETMASK, &inherited_mask_, nullptr);
       detach(listener_.get(), ends[1]);
-      serve(product_, listener_.get(), ends[1], listener_.path());
+      serve(components_, listener_.get(), ends[1], listener_.path());
     } catch (...) {
       _exit(1);
     }
@@ -157,7 +157,7 @@ class Supervisor {
     return std::nullopt;
   }
 
-  const Product& product_;
+  const Components& components_;
   Listener listener_;
   sigset_t inherited_mask_{};
   io::Descriptor signals_;
@@ -187,10 +187,10 @@ std::optional<Words> program_of(const Words& words) {
   return Words(words.begin() + (marked ? 2 : 1), words.end());
 }
 
-int supervise(const Product& product, const Words& program) {
+int supervise(const Components& components, const Words& program) {
   int status = 0;
   try {
-    status = Supervisor(product).run(program);
+    status = Supervisor(components).run(program);
   } catch (...) {
     Job job;
     Console(job).error(current_error().what());

@@ -11,10 +11,10 @@ namespace gpukit::warm {
 std::optional<Words> program_of(const Words& words);
 
 // Returns the program's exit code, or dies of its signal.
-int supervise(const Product& product, const Words& program);
+int supervise(const Components& components, const Words& program);
 
 // The worker's life. `control` leads to the supervisor, whose end of it closes when the program has ended.
-[[noreturn]] void serve(const Product& product, int listener, int control, const std::string& socket_path);
+[[noreturn]] void serve(const Components& components, int listener, int control, const std::string& socket_path);
 
 // The job's exit code; nothing if no worker takes it, and the caller must run it itself.
 std::optional<int> hand_over(const Words& words);

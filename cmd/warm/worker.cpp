@@ -24,9 +24,9 @@ struct Connection {
 
 class Worker {
  public:
-  Worker(const Product& product, int listener, int control, std::string socket_path)
-      : catalogue_(product.catalogue()),
-        runtime_(product.platform()),
+  Worker(const Components& components, int listener, int control, std::string socket_path)
+      : catalogue_(components.catalogue()),
+        runtime_(components.platform()),
         listener_(listener),
         control_(control),
         socket_path_(std::move(socket_path)),
@@ -101,8 +101,7 @@ class Worker {
     const int socket = connection.socket.get();
     const std::optional<pid_t> caller = trusted_peer(socket);
     std::optional<Call> call = caller ? receive_call(socket) : std::nullopt;
-    if (!caller || !call || call->circumstances != circumstances_ || runtime_.poisoned() ||
-        !send_byte(socket, kAccepted))
+    if (!caller || !call || call->state != state_ || runtime_.poisoned() || !send_byte(socket, kAccepted))
       return std::nullopt;
     Job& job = connection.job;
     job.folder = call->folder;
@@ -116,7 +115,7 @@ class Worker {
   }
 
   const Catalogue catalogue_;
-  const std::string circumstances_ = own_circumstances();
+  const std::string state_ = own_circumstances();
   Runtime runtime_;
   int listener_;
   std::atomic<int> control_;
@@ -129,10 +128,10 @@ class Worker {
 
 }  // namespace
 
-void serve(const Product& product, int listener, int control, const std::string& socket_path) {
+void serve(const Components& components, int listener, int control, const std::string& socket_path) {
   umask(0);  // each job applies its caller's
   prepare_to_compute();
-  Worker worker(product, listener, control, socket_path);
+  Worker worker(components, listener, control, socket_path);
   worker.run();
   _exit(0);
 }

@@ -13,7 +13,7 @@ constexpr int kFilterBytes = 8;  // a thread
 __global__ void __launch_bounds__(kBlockThreads)
     filter_kernel(const TileGrid grid, const std::uint8_t* __restrict__ picture, Index pitch, int pixel, int flip,
                   std::uint8_t* __restrict__ filtered) {
-  const Tile tile = grid.tile(blockIdx.x);
+  const BlockTile tile = grid.tile(blockIdx.x);
   const std::uint8_t* const row = picture + tile.row * pitch;
   std::uint8_t* const out = filtered + tile.row * (pitch + 1) + 1;
   if (tile.column + threadIdx.x == 0) out[-1] = kPaethFilter;

@@ -14,7 +14,7 @@ constexpr unsigned stride_blocks(Index count) {
   return static_cast<unsigned>(larger<Index>(1, smaller(divide_up(count, kBlockThreads * kPerThread), kMostBlocks)));
 }
 
-struct Tile {
+struct BlockTile {
   Index layer;
   Index row;  // of the tile's first element
   Index column;
@@ -33,7 +33,7 @@ class TileGrid {
   // Zero past CUDA's limit, so that the launch fails instead of covering a part.
   [[nodiscard]] constexpr unsigned blocks() const { return blocks_ > INT32_MAX ? 0 : static_cast<unsigned>(blocks_); }
 
-  [[nodiscard]] GPUKIT_PORTABLE Tile tile(unsigned block) const {
+  [[nodiscard]] GPUKIT_PORTABLE BlockTile tile(unsigned block) const {
     const unsigned line = block / across_;
     const unsigned layer = line / down_;
     return {layer, Index{line - layer * down_} * tile_rows_, Index{block - line * across_} * tile_columns_};

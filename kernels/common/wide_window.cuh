@@ -86,7 +86,7 @@ __global__ void __launch_bounds__(WideWindow<Sample, kChannels, kSide>::kThreads
     wide_window_kernel(const WideWindow<Sample, kChannels, kSide> w, const TileGrid grid, const Sample* __restrict__ in,
                        const Combine combine, const Target target) {
   using W = WideWindow<Sample, kChannels, kSide>;
-  const Tile tile = grid.tile(blockIdx.x);
+  const BlockTile tile = grid.tile(blockIdx.x);
   const int x = static_cast<int>(tile.column + threadIdx.x % W::kThreadsAcross * W::kSamples);
   const int y = static_cast<int>(tile.row + threadIdx.x / W::kThreadsAcross * W::kStrip);
   if (x >= w.pitch || y >= w.height) return;

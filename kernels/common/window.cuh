@@ -19,7 +19,7 @@ template <class T, int kSide, class Load, class Combine>
 __global__ void __launch_bounds__(kBlockThreads)
     window_kernel(const Stencil stencil, const TileGrid grid, const Load load, const Combine combine,
                   const Target target) {
-  const Tile tile = grid.tile(blockIdx.x);
+  const BlockTile tile = grid.tile(blockIdx.x);
   const Index x = tile.column + threadIdx.x % kWindowColumns;
   const Index y = tile.row + threadIdx.x / kWindowColumns * kWindowStrip;
   if (x >= stencil.out_pitch()) return;

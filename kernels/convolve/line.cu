@@ -28,7 +28,7 @@ __global__ void __launch_bounds__(kThreads, 8)
   extern __shared__ uint4 shared[];
   Chunk* const chunks = reinterpret_cast<Chunk*>(shared);
   T* const line = reinterpret_cast<T*>(chunks + kPatch / kChunk);
-  const Tile corner = grid.tile(blockIdx.x);
+  const BlockTile corner = grid.tile(blockIdx.x);
   const int thread = static_cast<int>(threadIdx.x);
   const int channels = kOneChannel ? 1 : static_cast<int>(s.channels);
   const int length = stretch(channels);

@@ -12,6 +12,10 @@ template void launch_for_each(Index, const JoinTiles<std::uint8_t>&, StreamHandl
 template void launch_for_each(Index, const JoinTiles<std::uint16_t>&, StreamHandle);
 template void launch_for_each(Index, const JoinTiles<float>&, StreamHandle);
 template void launch_for_each(Index, const JoinTiles<double>&, StreamHandle);
+template void launch_for_each(Index, const MarkLoudness<std::uint8_t>&, StreamHandle);
+template void launch_for_each(Index, const MarkLoudness<std::uint16_t>&, StreamHandle);
+template void launch_for_each(Index, const MarkLoudness<float>&, StreamHandle);
+template void launch_for_each(Index, const MarkLoudness<double>&, StreamHandle);
 template void launch_for_each(Index, const PadWeights<float>&, StreamHandle);
 template void launch_for_each(Index, const PadWeights<double>&, StreamHandle);
 template void launch_for_each(Index, const MultiplySpectra<float>&, StreamHandle);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/convolve/direct.hpp"
+#include "kernels/convolve/loudness.hpp"
 
 namespace gpukit {
 
@@ -15,7 +16,7 @@ struct TileOrigin {
 
 // A value that a transform would spread over its whole tile, or overflow on, counts as zero in the sweep of the sums.
 // If there was one, a second sweep counts them under each output's weights, and those outputs are summed directly.
-enum class Sweep : std::uint8_t { kSums, kFaults };
+enum class SpectralPass : std::uint8_t { kSums, kFaults };
 
 struct SpectralTiles {
   Stencil stencil;
@@ -24,7 +25,7 @@ struct SpectralTiles {
   int column_bits;
   const TileOrigin* origins;
   Index count;
-  Sweep sweep;
+  SpectralPass sweep;
 
   [[nodiscard]] GPUKIT_PORTABLE int bits() const { return plane_bits + row_bits + column_bits; }
 
@@ -45,7 +46,6 @@ struct CutTiles {
   int* faulty;
 
   [[nodiscard]] GPUKIT_PORTABLE T value(Index tile, const TileOrigin& at) const {
-    constexpr T kLargest = static_cast<T>(sizeof(T) == 4 ? 0x1p60 : 0x1p900);
     const Stencil& s = tiles.stencil;
     if (tile >= tiles.count) return 0;
     const TileOrigin origin = tiles.origins[tile];
@@ -58,9 +58,9 @@ struct CutTiles {
     const Index row = s.source_line(z + s.front, y + s.top);
     const Index sample = s.source_sample(x + s.left * s.channels);
     const T found = row == kOutside || sample == kOutside ? static_cast<T>(s.fill) : in[row * s.pitch() + sample];
-    if (std::fabs(found) <= kLargest) return tiles.sweep == Sweep::kSums ? found : 0;
+    if (std::fabs(found) <= kLargestTransformed<T>) return tiles.sweep == SpectralPass::kSums ? found : 0;
     *faulty = 1;
-    return tiles.sweep == Sweep::kSums ? 0 : 1;
+    return tiles.sweep == SpectralPass::kSums ? 0 : 1;
   }
 
   GPUKIT_PORTABLE void operator()(Index index) const {
@@ -80,7 +80,7 @@ struct PadWeights {
     const auto [z, y, x] = tiles.place(index);
     const T weight = z < s.planes && y < s.rows && x < s.columns ? weights[(z * s.rows + y) * s.columns + x] : 0;
     const T scale = 1 / static_cast<T>(Index{1} << tiles.bits());
-    out[index] = {tiles.sweep == Sweep::kSums ? weight * scale : weight != 0 ? scale : 0, 0};
+    out[index] = {tiles.sweep == SpectralPass::kSums ? weight * scale : weight != 0 ? scale : 0, 0};
   }
 };
 
@@ -119,7 +119,7 @@ struct JoinTiles {
       const Index x = origin.x + at.x * s.channels;
       T sum = part == 0 ? both.re : both.im;
       if (z >= s.out_depth || y >= s.out_height || x >= s.out_pitch()) continue;
-      if (tiles.sweep == Sweep::kFaults) {
+      if (tiles.sweep == SpectralPass::kFaults) {
         if (sum < T{0.5}) continue;
         sum = careful_sum(s, in, weights, z, y, x);
       }

@@ -118,7 +118,7 @@ __global__ void __launch_bounds__(kThreads, sizeof(Sample) == 8 ? 5 : 6)
   for (int p = 0; p < s.planes; ++p) {
     for (int top = 0; top < s.rows; top += patch.rows) {
       for (int left = 0; left < s.columns; left += patch.columns) {
-        const Tile corner = grid.tile(blockIdx.x);
+        const BlockTile corner = grid.tile(blockIdx.x);
         const int rows = smaller(patch.rows, static_cast<int>(s.rows) - top);
         const int columns = smaller(patch.columns, static_cast<int>(s.columns) - left);
         const Index z = corner.layer + s.front + p;
@@ -138,7 +138,7 @@ __global__ void __launch_bounds__(kThreads, sizeof(Sample) == 8 ? 5 : 6)
     }
   }
 
-  const Tile corner = grid.tile(blockIdx.x);
+  const BlockTile corner = grid.tile(blockIdx.x);
   const Index pitch = s.out_pitch();
   if (corner.column + x >= pitch) return;
   const int count = static_cast<int>(smaller<Index>(kStrip<T>, s.out_height - corner.row - y));

@@ -103,7 +103,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2) register_tiled_kernel(const 
   constexpr int kWidth = Pack<T>::kWidth;
   __shared__ SharedTile<T> a[2];
   __shared__ SharedTile<T> b[2];
-  const Tile tile = grid.tile(blockIdx.x);
+  const BlockTile tile = grid.tile(blockIdx.x);
   Carrier<T, !kTransposeA, kAligned> from_a(p.a, tile.layer, tile.row, p.m, p.a_pitch());
   Carrier<T, kTransposeB, kAligned> from_b(p.b, tile.layer, tile.column, p.n, p.b_pitch());
 

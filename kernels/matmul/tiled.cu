@@ -13,7 +13,7 @@ template <class T>
 __global__ void __launch_bounds__(kSide* kSide) tiled_kernel(const Product p, const TileGrid grid) {
   __shared__ T a[kSide][kSide];
   __shared__ T b[kSide][kSide];
-  const Tile tile = grid.tile(blockIdx.x);
+  const BlockTile tile = grid.tile(blockIdx.x);
   const int x = static_cast<int>(threadIdx.x);
   const int y = static_cast<int>(threadIdx.y);
   const Index row = tile.row + y;

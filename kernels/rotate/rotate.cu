@@ -130,7 +130,7 @@ __global__ void __launch_bounds__(kBlockThreads, kTaps <= 2 && sizeof(Sample) < 
     rotate_kernel(const __grid_constant__ Rotation r, const TileGrid grid, const Sample* __restrict__ in,
                   const Target target) {
   using T = Filtered<Sample>;
-  const Tile tile = grid.tile(blockIdx.x);
+  const BlockTile tile = grid.tile(blockIdx.x);
   const int top = static_cast<int>(tile.row);
   const int left = static_cast<int>(tile.column);
   const int bottom = smaller(top + kRows, r.out_height);

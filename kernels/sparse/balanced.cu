@@ -7,18 +7,20 @@
 namespace gpukit {
 namespace {
 
-constexpr int kLongRow = 32;
+constexpr int kWarpSize = 32;
+constexpr unsigned kAllLanes = ~0U;
+constexpr int kLongRow = 32;  // entries; a longer row is summed by a whole warp
 
 template <class T>
 __device__ T sum_of_warp(T value) {
-  for (int lanes = 16; lanes > 0; lanes /= 2) {
-    value += make_number<T>(__shfl_xor_sync(~0U, real_part(value), lanes),
-                            kIsComplex<T> ? __shfl_xor_sync(~0U, imaginary_part(value), lanes) : 0);
+  for (int lanes = kWarpSize / 2; lanes > 0; lanes /= 2) {
+    value += make_number<T>(__shfl_xor_sync(kAllLanes, real_part(value), lanes),
+                            kIsComplex<T> ? __shfl_xor_sync(kAllLanes, imaginary_part(value), lanes) : 0);
   }
   return value;
 }
 
-// These pass through the cache without pushing x out of it.
+// The matrix and y are touched once, so streaming loads and stores leave x in the cache. They take built-in types only.
 template <class T>
 using Word = std::conditional_t<sizeof(T) == 16, double2, std::conditional_t<sizeof(T) == 8, double, float>>;
 
@@ -34,6 +36,7 @@ __device__ void write_once([[maybe_unused]] T* to, [[maybe_unused]] T value) {
 #endif
 }
 
+// For each run, a binary search for the row in which its first entry lies.
 template <class T>
 struct FindRun {
   SparseMatrix<T> a;
@@ -62,12 +65,15 @@ __global__ void __launch_bounds__(kBlockThreads)
   const Index begin = Index{blockIdx.x} * kEntries;
   const int length = static_cast<int>(smaller<Index>(kEntries, a.offsets[a.rows] - begin));
   const int thread = static_cast<int>(threadIdx.x);
+  const int lane = thread % kWarpSize;
   const Index first = runs.first_rows[blockIdx.x];
-  const Index unfinished = runs.first_rows[blockIdx.x + 1];
+  const Index unfinished = runs.first_rows[blockIdx.x + 1];  // the row that goes on in the next run
+  // Where a row starts in `products`, held within this run.
   const auto place = [&](Index row) {
     return static_cast<int>(smaller<Index>(larger<Index>(__ldcs(a.offsets + smaller(row, a.rows)) - begin, 0), length));
   };
 
+  // Phase 1: multiply the run's entries by x. All loads of the matrix are issued before the first is needed.
   int columns[kEach];
   T values[kEach];
 #pragma unroll
@@ -81,37 +87,43 @@ __global__ void __launch_bounds__(kBlockThreads)
 #pragma unroll
   for (int j = 0; j < kEach; ++j)
     products[j * kBlockThreads + thread] = columns[j] < 0 ? T{} : values[j] * x[columns[j]];
-  __syncthreads();
+  __syncthreads();  // a row's products come from other threads
 
-  for (Index row = first + thread; row - thread % 32 <= unfinished; row += kBlockThreads) {
+  // A warp stays in the loop while its first lane has a row.
+  for (Index row = first + thread; row - lane <= unfinished; row += kBlockThreads) {
     if (row >= first + kBlockThreads) from = place(row), to = place(row + 1);
+    // Phase 2: a thread sums its own row if that is short.
     T sum{};
     for (int k = from; k < to && to - from <= kLongRow; ++k) sum += products[k];
-    for (unsigned waiting = __ballot_sync(~0U, to - from > kLongRow); waiting != 0; waiting &= waiting - 1) {
-      const int owner = __ffs(static_cast<int>(waiting)) - 1;
-      const int end = __shfl_sync(~0U, to, owner);
+    // Phase 3: the warp sums the long rows together, one at a time. All 32 lanes must get here, for the shuffles.
+    for (unsigned long_rows = __ballot_sync(kAllLanes, to - from > kLongRow); long_rows != 0;
+         long_rows &= long_rows - 1) {
+      const int owner = __ffs(static_cast<int>(long_rows)) - 1;
+      const int end = __shfl_sync(kAllLanes, to, owner);
       T share{};
-      for (int k = __shfl_sync(~0U, from, owner) + thread % 32; k < end; k += 32) share += products[k];
+      for (int k = __shfl_sync(kAllLanes, from, owner) + lane; k < end; k += kWarpSize) share += products[k];
       share = sum_of_warp(share);
-      if (thread % 32 == owner) sum = share;
+      if (lane == owner) sum = share;
     }
+    // Phase 4: store the sum. That of the unfinished row waits for carries_kernel.
     if (row < unfinished) write_once(y + row, sum);
     if (row == unfinished) runs.carries[blockIdx.x] = sum;
   }
 }
 
-// A warp for each run in which a row from earlier runs ends.
+// A warp for each run. If a row that began in earlier runs ends there, it adds what those runs carried over.
 template <class T>
 __global__ void __launch_bounds__(kBlockThreads) carries_kernel(const SparseMatrix<T> a, const Runs<T> runs, T* y) {
-  const Index run = first_index() / 32 + 1;
+  const Index run = first_index() / kWarpSize + 1;
   if (run >= runs.count) return;
   const Index row = runs.first_rows[run];
   if (row == runs.first_rows[run + 1]) return;
   T sum{};
-  for (Index earlier = a.offsets[row] / Runs<T>::kEntries + threadIdx.x % 32; earlier < run; earlier += 32)
+  for (Index earlier = a.offsets[row] / Runs<T>::kEntries + threadIdx.x % kWarpSize; earlier < run;
+       earlier += kWarpSize)
     sum += runs.carries[earlier];
   sum = sum_of_warp(sum);
-  if (threadIdx.x % 32 == 0) y[row] += sum;
+  if (threadIdx.x % kWarpSize == 0) y[row] += sum;
 }
 
 }  // namespace
@@ -127,8 +139,8 @@ void launch_balanced_product(const SparseMatrix<T>& matrix, const Runs<T>& runs,
                              StreamHandle stream) {
   runs_kernel<<<static_cast<unsigned>(runs.count), kBlockThreads, 0, stream>>>(matrix, runs, x, y);
   if (runs.count > 1)
-    carries_kernel<<<static_cast<unsigned>(divide_up(32 * runs.count, kBlockThreads)), kBlockThreads, 0, stream>>>(
-        matrix, runs, y);
+    carries_kernel<<<static_cast<unsigned>(divide_up(kWarpSize * runs.count, kBlockThreads)), kBlockThreads, 0,
+                     stream>>>(matrix, runs, y);
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type

@@ -142,9 +142,11 @@ struct Residual : MeasuringPass<3, false> {
   const double* sizes;
   double norm;
   T* r;
+  double negligible = 0;  // a row's residual counts as zero up to so much of the row's size
 
   GPUKIT_PORTABLE void operator()(Index i, double* sums) const {
-    const T value = b[i] - r[i];
+    const T difference = b[i] - r[i];
+    const T value = negligible > 0 && magnitude(difference) <= negligible * sizes[i] ? T{} : difference;
     const double weight = smaller(norm / sizes[i], 1e100);
     sums[0] += squared_magnitude(value);
     sums[1] += squared_magnitude(value * weight);

@@ -30,7 +30,7 @@ __global__ void __launch_bounds__(kThreads) narrow_kernel(const __grid_constant_
                                                           const unsigned* __restrict__ in, unsigned* __restrict__ out) {
   constexpr int kSquares = kDown * kAcross / kThreads;
   __shared__ unsigned buffer[kSide][kAcross][kDown + 1];
-  const Tile tile = grid.tile(blockIdx.x);
+  const BlockTile tile = grid.tile(blockIdx.x);
   const Planes::Offsets plane = planes.offsets(tile.layer);
   const auto down = static_cast<unsigned>(smaller<Index>(kDown, planes.rows / kSide - tile.column));
   const auto across = static_cast<unsigned>(smaller<Index>(kAcross, planes.columns / kSide - tile.row));

@@ -11,7 +11,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     skinny_kernel(const __grid_constant__ Planes planes, const TileGrid grid, const Element* __restrict__ in,
                   Element* __restrict__ out) {
   constexpr int kLanes = sizeof(uint4) / sizeof(Element);
-  const Tile tile = grid.tile(blockIdx.x);
+  const BlockTile tile = grid.tile(blockIdx.x);
   const Planes::Offsets plane = planes.offsets(tile.layer);
   const Index first = tile.column + threadIdx.x * kLanes;
   if (first >= (kToPlanes ? planes.rows : planes.columns)) return;

@@ -23,8 +23,8 @@ constexpr int kTileThreads = 512;
 template <class Element>
 constexpr int kSide = sizeof(Element) <= 4 ? 64 : 32;
 
-// Writing part of a 32-byte sector is dear. So where the output's rows do not begin with one, a tile reads kLead rows
-// more, and each of its output rows begins as much earlier as it takes.
+// Writing part of a 32-byte sector is slow. If the output's rows are not aligned to sectors, each row of a tile starts
+// at the previous 32-byte boundary, so the tile reads kLead extra input rows. Otherwise kLead is 0.
 template <class Element, int kLead>
 __global__ void __launch_bounds__(kTileThreads)
     tiled_kernel(const __grid_constant__ Planes planes, const TileGrid grid, bool conjugated,
@@ -35,16 +35,16 @@ __global__ void __launch_bounds__(kTileThreads)
   __shared__ Element buffer[kLoads * kRowsAtOnce][kTile + 1];  // the extra column puts a column in 32 different banks
 
   // The grid covers the output, so that blocks that run together write next to each other.
-  const Tile tile = grid.tile(blockIdx.x);
+  const BlockTile tile = grid.tile(blockIdx.x);
   const Planes::Offsets plane = planes.offsets(tile.layer);
-  const Index top = tile.column - kLead;
+  const Index top = tile.column - kLead;  // the first input row; an output column is an input row
   const int first_row = top < 0 ? kLead : 0;
   const int rows = static_cast<int>(smaller<Index>(kTile + kLead, planes.rows - top));
   const int columns = static_cast<int>(smaller<Index>(kTile, planes.columns - tile.row));
-  const int x = static_cast<int>(threadIdx.x % kTile);
-  const int y = static_cast<int>(threadIdx.x / kTile);
+  const int x = static_cast<int>(threadIdx.x % kTile);  // along a row, of the input and then of the output
+  const int y = static_cast<int>(threadIdx.x / kTile);  // the first of the rows that this thread moves
 
-  // Loading into registers first keeps all of a thread's loads in flight together.
+  // Phase 1: read the tile by rows. Loading into registers first keeps all of a thread's loads in flight together.
   Element values[kLoads] = {};
   const Index from = plane.from + (top + y) * planes.in_pitch + tile.row + x;
 #pragma unroll
@@ -54,8 +54,9 @@ __global__ void __launch_bounds__(kTileThreads)
   }
 #pragma unroll
   for (int i = 0; i < kLoads; ++i) buffer[y + i * kRowsAtOnce][x] = values[i];
-  __syncthreads();
+  __syncthreads();  // a column holds what other threads have loaded
 
+  // Phase 2: write its columns as rows of the output.
   Index to = plane.to + (tile.row + y) * planes.out_pitch + top;
 #pragma unroll
   for (int c = 0; c < kTile; c += kRowsAtOnce, to += kRowsAtOnce * planes.out_pitch) {
@@ -64,7 +65,7 @@ __global__ void __launch_bounds__(kTileThreads)
   }
 }
 
-// The share of square tiles that a plane fills.
+// How much of the square tiles that cover a plane lies inside it, from 0 to 1.
 double fullness(const Planes& planes, Index side) {
   return static_cast<double>(planes.rows * planes.columns) /
          static_cast<double>(divide_up(planes.rows, side) * divide_up(planes.columns, side) * side * side);

@@ -87,16 +87,18 @@ class Lapack final : public Factoriser {
   }
 
   bool svd(const Slab& a, double* values, void* u, void* vh) override {
-    const Index n = a.rows;
+    const Index m = a.rows;
+    const Index n = a.columns;
+    const char job = u != nullptr ? 'S' : 'N';
     std::vector<int> integers(8 * n);
-    std::vector<double> reals(kIsComplex<T> ? 5 * n * (n + 1) : 0);
+    std::vector<double> reals(!kIsComplex<T> ? 0 : u == nullptr ? 7 * n : n * std::max(5 * n + 7, 2 * m + 2 * n + 1));
     int info = 0;
     const auto decompose = [&](T* work, Index size) {
       if constexpr (kIsComplex<T>) {
-        call("gesdd", 'S', n, n, a.data, a.pitch, values, u, n, vh, n, work, size, reals.data(), integers.data(),
+        call("gesdd", job, m, n, a.data, a.pitch, values, u, m, vh, n, work, size, reals.data(), integers.data(),
              &info);
       } else {
-        call("gesdd", 'S', n, n, a.data, a.pitch, values, u, n, vh, n, work, size, integers.data(), &info);
+        call("gesdd", job, m, n, a.data, a.pitch, values, u, m, vh, n, work, size, integers.data(), &info);
       }
     };
     for_blas_ranges(workers_, 1, 1, [&](Index /*begin*/, Index /*end*/) {

@@ -2,9 +2,9 @@
 // the cores, and the bits do not depend on the number of threads.
 #pragma once
 
-#include "lib/core/factoriser.hpp"
-#include "lib/core/shared_library.hpp"
-#include "lib/core/threads.hpp"
+#include "lib/device/factoriser.hpp"
+#include "lib/system/shared_library.hpp"
+#include "lib/system/threads.hpp"
 
 namespace gpukit {
 

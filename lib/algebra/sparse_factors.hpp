@@ -3,7 +3,7 @@
 
 #include "kernels/sparse/matrix.hpp"
 #include "lib/algebra/condition.hpp"
-#include "lib/core/threads.hpp"
+#include "lib/system/threads.hpp"
 
 namespace gpukit {
 

@@ -41,7 +41,11 @@ struct Array {
   [[nodiscard]] Complex<double> at(Index index) const;
 };
 
-// Views of the parts of an array that has them; otherwise one of the whole.
-std::vector<Array> results_in(const Array& array);
+using SharedArray = std::shared_ptr<const Array>;
+
+// Values that lie elsewhere, and must outlive the view.
+inline Array borrowed(Spec spec, Card* card, const std::byte* data) {
+  return {std::move(spec), card, Buffer(const_cast<std::byte*>(data), [](std::byte*) {})};
+}
 
 }  // namespace gpukit

@@ -17,10 +17,11 @@ struct Rows {
 };
 
 struct Records;
+struct FactList;
 
 // Named values for a report, in order. monostate stands for what cannot be known.
 using Fact = std::variant<std::monostate, bool, Index, double, std::string, std::vector<Index>, std::vector<double>,
-                          Rows, Records>;
+                          std::vector<std::string>, Rows, Records, FactList>;
 using Facts = std::vector<std::pair<std::string, Fact>>;
 
 // Like Rows, of any facts.
@@ -30,6 +31,14 @@ struct Records {
   bool operator==(const Records& other) const;
 };
 
+// Facts of any kinds, some of which may be unknown.
+struct FactList {
+  std::vector<Fact> items;
+
+  bool operator==(const FactList& other) const;
+};
+
+inline bool FactList::operator==(const FactList& other) const { return items == other.items; }
 inline bool Records::operator==(const Records& other) const { return list == other.list; }
 
 // monostate if there is none of that name.

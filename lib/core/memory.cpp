@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <fstream>
 #include <new>
 
 namespace gpukit {
@@ -92,7 +93,11 @@ Index host_memory_size() {
   for (const int resource : {RLIMIT_AS, RLIMIT_DATA}) {
     if (rlimit limit{}; getrlimit(resource, &limit) == 0) size = std::min(size, limit.rlim_cur);
   }
-  return static_cast<Index>(size);
+  static const rlim_t kGroupLimit = [] {
+    rlim_t bytes = 0;
+    return std::ifstream("/sys/fs/cgroup/memory.max") >> bytes ? bytes : RLIM_INFINITY;  // it reads "max" if none
+  }();
+  return static_cast<Index>(std::min(size, kGroupLimit));
 }
 
 }  // namespace gpukit

@@ -49,7 +49,7 @@ class Pool {
 // Uninitialised, aligned for vector instructions, and on huge pages when large.
 Buffer obtain_host_memory(Index bytes);
 
-// Physical memory and swap, or what ulimit leaves of them.
+// Physical memory and swap, or what ulimit and the control group leave of them.
 Index host_memory_size();
 
 }  // namespace gpukit

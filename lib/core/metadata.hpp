@@ -1,6 +1,8 @@
-// What an array's values mean. Operations pass on the parts that still hold for their result.
+// What an array's values mean. An operation passes on the parts that still hold; derive() works that out for one
+// that moves values.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -26,6 +28,7 @@ struct Field {
   Index size = 0;
   Index offset = 0;
   bool big_endian = false;
+  std::string time_unit;  // of dates and durations, such as "s" or "ns"
 
   bool operator==(const Field&) const = default;
 };
@@ -46,18 +49,25 @@ struct Origin {
   Index pages = 1;
   int sound_bits = 0;  // of integer samples
   std::optional<Record> record;
+  std::optional<DType> integer_type;  // in which the file holds values that became floats for their gaps' sake
 
   bool operator==(const Origin&) const = default;
 };
 
-// One of several results, which travel together as one array of bytes.
-struct Part {
-  DType dtype = DType::kFloat32;
-  std::vector<Index> shape;
-  std::optional<Record> record;
-  Index offset = 0;
+// Where the elements of an axis lie: index i is at origin + i * spacing.
+struct AxisScale {
+  double spacing = 0;  // 0 if unknown; negative along an axis that was flipped
+  double origin = 0;
+  std::string unit;
 
-  bool operator==(const Part&) const = default;
+  bool operator==(const AxisScale&) const = default;
+};
+
+// The names of a table's rows, from the column that --index chose.
+struct RowNames {
+  std::string title;
+  std::vector<std::string> names;
+  std::shared_ptr<const RowNames> second;  // a further column of names, as a gathered table has
 };
 
 // How to label frequencies x frames in a picture.
@@ -70,38 +80,79 @@ struct Chart {
   std::string_view quantity;
   bool decibels = false;
   bool shows_peaks = false;
+  double full_scale = 0;  // the level in dB of a full-scale tone, which the chart calls 0
 
   bool operator==(const Chart&) const = default;
 };
 
+// What a PNG says of its colours in place of an ICC profile.
+struct PngColours {
+  double gamma = 0;                    // as stored: samples are light to this power; 0 if not given
+  std::vector<double> chromaticities;  // x and y of white, red, green and blue; empty if not given
+
+  bool operator==(const PngColours&) const = default;
+};
+
+// In `Metadata::dims`, an axis whose meaning is not known.
+constexpr char kUnnamedAxis = '?';
+
 struct Metadata {
-  bool picture = false;            // the first two axes are spatial, a third is colour...
-  bool alpha = false;              // ...and its last channel is opacity, not premultiplied
-  bool stack = false;              // the first axis counts pictures
-  std::optional<DType> depth;      // the values are on the scale of this picture type
-  bool centred = false;            // zero belongs at mid-grey...
-  double amplitude = 0;            // ...and, if not 0, this value at white
+  std::string dims;                // a letter for each axis, from T, C, Z, Y and X; empty if no axis has one
+  std::vector<AxisScale> scales;   // one for each axis; empty if no axis has a spacing
+  bool alpha = false;              // the last channel is opacity, not premultiplied
+  bool bands = false;              // the file says that the last of two or four channels is not opacity
+  std::optional<DType> depth;      // the picture type, uint8 or uint16, on whose scale the values are
+  int bits = 0;                    // if not 0, the scale has only so many of that type's bits
+  bool computed = false;           // an expression made the values, so they may have left that scale
+  bool centred = false;            // a picture shows zero as mid-grey
+  double amplitude = 0;            // if not 0, the value that a centred picture shows as white
   bool noise_is_black = false;     // its lowest values are chance dips, which would wash a picture out
-  bool widened = false;            // it is int64 only because integers are computed so
+  bool widened = false;            // it is int64 only because expressions compute integers in that type
   std::optional<DType> rounds_to;  // the type that the values take when they leave the chain
-  Index real_length = 0;           // the length that a real transform halved...
-  size_t real_axis = 0;            // ...and its axis
+  Index real_length = 0;           // if not 0, the length of an axis before a real transform halved it
+  size_t real_axis = 0;            // that axis
   std::uint64_t shifted_axes = 0;  // a bit for each axis of a spectrum that has frequency 0 in the middle
   Index sample_rate = 0;           // set for sound, whose first axis is time
+  std::string time_unit;           // set for dates and durations, which are counts of it
+  std::optional<double> no_data;   // what stood in the file where the values are NaN
   std::string profile;             // ICC
-  std::string location;            // the view of a fractal, from which it can be rendered again
+  PngColours png_colours;
+  std::string location;  // the view of a fractal, from which it can be rendered again
   Resolution resolution;
+  std::vector<std::string> columns;  // the names of a table's columns, if they have any
+  std::shared_ptr<const RowNames> row_names;
+  std::vector<Index> dropped_rows;  // those of its file that --missing drop has left out
   Origin origin;
   std::optional<Chart> chart;
-  std::vector<Part> parts;
+
+  // One picture: rows, columns and perhaps channels.
+  [[nodiscard]] bool picture() const { return dims == "YX" || dims == "YXC"; }
+
+  // Several pictures, which the leading axes count.
+  [[nodiscard]] bool stack() const { return !picture() && (dims.ends_with("YX") || dims.ends_with("YXC")); }
 
   // The value of white, and of full opacity.
-  [[nodiscard]] double white() const { return !depth ? 1 : depth == DType::kUint8 ? 255 : 65535; }
+  [[nodiscard]] double white() const {
+    return !depth ? 1 : depth == DType::kUint8 ? 255 : (1 << (bits > 0 ? bits : 16)) - 1;
+  }
 
   // Whether a picture format takes the values as they are.
-  [[nodiscard]] bool on_own_scale() const { return depth && !centred && amplitude == 0; }
+  [[nodiscard]] bool on_own_scale() const { return depth && bits == 0 && !centred && amplitude == 0; }
+
+  // For a result whose values are on the scale of `other`'s; and one whose colours mean what those do.
+  void take_levels(const Metadata& other) {
+    depth = other.depth;
+    bits = other.bits;
+  }
+  void take_colours(const Metadata& other) {
+    profile = other.profile;
+    png_colours = other.png_colours;
+  }
 
   bool operator==(const Metadata&) const = default;
 };
+
+// The axis letters of a picture of H x W or H x W x channels.
+inline std::string picture_dims(size_t rank) { return rank == 2 ? "YX" : "YXC"; }
 
 }  // namespace gpukit

@@ -57,10 +57,6 @@ inline Shape shape_of_elements(const Spec& spec) {
   return {spec.shape.begin(), spec.shape.end() - (spec.metadata.origin.record ? 1 : 0)};
 }
 
-inline Spec spec_of(const Part& part) {
-  return {part.dtype, part.shape, std::nullopt, {.origin = {.record = part.record}}};
-}
-
 // The length of an N, N x 1 or 1 x N array.
 std::optional<Index> vector_length(const Shape& shape);
 

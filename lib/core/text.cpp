@@ -165,6 +165,18 @@ std::string printable(std::string_view text) {
   return result;
 }
 
+std::string quoted_cell(std::string_view text, char separator, bool always) {
+  if (!always && text.find_first_of(std::string{separator, '"', '\r', '\n'}) == std::string_view::npos)
+    return std::string(text);
+  std::string cell = "\"";
+  for (const char c : text) cell.append(c == '"' ? 2 : 1, c);
+  return cell + '"';
+}
+
+std::string without_formula(std::string_view text) {
+  return fmt::format("{}{}", trim(text).find_first_of("=+-@") == 0 && !to_real(text) ? "'" : "", printable(text));
+}
+
 std::string excerpt(std::string_view text) {
   constexpr size_t kLongest = 40;
   return printable(text.substr(0, kLongest)) + (text.size() > kLongest ? "..." : "");

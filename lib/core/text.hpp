@@ -38,4 +38,10 @@ std::string describe_bytes(double bytes);
 std::string printable(std::string_view text);
 std::string excerpt(std::string_view text);
 
+// Text as one cell of a table: quoted where the separator or a quote would break it up.
+std::string quoted_cell(std::string_view text, char separator, bool always = false);
+
+// Text that a spreadsheet shows, and does not run as a formula: an apostrophe goes before a leading =, +, - or @.
+std::string without_formula(std::string_view text);
+
 }  // namespace gpukit

@@ -1,7 +1,7 @@
 // All of this folder, in a build without CUDA.
 #include "lib/core/error.hpp"
-#include "lib/core/gpu_causes.hpp"
 #include "lib/cuda/platform.hpp"
+#include "lib/device/gpu_causes.hpp"
 
 namespace gpukit::cuda {
 namespace {

@@ -1,8 +1,8 @@
 // cuBLAS, for row-major arrays.
 #pragma once
 
-#include "lib/core/device.hpp"
-#include "lib/core/factoriser.hpp"
+#include "lib/device/device.hpp"
+#include "lib/device/factoriser.hpp"
 
 namespace gpukit::cuda {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/core/workspace.hpp"
+#include "lib/device/workspace.hpp"
 
 namespace gpukit::cuda {
 

@@ -3,7 +3,7 @@
 
 #include <array>
 
-#include "lib/core/workspace.hpp"
+#include "lib/device/workspace.hpp"
 
 struct CUmod_st;
 struct CUfunc_st;

@@ -1,7 +1,7 @@
 // The way in to CUDA. No header of this folder, but for stream.hpp, includes CUDA's own.
 #pragma once
 
-#include "lib/core/device.hpp"
+#include "lib/device/device.hpp"
 
 namespace gpukit::cuda {
 

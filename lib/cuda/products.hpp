@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "kernels/matmul/product.hpp"
-#include "lib/core/workspace.hpp"
+#include "lib/device/workspace.hpp"
 
 namespace gpukit {
 

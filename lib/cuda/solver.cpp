@@ -93,8 +93,9 @@ class Solver final : public Factoriser {
       return run(sized(GPUKIT_FUNCTION(library(), cusolverDnXgesvd_bufferSize), all...),
                  GPUKIT_FUNCTION(library(), cusolverDnXgesvd), all...);
     };
-    return decompose('S', 'S', a.rows, a.rows, type_, a.data, a.pitch, CUDA_R_64F, values, type_, u, a.rows, type_, vh,
-                     a.rows, type_);
+    const char job = u != nullptr ? 'S' : 'N';
+    return decompose(job, job, a.rows, a.columns, type_, a.data, a.pitch, CUDA_R_64F, values, type_, u, a.rows, type_,
+                     vh, a.columns, type_);
   }
 
   void multiply(const Product& product) override { gemm(product, *workspace_.stream); }

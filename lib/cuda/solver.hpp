@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lib/core/factoriser.hpp"
-#include "lib/core/workspace.hpp"
+#include "lib/device/factoriser.hpp"
+#include "lib/device/workspace.hpp"
 
 namespace gpukit::cuda {
 

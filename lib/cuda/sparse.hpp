@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "lib/core/workspace.hpp"
+#include "lib/device/workspace.hpp"
 
 namespace gpukit::cuda {
 

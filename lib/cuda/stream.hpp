@@ -6,8 +6,8 @@
 #include <map>
 #include <string_view>
 
-#include "lib/core/device.hpp"
-#include "lib/core/shared_library.hpp"
+#include "lib/device/device.hpp"
+#include "lib/system/shared_library.hpp"
 
 namespace gpukit::cuda {
 

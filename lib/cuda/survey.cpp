@@ -7,10 +7,10 @@
 
 #include "lib/core/config.hpp"
 #include "lib/core/error.hpp"
-#include "lib/core/gpu_causes.hpp"
 #include "lib/core/text.hpp"
 #include "lib/cuda/nvml.hpp"
 #include "lib/cuda/stream.hpp"
+#include "lib/device/gpu_causes.hpp"
 
 namespace gpukit::cuda {
 namespace {

@@ -1,8 +1,9 @@
 #include "lib/engine/choice.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+
+#include "lib/device/opening_time.hpp"
 
 namespace gpukit {
 namespace {
@@ -17,9 +18,9 @@ constexpr double kLinkBytes = 2.5e10;
 constexpr double kCoreBytes = 6e9;
 constexpr double kHostBytes = 5e10;
 constexpr double kCoreFlops = 8e10;
-constexpr double kMappedBytes = 2e10;  // through whole arrays on the host, where a card has a small ring
-constexpr double kFreshBytes = 3e10;   // host memory, touched for the first time by all threads
-constexpr std::array kFirstUse{0.0, 0.01, 0.19, 0.15, 0.3, 0.15, 0.3, 0.1, 0.7};  // by Library
+constexpr double kMappedBytes = 2e10;   // through whole arrays on the host, where a card has a small ring
+constexpr double kFreshBytes = 3e10;    // host memory, touched for the first time by all threads
+constexpr double kCardCodecSpeed = 10;  // of a codec's library, in cores
 
 std::string duration(double seconds) {
   return seconds < 1 ? fmt::format("{:.3g} ms", 1e3 * seconds) : fmt::format("{:.1f} s", seconds);
@@ -27,17 +28,16 @@ std::string duration(double seconds) {
 
 class Chooser {
  public:
-  Chooser(const Settings& settings, const Circumstances& circumstances)
-      : settings_(settings), circumstances_(circumstances) {}
+  Chooser(const Settings& settings, const RuntimeState& state) : settings_(settings), state_(state) {}
 
   // The variants that may run, quickest first.
   [[nodiscard]] std::vector<const Variant*> candidates(const Stage& stage, const Problem& problem) const {
     const Declaration& declaration = *stage.declaration;
     if (declaration.plain) return {declaration.variants.data()};
-    const std::string& wish = name_in(wish_choices(), settings_.backend);
+    const std::string& option = name_in(backend_choices(), settings_.backend);
     if (stage.variant != nullptr && !allows(settings_.backend, stage.variant->backend)) {
       refuse("--variant {} belongs to the {} back end, but {} was asked for.", stage.variant->name,
-             name_of(stage.variant->backend), wish);
+             name_of(stage.variant->backend), option);
     }
     std::vector<const Variant*> found;
     std::string refusal = "it has no such implementation";
@@ -49,7 +49,7 @@ class Chooser {
     if (found.empty() && stage.variant != nullptr)
       refuse("--variant {} cannot take this input: {}. Leave the option out.", stage.variant->name, refusal);
     if (found.empty())
-      refuse("{} cannot run with --backend {}: {}. Use --backend auto.", declaration.name, wish, refusal);
+      refuse("{} cannot run with --backend {}: {}. Use --backend auto.", declaration.name, option, refusal);
     // --repeat asks how fast the work can be done, so opening a library does not count against a variant then.
     std::ranges::stable_sort(found, {},
                              [&](const Variant* variant) { return seconds(problem, *variant, settings_.repeat == 0); });
@@ -67,17 +67,19 @@ class Chooser {
                                          : std::max(cost.bytes / std::min(threads * kCoreBytes, kHostBytes),
                                                     flops / (threads * kCoreFlops));
     const double once = work / variant.efficiency + (variant.on_gpu() ? cost.launches * kLaunch + cost.delay : 0);
-    const auto library = static_cast<unsigned>(variant.library);
-    const bool loaded = (circumstances_.loaded_libraries >> library & 1U) != 0;
-    return once * static_cast<double>(settings_.repeat + 1) +
-           (with_first_use && !loaded ? shared(kFirstUse.at(library)) : 0);
+    return once * static_cast<double>(settings_.repeat + 1) + (with_first_use ? opening(variant.library) : 0);
+  }
+
+  [[nodiscard]] double opening(Library library) const {
+    const bool loaded = (state_.loaded_libraries >> static_cast<unsigned>(library) & 1U) != 0;
+    return loaded ? 0 : shared(opening_time(library));
   }
 
   [[nodiscard]] double shared(double seconds) const { return seconds / static_cast<double>(settings_.jobs); }
 
  private:
   const Settings& settings_;
-  const Circumstances& circumstances_;
+  const RuntimeState& state_;
 };
 
 // Moves the variants of one place to the front. A stage that has none there keeps what it has.
@@ -87,27 +89,27 @@ void prefer(std::vector<const Variant*>& order, bool gpu) {
 
 }  // namespace
 
-bool allows(Wish wish, Backend backend) {
-  switch (wish) {
-    case Wish::kGpu: return backend != Backend::kCpu;
-    case Wish::kKernel: return backend == Backend::kKernel;
-    case Wish::kLibrary: return backend == Backend::kLibrary;
-    case Wish::kCpu: return backend == Backend::kCpu;
+bool allows(BackendOption option, Backend backend) {
+  switch (option) {
+    case BackendOption::kGpu: return backend != Backend::kCpu;
+    case BackendOption::kKernel: return backend == Backend::kKernel;
+    case BackendOption::kLibrary: return backend == Backend::kLibrary;
+    case BackendOption::kCpu: return backend == Backend::kCpu;
     default: return true;
   }
 }
 
-std::vector<Choice> choose(std::span<const Stage> chain, std::span<const Problem* const> problems,
-                           const Settings& settings, const Circumstances& circumstances) {
-  const Chooser chooser(settings, circumstances);
+std::vector<Choice> choose(std::span<const Stage> stages, std::span<const Problem* const> problems,
+                           const Settings& settings, const RuntimeState& state, std::span<const CodecWork> codecs) {
+  const Chooser chooser(settings, state);
   std::vector<Choice> choices;
-  for (size_t i = 0; i < chain.size(); ++i) choices.push_back({chooser.candidates(chain[i], *problems[i])});
+  for (size_t i = 0; i < stages.size(); ++i) choices.push_back({chooser.candidates(stages[i], *problems[i])});
 
-  // The whole chain goes to one place, so that its data crosses the link once in each direction.
+  // The whole graph goes to one place, so that its data crosses the link once in each direction.
   const auto estimate = [&](bool gpu) {
     double total = 0;
     bool uses_gpu = false;
-    for (size_t i = 0; i < chain.size(); ++i) {
+    for (size_t i = 0; i < stages.size(); ++i) {
       prefer(choices[i].order, gpu);
       const Variant& variant = *choices[i].order.front();
       const double bytes = problems[i]->footprint();
@@ -117,28 +119,31 @@ std::vector<Choice> choose(std::span<const Stage> chain, std::span<const Problem
                                   : kGpuJob + bytes / kLinkBytes);
       uses_gpu |= variant.on_gpu();
     }
-    return total + (uses_gpu && !circumstances.gpu_started ? chooser.shared(kGpuStart) : 0);
+    return total + (uses_gpu && !state.gpu_started ? chooser.shared(kGpuStart) : 0);
   };
-  // A JPEG takes one core, and a PNG all of them.
-  constexpr double kNvjpegSpeed = 10;
-  const double jpeg = circumstances.jpeg_seconds / settings.lanes;
-  const bool loaded = (circumstances.loaded_libraries >> static_cast<unsigned>(Library::kNvjpeg) & 1U) != 0;
-  const double nvjpeg_start = jpeg > 0 && !loaded ? chooser.shared(kFirstUse.back()) : 0;
-  const double on_cpu = estimate(false) + jpeg + circumstances.png_seconds / static_cast<double>(settings.threads);
-  const double on_gpu = estimate(true) + jpeg / kNvjpegSpeed + nvjpeg_start;
-  const bool gpu = circumstances.gpu_failure.empty() && on_gpu < on_cpu;
-  const std::string verdict =
-      !circumstances.gpu_failure.empty()
-          ? circumstances.gpu_failure
-          : fmt::format("estimated {} on the CPU and {} on the GPU{}", duration(on_cpu), duration(on_gpu),
-                        circumstances.gpu_started ? "" : ", starting it included");
+  double on_cpu = estimate(false);
+  double on_gpu = estimate(true);
+  double opening = 0;
+  for (const CodecWork& work : codecs) {
+    const double seconds = work.seconds / static_cast<double>(work.threaded ? settings.threads : settings.lanes);
+    on_cpu += seconds;
+    if (work.library == Library::kNone) continue;
+    on_gpu += seconds / kCardCodecSpeed;
+    opening = std::max(opening, chooser.opening(work.library));
+  }
+  on_gpu += opening;
+  const bool gpu = state.gpu_failure.empty() && on_gpu < on_cpu;
+  const std::string verdict = !state.gpu_failure.empty()
+                                  ? state.gpu_failure
+                                  : fmt::format("estimated {} on the CPU and {} on the GPU{}", duration(on_cpu),
+                                                duration(on_gpu), state.gpu_started ? "" : ", starting it included");
 
-  for (size_t i = 0; i < chain.size(); ++i) {
+  for (size_t i = 0; i < stages.size(); ++i) {
     Choice& choice = choices[i];
     prefer(choice.order, gpu);
-    if (chain[i].declaration->plain) {
+    if (stages[i].declaration->plain) {
       choice.reason = "it always runs on the CPU";
-    } else if (chain[i].variant != nullptr || settings.backend != Wish::kAuto) {
+    } else if (stages[i].variant != nullptr || settings.backend != BackendOption::kAuto) {
       choice.reason = "asked for";
     } else if (std::ranges::all_of(choice.order, &Variant::on_gpu)) {
       choice.reason = "it runs on a GPU only";

@@ -1,7 +1,8 @@
 #include "lib/engine/execution.hpp"
 
-#include "lib/core/conversion.hpp"
-#include "lib/core/stopwatch.hpp"
+#include "lib/arrays/conversion.hpp"
+#include "lib/engine/transfer.hpp"
+#include "lib/system/stopwatch.hpp"
 
 namespace gpukit {
 namespace {
@@ -63,8 +64,8 @@ double time_once(const Workspace& workspace, const std::function<void()>& work) 
 
 }  // namespace
 
-Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const Workspace& workspace, Facts& facts,
-                                  Tally& tally) const {
+Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const Workspace& workspace, StepResult& told,
+                                  RunCounters& counters) const {
   Casts before(workspace);
   std::vector<SharedArray> converted;
   std::vector<const Array*> arguments;
@@ -78,17 +79,22 @@ Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const 
   if (problem.output && !problem.length_varies) outcome.result = after.add(outcome.raw, result_type);
   unsigned long long* const clipped = Target{.type = output->dtype()}.rounds() ? after.counter() : nullptr;
 
-  const bool has_work = !problem.forwards && (!problem.output || element_count(problem.output->shape) > 0);
+  bool has_work = !problem.forwards && (!problem.output || element_count(problem.output->shape) > 0);
+  std::vector<Array> further;
+  for (const std::optional<Spec>& spec : problem.further) {
+    further.push_back(spec ? workspace.allocate(*spec) : Array());
+    has_work |= spec && spec->stored() > 0;
+  }
   std::exception_ptr declined;  // finding the values unfit takes time too, which counts
-  const Span computing(tally.timeline, "compute");
+  const Span computing(counters.timeline, "compute");
   const auto work = [&] {
-    facts.clear();
+    told = {};
     before.reset();
     before.run();
     after.reset();
     if (problem.length_varies) output->spec = *problem.output;
     try {
-      if (has_work) step({arguments, names, *output, workspace, facts, clipped, others, leeway, repeat});
+      if (has_work) step({arguments, names, *output, workspace, told, clipped, further, other_cards, repeat});
       after.run();
     } catch (const Declined&) {
       declined = std::current_exception();
@@ -99,15 +105,38 @@ Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const 
     fail(ErrorKind::kAnswer, "an input has values that overflow int64. Convert it to float64 first.");
   std::vector<double> times;
   for (Index i = 0; i < repeat; ++i) times.push_back(time_once(workspace, work));
-  tally.compute += times.empty() ? first : median(times);
+  counters.compute += times.empty() ? first : median(times);
   if (declined) std::rethrow_exception(declined);
   if (problem.length_varies) {
     outcome.result = after.add(outcome.raw, result_type);
     after.reset();
     after.run();
   }
-  tally.clipped += after.clipped();
+  counters.clipped += after.clipped();
+  for (Array& array : further)
+    outcome.further.push_back(array.buffer ? std::make_shared<Array>(std::move(array)) : nullptr);
   return outcome;
+}
+
+Check Execution::check(std::vector<SharedArray> originals, const Outcome& outcome, const Workspace& host) const {
+  if (problem.output && element_count(outcome.raw->shape()) == 0) return {};
+  originals.insert(originals.end(), outcome.further.begin(), outcome.further.end());
+  originals.push_back(outcome.raw);
+  RunCounters uncounted;
+  std::vector<const Array*> arrays;
+  for (SharedArray& array : originals) {
+    if (array->card != nullptr) array = std::make_shared<Array>(download(*array, host, uncounted));
+    arrays.push_back(array.get());
+  }
+  return problem.check(std::span(arrays).first(arrays.size() - 1), *arrays.back(), host.workers);
+}
+
+void record_check(const Check& check, Index elements, StageReport& report) {
+  report.checks.add(check, elements);
+  if (check.passed()) return;
+  fail(ErrorKind::kAnswer,
+       "{} ({}) differs from the reference by {:.3g}, where {:.3g} is allowed. Try another --backend.",
+       report.declaration->name, report.variant->name, check.error, check.tolerance);
 }
 
 Index resident_bytes(const Problem& problem, const std::vector<DType>& input_types, DType result_type) {

@@ -11,17 +11,24 @@ struct Execution {
   std::span<const std::string> names;
   DType result_type;  // unused if the problem has no output
   Index repeat;
-  std::span<const Share> others = {};
-  Leeway* leeway = nullptr;
+  std::span<const OtherCard> other_cards = {};
 
   struct Outcome {
-    SharedArray raw;  // as the step left it
+    SharedArray raw;  // the main result, as the step left it
     SharedArray result;
+    std::vector<SharedArray> further;  // null for those that are not wanted
   };
 
-  // Adds to the tally's compute and clipped.
-  Outcome run(const std::vector<SharedArray>& inputs, const Workspace& workspace, Facts& facts, Tally& tally) const;
+  // Adds to the counters of compute time and of clipped values.
+  Outcome run(const std::vector<SharedArray>& inputs, const Workspace& workspace, StepResult& told,
+              RunCounters& counters) const;
+
+  // Compares an outcome with the problem's reference. The arrays may be anywhere.
+  [[nodiscard]] Check check(std::vector<SharedArray> originals, const Outcome& outcome, const Workspace& host) const;
 };
+
+// Adds a check to a stage's report, and fails if it did not pass.
+void record_check(const Check& check, Index elements, StageReport& report);
 
 // The bytes of the arrays that an execution holds at once, for inputs of these types. Scratch comes on top.
 Index resident_bytes(const Problem& problem, const std::vector<DType>& input_types, DType result_type);

@@ -1,6 +1,6 @@
 #include "lib/engine/operand.hpp"
 
-#include "lib/core/conversion.hpp"
+#include "lib/arrays/conversion.hpp"
 #include "lib/engine/transfer.hpp"
 
 namespace gpukit {
@@ -13,6 +13,13 @@ Card* Operand::card() {
   return nullptr;
 }
 
+Index Operand::bytes_in(const Card* card) {
+  const std::scoped_lock lock(mutex_);
+  Index bytes = 0;
+  for (const SharedArray& copy : copies_) bytes += copy->card == card ? copy->spec.bytes() : 0;
+  return bytes;
+}
+
 SharedArray Operand::find(const Card* card, bool sparse) const {
   for (const SharedArray& copy : copies_) {
     if (copy->card == card && copy->spec.sparse() == sparse) return copy;
@@ -22,11 +29,11 @@ SharedArray Operand::find(const Card* card, bool sparse) const {
 
 SharedArray Operand::keep(Array array) { return copies_.emplace_back(std::make_shared<Array>(std::move(array))); }
 
-SharedArray Operand::on_host(bool sparse, const Workspace& host, Tally& tally) {
+SharedArray Operand::on_host(bool sparse, const Workspace& host, RunCounters& counters) {
   if (SharedArray known = find(nullptr, sparse)) return known;
   SharedArray original = find(nullptr, spec_.sparse());
-  if (!original && !source_) original = keep(download(*copies_.front(), host, tally));
-  const Phase phase(tally, &Tally::read, "read");
+  if (!original && !source_) original = keep(download(*copies_.front(), host, counters));
+  const Phase phase(counters, &RunCounters::read, "read");
   if (!original) original = keep(source_->load(host));
   if (sparse == spec_.sparse()) return original;
   if (sparse) return keep(to_sparse(*original, host));
@@ -37,36 +44,39 @@ SharedArray Operand::on_host(bool sparse, const Workspace& host, Tally& tally) {
   return keep(to_dense(*original, host));
 }
 
-SharedArray Operand::fetch(bool sparse, const Workspace& workspace, Tally& tally,
-                           const std::optional<Crowd>& card_decodes) {
+SharedArray Operand::fetch(bool sparse, const Workspace& workspace, RunCounters& counters, bool card_decodes) {
   const std::scoped_lock lock(mutex_);
-  if (workspace.card == nullptr) return on_host(sparse, workspace, tally);
+  if (workspace.card == nullptr) return on_host(sparse, workspace, counters);
   if (SharedArray known = find(workspace.card, sparse)) return known;
   if (card_decodes && source_ && !sparse) {
-    const Phase phase(tally, &Tally::read, "read");
-    if (std::optional<Array> decoded = source_->load_on_card(*card_decodes, workspace)) {
-      ++tally.decoded;
+    const Phase phase(counters, &RunCounters::read, "read");
+    if (std::optional<Array> decoded = source_->load_on_card(workspace)) {
+      ++counters.decoded;
       return keep(std::move(*decoded));
     }
   }
   if (const ByteReader bytes = source_ && !sparse ? source_->reader() : nullptr)
-    return keep(upload(bytes, spec_, workspace, tally));
-  return keep(upload(*on_host(sparse, workspace.on_host(), tally), workspace, tally));
+    return keep(upload(bytes, spec_, workspace, counters));
+  return keep(upload(*on_host(sparse, workspace.on_host(), counters), workspace, counters));
 }
 
-void Operand::get_ready(const Workspace& host, const std::function<bool()>& wanted, Tally& tally) {
+void Operand::get_ready(const Workspace& host, const std::function<bool()>& wanted, RunCounters& counters) {
   if (!source_) return;
   if (source_->reader()) {
     source_->prefetch(wanted);
   } else {
-    fetch(spec_.sparse(), host, tally);
+    fetch(spec_.sparse(), host, counters);
   }
 }
 
-ByteReader Operand::reader(const Workspace& host, Tally& tally) {
+ByteReader Operand::reader(const Workspace& host, RunCounters& counters) {
   const std::scoped_lock lock(mutex_);
   ByteReader bytes = source_ ? source_->reader() : nullptr;
-  if (!bytes) bytes = reader_of(*on_host(false, host, tally));
+  if (bytes) {
+    copies_.clear();
+    return bytes;
+  }
+  bytes = reader_of(*on_host(false, host, counters));
   std::erase_if(copies_, [](const SharedArray& copy) { return copy->card != nullptr; });
   return bytes;
 }

@@ -2,14 +2,12 @@
 
 #include <mutex>
 
-#include "lib/core/endpoints.hpp"
 #include "lib/engine/report.hpp"
+#include "lib/model/endpoints.hpp"
 
 namespace gpukit {
 
-using SharedArray = std::shared_ptr<const Array>;
-
-// A stage's input: a file or an earlier result, with the copies of it that have been made. It moves only when asked for
+// A value: a file or an earlier result, with the copies of it that have been made. It moves only when asked for
 // in a place where it is not. Safe for any number of threads, so the lanes of a batch share those that do not change.
 class Operand {
  public:
@@ -24,21 +22,25 @@ class Operand {
   // A card that holds a copy, or null.
   Card* card();
 
-  [[nodiscard]] double saved_by_card() const { return source_ ? source_->saved_by_card() : 0; }
+  // The memory that its copies take in one place: on a card, or with null on the host.
+  Index bytes_in(const Card* card);
+
+  // Whether its values come from a file, and can be had again from there.
+  [[nodiscard]] bool has_source() const { return source_ != nullptr; }
+  [[nodiscard]] CodecWork card_decoding() const { return source_ ? source_->card_decoding() : CodecWork(); }
 
   // In the workspace's place, sparse or dense as asked, in its own element type. `card_decodes` lets it try that.
-  SharedArray fetch(bool sparse, const Workspace& workspace, Tally& tally,
-                    const std::optional<Crowd>& card_decodes = {});
+  SharedArray fetch(bool sparse, const Workspace& workspace, RunCounters& counters, bool card_decodes = false);
 
   // What can be done on the host while a card starts: decoding, or prefetching for as long as `wanted` says so.
-  void get_ready(const Workspace& host, const std::function<bool()>& wanted, Tally& tally);
+  void get_ready(const Workspace& host, const std::function<bool()>& wanted, RunCounters& counters);
 
-  // Its dense bytes, for reading in pieces. Frees the copies on cards, to make room for those pieces.
-  ByteReader reader(const Workspace& host, Tally& tally);
+  // Its dense bytes, for reading in tiles. Frees the copies that are not needed for that, to make room for the tiles.
+  ByteReader reader(const Workspace& host, RunCounters& counters);
 
  private:
   [[nodiscard]] SharedArray find(const Card* card, bool sparse) const;
-  SharedArray on_host(bool sparse, const Workspace& host, Tally& tally);
+  SharedArray on_host(bool sparse, const Workspace& host, RunCounters& counters);
   SharedArray keep(Array array);
 
   std::string name_;
@@ -47,5 +49,8 @@ class Operand {
   std::mutex mutex_;
   std::vector<SharedArray> copies_;
 };
+
+// By ValueId. Null for a value that has not been computed, or is no longer needed.
+using Operands = std::vector<std::shared_ptr<Operand>>;
 
 }  // namespace gpukit

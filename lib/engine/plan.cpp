@@ -1,114 +1,179 @@
 #include "lib/engine/plan.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "lib/engine/execution.hpp"
+#include "lib/engine/uses.hpp"
+#include "lib/model/forwarding.hpp"
 
 namespace gpukit {
 namespace {
 
-// The output after --dtype or, at the end of the chain, after its one rounding.
-Spec converted(const Spec& output, const Stage& stage, bool last) {
-  Spec result = output;
-  Metadata& metadata = result.metadata;
-  if (!stage.dtype) {
-    if (last) result.dtype = metadata.rounds_to.value_or(result.dtype);
-    return result;
-  }
-  if (is_complex(output.dtype) && !is_complex(*stage.dtype)) {
+// A stage's output after its --dtype.
+Spec with_dtype(Spec result, DType dtype) {
+  if (is_complex(result.dtype) && !is_complex(dtype)) {
     refuse("the result is complex, and --dtype {} would drop its imaginary part. Ask for a complex type.",
-           name_of(*stage.dtype));
+           name_of(dtype));
   }
-  result.dtype = *stage.dtype;
+  result.dtype = dtype;
+  Metadata& metadata = result.metadata;
   metadata.rounds_to.reset();
   metadata.widened = false;
-  if (result.dtype == DType::kUint8 || result.dtype == DType::kUint16) {
-    metadata.depth = result.dtype;
+  metadata.origin = {};
+  if (dtype == DType::kUint8 || dtype == DType::kUint16) {
+    if (metadata.depth != dtype) metadata.bits = 0;
+    metadata.depth = dtype;
     metadata.centred = false;
     metadata.amplitude = 0;
   }
   return result;
 }
 
+std::vector<std::optional<Spec>> specs_of(const Operands& operands, size_t count) {
+  std::vector<std::optional<Spec>> specs(count);
+  for (size_t i = 0; i < count; ++i) {
+    if (operands[i]) specs[i] = operands[i]->spec();
+  }
+  return specs;
+}
+
+std::vector<Sink::Needs> needs_of(Outputs outputs) {
+  std::vector<Sink::Needs> needs;
+  for (const Output& output : outputs) needs.push_back(output.needs());
+  return needs;
+}
+
 }  // namespace
 
-std::string result_name(const Stage& stage) { return fmt::format("the result of {}", stage.declaration->name); }
+Index Task::array_bytes() const { return resident_bytes(*problem, input_types, result_type()); }
 
-Plan::Plan(std::span<const Stage> whole_chain, const Operands& operands, const Sink::Needs& needs)
-    : chain(whole_chain), specs_(specs_of(operands)), needs_(needs) {
-  Spec previous;
-  for (size_t i = 0; i < chain.size() && (i == 0 || !stages.back().problem->length_varies); ++i) {
-    const bool last = i + 1 == chain.size();
-    Request request{.dtype = chain[i].dtype,
-                    .ends_chain = last,
-                    .to_file = last && needs.file,
-                    .to_picture = last && needs.picture,
-                    .seen = needs.picture &&
-                            std::ranges::all_of(chain.subspan(i + 1), &Declaration::keeps_looks, &Stage::declaration)};
-    PlannedStage& stage = stages.emplace_back();
-    double& saved = saved_by_card_.emplace_back();
-    for (const auto& operand : operands[i]) {
-      request.inputs.push_back(operand ? operand->spec() : previous);
-      request.names.push_back(operand ? operand->name() : result_name(chain[i - 1]));
-      stage.input_types.push_back(request.inputs.back().dtype);
-      saved += operand ? operand->saved_by_card() : 0;
+Plan::Plan(const Graph& graph, size_t first_stage, const Operands& operands, Outputs outputs, const Settings& settings,
+           const Workspace& host)
+    : first(first_stage),
+      end(first_stage),
+      specs(specs_of(operands, graph.names.size())),
+      graph_(graph),
+      settings_(settings),
+      written_(specs.size()),
+      awaited_(specs.size()),
+      given_(specs),
+      needs_(needs_of(outputs)) {
+  std::iota(written_.begin(), written_.end(), 0);
+  for (; !complete() && can_infer(graph.stages[end], operands); ++end) {
+    const Stage& stage = graph.stages[end];
+    const size_t own = tasks.size();
+    add_stage(request_for(stage, operands, outputs, host), outputs);
+    for (const ValueId value : stage.option_arrays) option_arrays_.emplace_back(value, operands[value]);
+    for (const ValueId value : stage.inputs) {
+      if (operands[value] && card_decodes(tasks[own])) codecs_.push_back(operands[value]->card_decoding());
     }
-    stage.problem = chain[i].operation->infer(request);
-    if (!last && (!stage.problem->output || !stage.problem->output->metadata.parts.empty()))
-      refuse("{} has no single result to pass on, so it must come last.", chain[i].declaration->name);
-    if (!stage.problem->output) continue;
-    previous = converted(*stage.problem->output, chain[i], last);
-    if (!(stage.problem->forwards || stage.problem->keeps_records) || chain[i].dtype) previous.metadata.origin = {};
-    // What the sink would round anyway is rounded where it is computed.
-    const Metadata& meaning = previous.metadata;
-    if (last && needs.deepest && meaning.on_own_scale() && kind_of(previous.dtype) == 'f' &&
-        *meaning.depth <= *needs.deepest)
-      previous.dtype = *meaning.depth;
-    if (previous.dtype != stage.problem->output->dtype && Target{.type = previous.dtype}.rounds()) {
-      request.rounded_to = previous.dtype;
-      stage.problem = chain[i].operation->infer(request);
-    }
-    stage.result = previous;
+  }
+  for (const Output& output : outputs) {
+    CodecWork work = output.needs().card_encoding;
+    if (!settings.card_encodes(work) || !specs[output.values[0]]) continue;
+    work.seconds *= static_cast<double>(specs[output.values[0]]->stored());
+    codecs_.push_back(work);
   }
 }
 
-void Plan::choose(const Settings& settings, Circumstances circumstances) {
-  constexpr double kJpegSample = 2e-9;  // seconds to encode one
-  constexpr double kPngSample = 1.2e-8;
-  std::vector<const Problem*> problems;
-  for (size_t i = 0; i < stages.size(); ++i) {
-    problems.push_back(stages[i].problem.get());
-    circumstances.jpeg_seconds += card_decodes(*problems[i], settings) ? saved_by_card_[i] : 0;
+bool Plan::can_infer(const Stage& stage, const Operands& operands) const {
+  return std::ranges::none_of(stage.inputs, [&](ValueId value) { return awaited_[value]; }) &&
+         std::ranges::all_of(stage.option_arrays, [&](ValueId value) { return operands[value] != nullptr; });
+}
+
+Request Plan::request_for(const Stage& stage, const Operands& operands, Outputs outputs, const Workspace& host) const {
+  Request request{
+      .dtype = stage.dtype, .wanted = wanted_of(stage, graph_, outputs, settings_.verify), .frame = settings_.frame};
+  for (const ValueId value : stage.inputs) {
+    request.inputs.push_back(specs[value].value());
+    request.names.push_back(operands[value] ? operands[value]->name() : graph_.names[value]);
   }
-  const auto samples = static_cast<double>(stages.back().result.value_or(Spec()).stored());
-  if (needs_.jpeg && settings.wants_nvjpeg()) circumstances.jpeg_seconds += samples * kJpegSample;
-  if (needs_.png && settings.codec != CodecWish::kCpu) circumstances.png_seconds = samples * kPngSample;
-  std::vector<Choice> choices = gpukit::choose(chain.first(stages.size()), problems, settings, circumstances);
-  for (size_t i = 0; i < stages.size(); ++i) stages[i].choice = std::move(choices[i]);
+  RunCounters uncounted;
+  for (const ValueId value : stage.option_arrays)
+    request.option_arrays.push_back(operands[value]->fetch(false, host, uncounted));
+  for (const Backend backend : {Backend::kKernel, Backend::kLibrary, Backend::kCpu}) {
+    if (stage.variant == nullptr && allows(settings_.backend, backend)) request.backends.push_back(backend);
+  }
+  return request;
+}
+
+void Plan::add_stage(Request request, Outputs outputs) {
+  const Stage& stage = graph_.stages[end];
+  Task task{end, stage.operation->infer(request), stage.inputs, stage.results};
+  for (const Spec& input : request.inputs) task.input_types.push_back(input.dtype);
+  const ValueId main = stage.results[0];
+  if (!task.problem->output && !request.wanted.ends_chain)
+    refuse("{} has no single result to pass on, so it must come last.", stage.declaration->name);
+
+  for (size_t i = 0; i < stage.results.size(); ++i) {
+    std::optional<Spec>& spec = specs[stage.results[i]] = i == 0 ? task.problem->output : task.problem->further[i - 1];
+    if (spec && !task.problem->forwards && !task.problem->keeps_records) spec->metadata.origin = {};
+  }
+  if (std::optional<Spec>& result = specs[main]) {
+    if (stage.dtype) result = with_dtype(*result, *stage.dtype);
+    // What would be rounded on its way out is rounded where it is computed, unless a later stage reads it.
+    if (request.wanted.ends_chain && is_written(main, outputs)) result = as_outputs_take(main, *result, outputs);
+    if (result->dtype != task.problem->output->dtype && Target{.type = result->dtype}.rounds()) {
+      request.wanted.rounded_to = result->dtype;
+      task.problem = stage.operation->infer(request);
+    }
+    task.result = result;
+  }
+  awaited_[main] = task.problem->length_varies;
+  tasks.push_back(std::move(task));
+
+  for (const ValueId value : stage.results) {
+    if (!specs[value] || !is_written(value, outputs) || awaited_[value]) continue;
+    if (const Spec written = as_outputs_take(value, *specs[value], outputs); written.dtype != specs[value]->dtype)
+      add_conversion(value, written);
+  }
+}
+
+void Plan::add_conversion(ValueId value, const Spec& written) {
+  static constexpr Variant kOnHost{"host", Backend::kCpu};
+  written_[value] = specs.size();
+  tasks.push_back(
+      {end, forwarding(*specs[value]), {value}, {specs.size()}, {specs[value]->dtype}, written, {{&kOnHost}}, true});
+  specs.emplace_back(written);
+}
+
+void Plan::choose(const RuntimeState& state) {
+  std::vector<const Problem*> problems;
+  for (const Task& task : tasks) {
+    if (!task.converts) problems.push_back(task.problem.get());
+  }
+  const std::vector<Choice> choices =
+      gpukit::choose(std::span(graph_.stages).subspan(first, end - first), problems, settings_, state, codecs_);
+  for (Task& task : tasks) {
+    if (!task.converts) task.choice = choices[task.stage - first];
+  }
+}
+
+bool Plan::fits(const Operands& operands, Outputs outputs) const {
+  const auto is_same = [&](const auto& array) { return array.second.lock() == operands[array.first]; };
+  return given_ == specs_of(operands, given_.size()) && needs_ == needs_of(outputs) &&
+         std::ranges::all_of(option_arrays_, is_same);
 }
 
 bool Plan::wants_gpu() const {
-  return std::ranges::any_of(stages, [](const PlannedStage& stage) { return stage.choice.order.front()->on_gpu(); });
+  return std::ranges::any_of(tasks, [](const Task& task) { return task.variant().on_gpu(); });
+}
+
+bool Plan::card_decodes(const Task& task) const {
+  const auto& ports = graph_.stages[task.stage].declaration->inputs;
+  return settings_.codec == CodecOption::kGpu && !settings_.verify && !task.problem->forwards &&
+         std::ranges::count(ports, Port::Decoding::kExact, &Port::decoding) == 0;
 }
 
 Index Plan::peak_bytes() const {
   Index arrays = 0;
-  Index scratch = 0;  // every stage's step keeps its own
-  for (const PlannedStage& stage : stages) {
-    arrays = std::max(arrays, resident_bytes(*stage.problem, stage.input_types, stage.result_type()));
-    scratch += stage.problem->cost(*stage.choice.order.front()).scratch;
+  Index scratch = 0;  // every task's step keeps its own
+  for (const Task& task : tasks) {
+    arrays = std::max(arrays, task.array_bytes());
+    scratch += task.problem->cost(task.variant()).scratch;
   }
   return arrays + scratch;
-}
-
-std::vector<Spec> Plan::specs_of(const Operands& operands) {
-  std::vector<Spec> specs;
-  for (const auto& inputs : operands) {
-    for (const auto& operand : inputs) {
-      if (operand) specs.push_back(operand->spec());
-    }
-  }
-  return specs;
 }
 
 }  // namespace gpukit

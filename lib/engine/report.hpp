@@ -1,13 +1,13 @@
 // What happened. It is filled in as the job goes, so a failed job has one too.
 #pragma once
 
-#include "lib/core/operation.hpp"
 #include "lib/engine/timeline.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 
-// Seconds by phase, and arrays or pieces moved to and from the GPU. Phases may overlap.
-struct Tally {
+// Seconds by phase, and arrays or tiles moved to and from the GPU. Phases may overlap.
+struct RunCounters {
   double startup = 0;
   double read = 0;
   double upload = 0;
@@ -21,7 +21,7 @@ struct Tally {
   Index encoded = 0;
   Timeline* timeline = nullptr;  // if one is kept
 
-  void add(const Tally& other) {
+  void add(const RunCounters& other) {
     startup += other.startup;
     read += other.read;
     upload += other.upload;
@@ -39,8 +39,8 @@ struct Tally {
 // A span whose time counts towards a phase.
 class Phase {
  public:
-  Phase(Tally& tally, double Tally::* phase, std::string_view name)
-      : span_(tally.timeline, name), charge_(tally.*phase) {}
+  Phase(RunCounters& counters, double RunCounters::* phase, std::string_view name)
+      : span_(counters.timeline, name), charge_(counters.*phase) {}
 
  private:
   Span span_;
@@ -54,19 +54,27 @@ struct StageReport {
   double bytes = 0;  // of inputs and output
   double flops = 0;  // 0 where they cannot be counted in advance
   double compute = 0;
-  Index pieces = 1;  // more if it was streamed through the card
+  Index pieces = 1;  // the tiles in which it ran
   Facts result;
-  std::optional<Check> check;
+  CheckTotal checks;
+  Index clipped = 0;
   std::string shortfall;  // why the result, which is written all the same, is not good
+};
+
+// One array that was written or, without a sink, only computed.
+struct OutputReport {
+  size_t output = 0;  // its place among the job's outputs
+  Spec spec;          // as stored
+  Index clipped = 0;  // by its sink, and by the stages that led to it
 };
 
 struct Report {
   std::vector<StageReport> stages;
   std::string device;  // empty if no GPU took part
   int device_index = -1;
-  std::optional<Spec> output;
+  std::vector<OutputReport> outputs;
   bool written = false;
-  Tally tally;
+  RunCounters counters;
   double total = 0;
 };
 

@@ -4,13 +4,13 @@
 #include <map>
 #include <optional>
 
-#include "lib/core/device.hpp"
 #include "lib/core/error.hpp"
-#include "lib/core/threads.hpp"
+#include "lib/device/device.hpp"
+#include "lib/system/threads.hpp"
 
 namespace gpukit {
 
-// A device selector that starts so, followed by a process's rank on its node, deals the cards out in turn.
+// The device selector "local rank N" picks card N modulo the number of cards, for the Nth process on a node.
 constexpr std::string_view kByLocalRank = "local rank ";
 
 // What outlives a job: threads, pools, started cards, and the knowledge of what is loaded. Safe for any number of jobs.

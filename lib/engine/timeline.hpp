@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "lib/core/stopwatch.hpp"
+#include "lib/system/stopwatch.hpp"
 
 namespace gpukit {
 
@@ -24,7 +24,7 @@ class Timeline {
   [[nodiscard]] double now() const { return watch_.seconds(); }
   void add(std::string name, double begin);
 
-  // Once the work has ended.
+  // Call only after all threads have stopped adding events.
   [[nodiscard]] const std::vector<Event>& events() const { return events_; }
 
  private:
@@ -33,7 +33,7 @@ class Timeline {
   std::vector<Event> events_;
 };
 
-// Marks its own lifetime, on the timeline too if there is one.
+// An NVTX range from its construction to its destruction, and an event on the timeline if there is one.
 class Span {
  public:
   Span(Timeline* timeline, std::string_view name);

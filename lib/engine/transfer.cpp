@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/core/stopwatch.hpp"
+#include "lib/system/stopwatch.hpp"
 
 namespace gpukit {
 namespace {
@@ -21,8 +21,9 @@ ByteWriter memory_writer(std::byte* data) {
 // Calls access(offset in the whole array, bytes) for each contiguous run among a box's `bytes` from `offset` on.
 template <class Span, class Access>
 void for_runs(const Spec& spec, const Box& box, Index offset, Span bytes, const Access& access) {
+  if (spec.rank() == 0) return access(offset, bytes);
   size_t cut = spec.rank() - 1;  // the last axis that the box does not span
-  while (cut > 0 && box.extent[cut] == spec.shape[cut]) --cut;
+  while (cut > 0 && box.begin[cut] == 0 && box.extent[cut] == spec.shape[cut]) --cut;
   const Shape strides = strides_of(spec.shape);
   const Index size = size_of(spec.dtype);
   while (!bytes.empty()) {
@@ -73,12 +74,12 @@ void through_ring(Card& card, Index bytes, const Workers& workers, int threads, 
 }
 
 void send(const ByteReader& reader, std::byte* device, Index bytes, const Workspace& workspace, double& read,
-          Tally& tally) {
-  through_ring(*workspace.card, bytes, workspace.workers, kReaders, read, tally.upload,
+          RunCounters& counters) {
+  through_ring(*workspace.card, bytes, workspace.workers, kReaders, read, counters.upload,
                [&](Slot& slot, Index offset, Index count) {
-                 const double seconds = timed(tally.timeline, "read",
+                 const double seconds = timed(counters.timeline, "read",
                                               [&] { reader(offset, {slot.pinned.get(), static_cast<size_t>(count)}); });
-                 const Span span(tally.timeline, "upload");
+                 const Span span(counters.timeline, "upload");
                  slot.stream->upload(device + offset, slot.pinned.get(), count);
                  slot.stream->synchronize();
                  return seconds;
@@ -86,13 +87,13 @@ void send(const ByteReader& reader, std::byte* device, Index bytes, const Worksp
 }
 
 void receive(Card& card, const std::byte* device, Index bytes, const ByteWriter& writer, const Workers& workers,
-             int threads, double& write, Tally& tally) {
-  through_ring(card, bytes, workers, threads, write, tally.download, [&](Slot& slot, Index offset, Index count) {
-    timed(tally.timeline, "download", [&] {
+             int threads, double& write, RunCounters& counters) {
+  through_ring(card, bytes, workers, threads, write, counters.download, [&](Slot& slot, Index offset, Index count) {
+    timed(counters.timeline, "download", [&] {
       slot.stream->download(slot.pinned.get(), device + offset, count);
       slot.stream->synchronize();
     });
-    return timed(tally.timeline, "write", [&] { writer(offset, {slot.pinned.get(), static_cast<size_t>(count)}); });
+    return timed(counters.timeline, "write", [&] { writer(offset, {slot.pinned.get(), static_cast<size_t>(count)}); });
   });
 }
 
@@ -105,7 +106,28 @@ void for_buffers(Array& to, const Array& from, const Copy& copy) {
   copy(to.csr->column_buffer.get(), from.csr->column_buffer.get(), from.spec.stored() * Index{sizeof(std::int32_t)});
 }
 
+class ReaderSource final : public Source {
+ public:
+  ReaderSource(Spec spec, ByteReader reader) : spec_(std::move(spec)), reader_(std::move(reader)) {}
+
+  [[nodiscard]] const Spec& spec() const override { return spec_; }
+  ByteReader reader() override { return reader_; }
+
+  Array load(const Workspace& host) override {
+    RunCounters uncounted;
+    return read_array(reader_, spec_, host, uncounted);
+  }
+
+ private:
+  Spec spec_;
+  ByteReader reader_;
+};
+
 }  // namespace
+
+std::unique_ptr<Source> source_of(Spec spec, ByteReader reader) {
+  return std::make_unique<ReaderSource>(std::move(spec), std::move(reader));
+}
 
 ByteReader reader_of(const Array& host_array) { return memory_reader(host_array.data()); }
 ByteWriter writer_of(Array& host_array) { return memory_writer(host_array.data()); }
@@ -122,34 +144,49 @@ ByteWriter box_writer(ByteWriter whole, const Spec& spec, const Box& box) {
   };
 }
 
-Array upload(const ByteReader& reader, const Spec& spec, const Workspace& workspace, Tally& tally) {
-  Array array = workspace.allocate(spec);
-  send(reader, array.data(), spec.bytes(), workspace, tally.read, tally);
-  ++tally.uploads;
+Array read_array(const ByteReader& reader, const Spec& spec, const Workspace& host, RunCounters& counters) {
+  const Phase phase(counters, &RunCounters::read, "read");
+  Array array = host.allocate(spec);
+  host.workers.for_ranges(spec.bytes(), Slot::kBytes,
+                          [&](Index begin, Index end) { reader(begin, {array.data() + begin, array.data() + end}); });
   return array;
 }
 
-Array upload(const Array& host_array, const Workspace& workspace, Tally& tally) {
+void write_array(const Array& array, const ByteWriter& writer, const Workers& workers, RunCounters& counters) {
+  const Phase phase(counters, &RunCounters::write, "write");
+  workers.with_threads(1).for_ranges(array.spec.bytes(), 4 * Slot::kBytes, [&](Index begin, Index end) {
+    writer(begin, {array.data() + begin, array.data() + end});
+  });
+}
+
+Array upload(const ByteReader& reader, const Spec& spec, const Workspace& workspace, RunCounters& counters) {
+  Array array = workspace.allocate(spec);
+  send(reader, array.data(), spec.bytes(), workspace, counters.read, counters);
+  ++counters.uploads;
+  return array;
+}
+
+Array upload(const Array& host_array, const Workspace& workspace, RunCounters& counters) {
   Array array = workspace.allocate(host_array.spec);
   for_buffers(array, host_array, [&](std::byte* to, const std::byte* from, Index bytes) {
-    send(memory_reader(from), to, bytes, workspace, tally.upload, tally);
+    send(memory_reader(from), to, bytes, workspace, counters.upload, counters);
   });
-  ++tally.uploads;
+  ++counters.uploads;
   return array;
 }
 
-void download(const Array& array, const Sink::Opened& target, const Workers& workers, Tally& tally) {
+void download(const Array& array, const Sink::Opened& target, const Workers& workers, RunCounters& counters) {
   receive(*array.card, array.data(), array.spec.bytes(), target.writer, workers, target.in_order ? 1 : kWriters,
-          tally.write, tally);
-  ++tally.downloads;
+          counters.write, counters);
+  ++counters.downloads;
 }
 
-Array download(const Array& array, const Workspace& host, Tally& tally) {
+Array download(const Array& array, const Workspace& host, RunCounters& counters) {
   Array copy = host.allocate(array.spec);
   for_buffers(copy, array, [&](std::byte* to, const std::byte* from, Index bytes) {
-    receive(*array.card, from, bytes, memory_writer(to), host.workers, kReaders, tally.download, tally);
+    receive(*array.card, from, bytes, memory_writer(to), host.workers, kReaders, counters.download, counters);
   });
-  ++tally.downloads;
+  ++counters.downloads;
   return copy;
 }
 

@@ -1,8 +1,8 @@
 // Bytes between a reader or writer and the card, through the ring of pinned slots. No whole copy is ever on the host.
 #pragma once
 
-#include "lib/core/endpoints.hpp"
 #include "lib/engine/report.hpp"
+#include "lib/model/endpoints.hpp"
 
 namespace gpukit {
 
@@ -10,14 +10,20 @@ namespace gpukit {
 ByteReader reader_of(const Array& host_array);
 ByteWriter writer_of(Array& host_array);
 
-// One box of an array, as if it were a contiguous array of its own. The first axis wraps round.
+std::unique_ptr<Source> source_of(Spec spec, ByteReader reader);
+
+// One box of an array, as if it were a contiguous array of its own. A box that reaches past an end wraps round.
 ByteReader box_reader(ByteReader whole, const Spec& spec, const Box& box);
 ByteWriter box_writer(ByteWriter whole, const Spec& spec, const Box& box);
 
+// A host array of a reader's bytes, and a host array's bytes to a writer.
+Array read_array(const ByteReader& reader, const Spec& spec, const Workspace& host, RunCounters& counters);
+void write_array(const Array& array, const ByteWriter& writer, const Workers& workers, RunCounters& counters);
+
 // All of these wait until the bytes have arrived.
-Array upload(const ByteReader& reader, const Spec& spec, const Workspace& workspace, Tally& tally);
-Array upload(const Array& host_array, const Workspace& workspace, Tally& tally);
-void download(const Array& array, const Sink::Opened& target, const Workers& workers, Tally& tally);
-Array download(const Array& array, const Workspace& host, Tally& tally);
+Array upload(const ByteReader& reader, const Spec& spec, const Workspace& workspace, RunCounters& counters);
+Array upload(const Array& host_array, const Workspace& workspace, RunCounters& counters);
+void download(const Array& array, const Sink::Opened& target, const Workers& workers, RunCounters& counters);
+Array download(const Array& array, const Workspace& host, RunCounters& counters);
 
 }  // namespace gpukit

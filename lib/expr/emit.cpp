@@ -12,7 +12,7 @@
 namespace gpukit::expr {
 namespace {
 
-using Kind = Node::Kind;
+using NodeKind = Node::Kind;
 
 const char* type_name(DType dtype) { return kTypeNames.at(static_cast<size_t>(dtype)); }
 
@@ -48,16 +48,16 @@ void for_members(const Pass& pass, const std::vector<const std::byte*>& buffers,
   for (size_t axis = 1; axis < pass.shape.size(); ++axis) member(fmt::format("Index extent{}", axis), pass.shape[axis]);
   for (size_t i = 0; i < pass.nodes.size(); ++i) {
     const Node& node = pass.nodes[i];
-    if (node.kind == Kind::kLoad) {
+    if (node.kind == NodeKind::kLoad) {
       const Index start = buffers.empty() ? 0 : reinterpret_cast<Index>(buffers[node.buffer]);
       member(fmt::format("const {}* from{}", type_name(node.type), i), start + node.offset * size_of(node.type));
     }
-    if (node.kind == Kind::kIndex) member(fmt::format("Index from{}", i), node.offset);
+    if (node.kind == NodeKind::kIndex) member(fmt::format("Index from{}", i), node.offset);
     for (size_t axis = 0; axis < node.strides.size(); ++axis) {
       if (node.strides[axis] != 0 && node.strides[axis] != 1)
         member(fmt::format("Index stride{}_{}", i, axis), node.strides[axis]);
     }
-    if (node.kind != Kind::kConstant || !node.variable) continue;
+    if (node.kind != NodeKind::kConstant || !node.variable) continue;
     if (!is_complex(node.type))
       member(fmt::format("alignas(8) {} given{}", type_name(node.type), i), value_at<Index>(node));
     if (node.type == DType::kComplex64) member(fmt::format("Complex<float> given{}", i), value_at<Index>(node));
@@ -68,7 +68,7 @@ void for_members(const Pass& pass, const std::vector<const std::byte*>& buffers,
 
 // Whether each group of `width` values lies side by side at an address that is a multiple of its size.
 bool loads_packs(const Node& node, Index width) {
-  return node.kind == Kind::kLoad && width > 1 && node.strides.back() == 1 && node.offset % width == 0 &&
+  return node.kind == NodeKind::kLoad && width > 1 && node.strides.back() == 1 && node.offset % width == 0 &&
          std::all_of(node.strides.begin(), node.strides.end() - 1,
                      [width](Index stride) { return stride % width == 0; });
 }
@@ -84,7 +84,7 @@ std::string load_of(const Pass& pass, size_t i, Index width) {
     if (node.strides[axis] != 1) place += fmt::format(" * stride{}_{}", i, axis);
   }
   constexpr std::string_view kEach = "    for (int k = 0; k < kWidth; ++k) operands[k]";
-  if (!packed) return fmt::format("{}.v{} = {}({});\n", kEach, i, node.kind == Kind::kLoad ? "*" : "", place);
+  if (!packed) return fmt::format("{}.v{} = {}({});\n", kEach, i, node.kind == NodeKind::kLoad ? "*" : "", place);
   return fmt::format(
       "    const auto pack{0} = *reinterpret_cast<const Pack<{1}, kWidth>*>({2});\n{3}.v{0} = pack{0}.values[k];\n", i,
       type_name(node.type), place, kEach);
@@ -92,8 +92,8 @@ std::string load_of(const Pass& pass, size_t i, Index width) {
 
 std::string value_of(const Node& node, size_t i) {
   if (node.walks()) return fmt::format("operands.v{}", i);
-  if (node.kind == Kind::kConstant && !node.variable) return literal(node);
-  if (node.kind == Kind::kConstant)
+  if (node.kind == NodeKind::kConstant && !node.variable) return literal(node);
+  if (node.kind == NodeKind::kConstant)
     return node.type == DType::kComplex128 ? fmt::format("{{given{0}_0, given{0}_1}}", i) : fmt::format("given{}", i);
   const bool cast = node.primitive->name == "cast";
   std::vector<std::string> arguments;
@@ -166,8 +166,8 @@ Tiling tiling_of(const Pass& pass) {
   Index loaded = 0;
   double flops = 0;
   for (const Node& node : pass.nodes) {
-    if (node.kind == Kind::kCall) flops += node.primitive->flops;
-    if (node.kind != Kind::kLoad || node.strides.back() == 0) continue;
+    if (node.kind == NodeKind::kCall) flops += node.primitive->flops;
+    if (node.kind != NodeKind::kLoad || node.strides.back() == 0) continue;
     widest = std::max(widest, size_of(node.type));
     loaded += size_of(node.type);
   }

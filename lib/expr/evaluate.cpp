@@ -5,8 +5,8 @@
 #include <cstring>
 #include <utility>
 
-#include "lib/core/vectorised.hpp"
 #include "lib/expr/types.hpp"
+#include "lib/system/vectorised.hpp"
 
 namespace gpukit::expr {
 namespace {

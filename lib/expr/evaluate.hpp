@@ -1,8 +1,8 @@
 // A pass on the CPU.
 #pragma once
 
-#include "lib/core/threads.hpp"
 #include "lib/expr/program.hpp"
+#include "lib/system/threads.hpp"
 
 namespace gpukit::expr {
 

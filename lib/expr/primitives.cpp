@@ -2,9 +2,9 @@
 #include <algorithm>
 
 #include "kernels/expr/functions.hpp"
-#include "lib/core/vectorised.hpp"
 #include "lib/expr/program.hpp"
 #include "lib/expr/types.hpp"
+#include "lib/system/vectorised.hpp"
 
 #if defined(__x86_64__) && !defined(__clang__)
 // glibc has vector forms of these, good to 4 units in the last place, but declares them only under -ffast-math.

@@ -76,10 +76,27 @@ struct Pass {
   bool operator==(const Pass&) const = default;
 };
 
+// The axis of an input that an axis of a term runs along.
+struct AxisOrigin {
+  size_t input;
+  size_t axis;
+  bool intact = true;  // it takes every index, in order
+};
+using AxisOrigins = std::vector<std::optional<AxisOrigin>>;  // one for each axis, or none at all
+
+// A pass before its axes were merged and put in order. A box of it can be made into a pass again.
+struct PassSource {
+  std::vector<Node> nodes;
+  Shape shape;
+  std::vector<bool> reduced;  // for each axis, if it folds
+};
+
 struct Program {
   std::vector<Pass> passes;  // the last gives the result
   Spec result;
-  bool elementwise = true;  // an element depends only on the inputs' elements that broadcast to it
+  std::vector<PassSource> sources;  // one for each pass
+  AxisOrigins origins;              // of the result's axes
+  bool elementwise = true;          // an element depends only on the inputs' elements that broadcast to it
 };
 
 }  // namespace gpukit::expr

@@ -11,7 +11,7 @@
 namespace gpukit::expr {
 namespace {
 
-using Kind = Fold::Kind;
+using FoldKind = Fold::Kind;
 
 Term in_double(const Term& x) { return converted(x, floating_type(is_complex(x.dtype), true)); }
 
@@ -40,6 +40,10 @@ class Reducer {
   Term run() {
     const std::string_view name = std::string_view(reduction_.name).substr(reduction_.name.starts_with("nan") ? 3 : 0);
     Term result = compute(name);
+    result.origins = x_.origins;
+    for (size_t axis = 0; axis < result.origins.size(); ++axis) {
+      if (reduced_[axis] && result.origins[axis]) result.origins[axis]->intact = false;
+    }
     result.widened = true;
     if (reduction_.keeps_axes) return result;
     View view = View::whole(kept_shape_);
@@ -53,12 +57,13 @@ class Reducer {
     const DType averaged = is_floating(x_.dtype) ? x_.dtype : DType::kFloat64;
     const DType real = is_complex(averaged) ? floating_type(false, is_double(averaged)) : averaged;
     if (name == "any" || name == "all")
-      return fold(name == "any" ? Kind::kMax : Kind::kMin, converted(x_, DType::kBool));
+      return fold(name == "any" ? FoldKind::kMax : FoldKind::kMin, converted(x_, DType::kBool));
     if (name == "count_nonzero") return count(converted(x_, DType::kBool));
     if (name == "sum" || name == "prod") {
       const Term x = without_nan(x_, name == "prod" ? 1 : 0);
-      if (!is_floating(x.dtype)) return fold(name == "sum" ? Kind::kSum : Kind::kProduct, converted(x, DType::kInt64));
-      return converted(name == "sum" ? sum(x) : fold(Kind::kProduct, in_double(x)), x.dtype);
+      if (!is_floating(x.dtype))
+        return fold(name == "sum" ? FoldKind::kSum : FoldKind::kProduct, converted(x, DType::kInt64));
+      return converted(name == "sum" ? sum(x) : fold(FoldKind::kProduct, in_double(x)), x.dtype);
     }
     if (name == "mean") return converted(mean(), averaged);
     if (name == "var") return converted(variance(), real);
@@ -68,25 +73,18 @@ class Reducer {
     if (is_complex(x_.dtype)) refuse("complex values have no order. Take abs(), real() or imag() of them.");
     if (length_ == 0) refuse("this is {}, so there is no {} to find.", describe(x_.shape), name);
     if (name == "argmin" || name == "argmax")
-      return fold(name == "argmin" ? Kind::kArgmin : Kind::kArgmax, converted(x_, x_.dtype));
-    if (name == "min" || name == "amin") return extreme(Kind::kMin);
-    if (name == "max" || name == "amax") return extreme(Kind::kMax);
-    if (name == "ptp") return call("subtract", {extreme(Kind::kMax), extreme(Kind::kMin)});
-    return converted(fold(Kind::kQuantile, stored(x_.dtype == DType::kFloat16 ? converted(x_, DType::kFloat32) : x_)),
-                     averaged);
+      return fold(name == "argmin" ? FoldKind::kArgmin : FoldKind::kArgmax, converted(x_, x_.dtype));
+    if (name == "min" || name == "amin") return extreme(FoldKind::kMin);
+    if (name == "max" || name == "amax") return extreme(FoldKind::kMax);
+    if (name == "ptp") return call("subtract", {extreme(FoldKind::kMax), extreme(FoldKind::kMin)});
+    return converted(
+        fold(FoldKind::kQuantile, stored(x_.dtype == DType::kFloat16 ? converted(x_, DType::kFloat32) : x_)), averaged);
   }
 
-  // The side that holds the last axis goes last, so that neighbouring elements are read together.
-  Term fold(Kind kind, const Term& term) {
-    constexpr Index kShortestRow = 32;
-    size_t last = reduced_.size();
-    while (last > 0 && x_.shape[last - 1] == 1) --last;
-    Fold fold{kind, element_count(kept_shape_), length_, last > 0 && reduced_[last - 1] && length_ >= kShortestRow};
-    if (kind == Kind::kQuantile) fold = {kind, fold.outputs, length_, true, reduction_.share, skips_nan_};
-    View view = View::whole(x_.shape);
-    std::ranges::stable_partition(view.axes,
-                                  [&](const View::Axis& axis) { return reduced_[axis.source] != fold.along_rows; });
-    Term result = passes_.add(viewed(term, view), fold, kept_shape_);
+  Term fold(FoldKind kind, const Term& term) {
+    Fold fold{kind};
+    if (kind == FoldKind::kQuantile) fold = {.kind = kind, .share = reduction_.share, .skips_nan = skips_nan_};
+    Term result = passes_.add(term, fold, reduced_, kept_shape_);
     result.widened = true;
     return result;
   }
@@ -94,10 +92,10 @@ class Reducer {
   // Double precision is enough by itself for the terms of a narrower array.
   Term sum(const Term& terms) {
     const bool narrow = is_floating(x_.dtype) && !is_double(x_.dtype);
-    return fold(narrow ? Kind::kSum : Kind::kCompensatedSum, in_double(terms));
+    return fold(narrow ? FoldKind::kSum : FoldKind::kCompensatedSum, in_double(terms));
   }
 
-  Term count(const Term& condition) { return fold(Kind::kSum, converted(condition, DType::kInt64)); }
+  Term count(const Term& condition) { return fold(FoldKind::kSum, converted(condition, DType::kInt64)); }
   Term present() { return skips_nan_ ? count(call("logical_not", {call("isnan", {x_})})) : constant(length_, true); }
 
   [[nodiscard]] Term without_nan(const Term& term, double stand_in) const {
@@ -115,11 +113,11 @@ class Reducer {
 
   Term norm() { return call("sqrt", {sum(squared_size(in_double(x_)))}); }
 
-  Term extreme(Kind kind) {
-    Term result = fold(kind, converted(without_nan(x_, kind == Kind::kMin ? HUGE_VAL : -HUGE_VAL), x_.dtype));
+  Term extreme(FoldKind kind) {
+    Term result = fold(kind, converted(without_nan(x_, kind == FoldKind::kMin ? HUGE_VAL : -HUGE_VAL), x_.dtype));
     result.dtype = x_.dtype;
     if (!skips_nan_) return result;
-    return call("where", {fold(Kind::kMin, call("isnan", {x_})), constant(double{NAN}), result});
+    return call("where", {fold(FoldKind::kMin, call("isnan", {x_})), constant(double{NAN}), result});
   }
 
   const Reduction& reduction_;

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "lib/core/axes.hpp"
 #include "lib/core/error.hpp"
 #include "lib/core/text.hpp"
 
 namespace gpukit::expr {
 namespace {
 
-using Kind = Subscript::Kind;
+using SubscriptKind = Subscript::Kind;
 
 // Bounds past any extent are clamped later, so only their sign matters.
 Index parse_position(std::string_view text) {
@@ -20,22 +21,31 @@ Index parse_position(std::string_view text) {
 }
 
 Subscript parse_one(std::string_view text) {
-  if (text == "...") return {Kind::kEllipsis};
-  if (text == "None" || text == "newaxis" || text == "np.newaxis") return {Kind::kNewAxis};
+  if (const size_t equals = text.find('='); equals != std::string_view::npos) {
+    Subscript lettered = parse_one(trim(text.substr(equals + 1)));
+    const std::string_view letter = trim(text.substr(0, equals));
+    if (letter.size() != 1 || kAxisLetters.find(letter) == std::string_view::npos || lettered.axis != 0 ||
+        lettered.kind > SubscriptKind::kList)
+      refuse("'{}' is not an axis letter with an index, such as C=1 or Z=10:20.", excerpt(text));
+    lettered.axis = letter[0];
+    return lettered;
+  }
+  if (text == "...") return {SubscriptKind::kEllipsis};
+  if (text == "None" || text == "newaxis" || text == "np.newaxis") return {SubscriptKind::kNewAxis};
   if (text.starts_with('[') && text.ends_with(']')) {
-    Subscript list{Kind::kList};
+    Subscript list{SubscriptKind::kList};
     for (const auto item : split(text.substr(1, text.size() - 2), ",")) list.indices.push_back(parse_position(item));
     return list;
   }
   const auto parts = split(text, ":");
-  if (parts.size() == 1) return {.kind = Kind::kIndex, .indices = {parse_position(text)}};
+  if (parts.size() == 1) return {.kind = SubscriptKind::kIndex, .indices = {parse_position(text)}};
   if (parts.size() > 3) refuse("'{}' has too many colons. A range is START:STOP:STEP.", excerpt(text));
   const auto part = [&](size_t i) {
     return i < parts.size() && !parts[i].empty() && parts[i] != "None" ? std::optional(parse_position(parts[i]))
                                                                        : std::nullopt;
   };
   if (part(2) == 0) refuse("the step of '{}' is 0.", excerpt(text));
-  return {Kind::kRange, part(0), part(1), part(2).value_or(1)};
+  return {SubscriptKind::kRange, part(0), part(1), part(2).value_or(1)};
 }
 
 // Returns the first position and the count.
@@ -57,19 +67,33 @@ bool picks_are_apart(const std::vector<Subscript>& subscripts) {
   return std::any_of(after_first_run, subscripts.end(), picks);
 }
 
+// Puts lettered subscripts in their axes' places.
+std::vector<Subscript> by_position(const std::vector<Subscript>& subscripts, const Spec& array,
+                                   const std::string& name) {
+  if (std::ranges::none_of(subscripts, &Subscript::axis)) return subscripts;
+  std::vector<Subscript> placed(array.rank());
+  for (const Subscript& subscript : subscripts) {
+    if (subscript.axis == 0) refuse("an index has a letter for all its axes, or for none.");
+    Subscript& place = placed[find_axis({.letter = subscript.axis}, array, name)];
+    if (place.axis != 0) refuse("the index names {} twice.", subscript.axis);
+    place = subscript;
+  }
+  return placed;
+}
+
 }  // namespace
 
 std::vector<Subscript> parse_subscripts(std::string_view text) {
   std::vector<Subscript> subscripts;
   do {
     text = trim(text);
-    const size_t end = std::min(text.find(',', text.starts_with('[') ? text.find(']') : 0), text.size());
+    const size_t end = std::min(text.find(',', text.find('[') < text.find(',') ? text.find(']') : 0), text.size());
     subscripts.push_back(parse_one(trim(text.substr(0, end))));
     text.remove_prefix(std::min(end + 1, text.size()));
   } while (!trim(text).empty());
-  if (std::ranges::count(subscripts, Kind::kEllipsis, &Subscript::kind) > 1)
+  if (std::ranges::count(subscripts, SubscriptKind::kEllipsis, &Subscript::kind) > 1)
     refuse("an index can have only one '...'.");
-  if (std::ranges::count(subscripts, Kind::kList, &Subscript::kind) > 1)
+  if (std::ranges::count(subscripts, SubscriptKind::kList, &Subscript::kind) > 1)
     refuse("an index can have only one list. Slice twice, with then between.");
   return subscripts;
 }
@@ -86,13 +110,14 @@ Shape View::shape() const {
   return extents;
 }
 
-View view_of(const std::vector<Subscript>& subscripts, const Spec& array, const std::string& name) {
+View view_of(const std::vector<Subscript>& given, const Spec& array, const std::string& name) {
+  const std::vector<Subscript> subscripts = by_position(given, array, name);
   const Shape shape = shape_of_elements(array);
-  const auto named = static_cast<size_t>(
-      std::ranges::count_if(subscripts, [](const Subscript& subscript) { return subscript.kind <= Kind::kList; }));
+  const auto named = static_cast<size_t>(std::ranges::count_if(
+      subscripts, [](const Subscript& subscript) { return subscript.kind <= SubscriptKind::kList; }));
   if (named > shape.size()) {
     const bool like_a_list =
-        named > 1 && std::cmp_equal(std::ranges::count(subscripts, Kind::kIndex, &Subscript::kind), named);
+        named > 1 && std::cmp_equal(std::ranges::count(subscripts, SubscriptKind::kIndex, &Subscript::kind), named);
     refuse("{} is {}, but the index is for {} axes.{}", name, describe(shape), named,
            like_a_list ? " A list of positions along one axis has double brackets: [[2, 0]]." : "");
   }
@@ -108,15 +133,15 @@ View view_of(const std::vector<Subscript>& subscripts, const Spec& array, const 
   };
   for (const Subscript& subscript : subscripts) {
     switch (subscript.kind) {
-      case Kind::kNewAxis: view.axes.push_back({1}); continue;
-      case Kind::kEllipsis: keep_until(axis + shape.size() - named); continue;
-      case Kind::kIndex: view.first[axis] = position_of(subscript.indices[0]); break;
-      case Kind::kList:
+      case SubscriptKind::kNewAxis: view.axes.push_back({1}); continue;
+      case SubscriptKind::kEllipsis: keep_until(axis + shape.size() - named); continue;
+      case SubscriptKind::kIndex: view.first[axis] = position_of(subscript.indices[0]); break;
+      case SubscriptKind::kList:
         std::ranges::transform(subscript.indices, std::back_inserter(view.list), position_of);
         view.listed_axis = view.axes.size();
         view.axes.push_back({std::ssize(view.list), axis, 1});
         break;
-      case Kind::kRange:
+      case SubscriptKind::kRange:
         const auto [first, count] = resolve(subscript, shape[axis]);
         view.first[axis] = first;
         view.axes.push_back({count, axis, count > 1 ? subscript.step : 1});
@@ -124,7 +149,7 @@ View view_of(const std::vector<Subscript>& subscripts, const Spec& array, const 
     ++axis;
   }
   keep_until(array.rank());
-  if (!view.list.empty() && picks_are_apart(subscripts)) {
+  if (!view.list.empty() && given[0].axis == 0 && picks_are_apart(subscripts)) {
     const auto listed = view.axes.begin() + static_cast<Index>(std::exchange(view.listed_axis, 0));
     std::rotate(view.axes.begin(), listed, listed + 1);
   }

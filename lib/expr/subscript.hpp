@@ -13,6 +13,7 @@ struct Subscript {
   std::optional<Index> stop;
   Index step = 1;
   std::vector<Index> indices;  // one, or those of a list
+  char axis = 0;               // its letter, as in Z=10:20; 0 if its place tells
 };
 
 // Takes the text between the brackets.

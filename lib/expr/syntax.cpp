@@ -10,7 +10,7 @@
 namespace gpukit::expr {
 namespace {
 
-using Kind = Syntax::Kind;
+using SyntaxKind = Syntax::Kind;
 
 enum Level : std::uint8_t {
   kOr,
@@ -103,7 +103,7 @@ class Parser {
   }
 
   // A node for the present token, which it consumes.
-  Syntax node(Kind kind, std::string_view name) {
+  Syntax node(SyntaxKind kind, std::string_view name) {
     Syntax syntax{kind, begin_, end_, std::string(name)};
     advance();
     return syntax;
@@ -132,7 +132,7 @@ class Parser {
         left = parse_comparison(std::move(left));
         continue;
       }
-      left = with(node(Kind::kCall, infix->function), std::move(left));
+      left = with(node(SyntaxKind::kCall, infix->function), std::move(left));
       left = with(std::move(left), parse(infix->level == kPower ? kSign : infix->level + 1));
       left.bare_bitwise = infix->level >= kBitOr && infix->level <= kBitAnd;
     }
@@ -141,7 +141,7 @@ class Parser {
   }
 
   Syntax parse_comparison(Syntax first) {
-    Syntax chain = with({Kind::kComparison, begin_, end_}, std::move(first));
+    Syntax chain = with({SyntaxKind::kComparison, begin_, end_}, std::move(first));
     for (const Operator* infix = nullptr;
          (infix = std::ranges::find(kOperators, token(), &Operator::sign)) != kOperators.end() &&
          infix->level == kCompare;) {
@@ -159,7 +159,7 @@ class Parser {
     const auto* const prefix = std::ranges::find(kPrefixes, token(), &Operator::sign);
     if (prefix != kPrefixes.end()) {
       if (prefix->level < level && prefix->level == kNot) blame("'not' needs brackets round it here.");
-      Syntax call = node(Kind::kCall, prefix->function);
+      Syntax call = node(SyntaxKind::kCall, prefix->function);
       return with(std::move(call), parse(prefix->level));
     }
     Syntax operand = parse_atom();
@@ -172,7 +172,7 @@ class Parser {
     if (token().empty()) blame("the expression ends where a value should follow.");
     if (token() == "(" || token() == "[") {
       const bool list = token() == "[";
-      Syntax items = node(list ? Kind::kList : Kind::kTuple, "");
+      Syntax items = node(list ? SyntaxKind::kList : SyntaxKind::kTuple, "");
       if (parse_items(items, list ? "]" : ")", items.begin) || list || items.children.size() != 1) return items;
       items.children[0].bare_bitwise = false;
       return std::move(items.children[0]);
@@ -185,14 +185,14 @@ class Parser {
       advance();
       advance();
     }
-    return with_arguments(node(Kind::kName, token()));
+    return with_arguments(node(SyntaxKind::kName, token()));
   }
 
   // A name or a member becomes a call if a bracket follows.
   Syntax with_arguments(Syntax callee) {
     const size_t bracket = begin_;
     if (!take("(")) return callee;
-    callee.kind = Kind::kCall;
+    callee.kind = SyntaxKind::kCall;
     parse_items(callee, ")", bracket);
     return callee;
   }
@@ -203,7 +203,7 @@ class Parser {
       if (take(closing)) return comma;
       std::string label;
       const size_t next = text_.find_first_not_of(' ', end_);
-      if (parent.kind == Kind::kCall && is_name(token()) && at(next) == '=' && at(next + 1) != '=') {
+      if (parent.kind == SyntaxKind::kCall && is_name(token()) && at(next) == '=' && at(next + 1) != '=') {
         label = token();
         advance();
         advance();
@@ -229,7 +229,7 @@ class Parser {
       if (stop == end && status == std::errc()) number = value;
     }
     if (!number) blame(fmt::format("'{}' is not a number. Is an operator missing?", excerpt(token())));
-    Syntax syntax = node(Kind::kNumber, "");
+    Syntax syntax = node(SyntaxKind::kNumber, "");
     syntax.number = *number;
     return syntax;
   }
@@ -237,7 +237,7 @@ class Parser {
   Syntax parse_member(Syntax owner) {
     advance();
     if (!is_name(token())) blame("a field's or a function's name should follow the dot.");
-    return with_arguments(with(node(Kind::kMember, token()), std::move(owner)));
+    return with_arguments(with(node(SyntaxKind::kMember, token()), std::move(owner)));
   }
 
   // A quoted name is a field, as in p['x'].
@@ -248,7 +248,7 @@ class Parser {
     if (closing == std::string_view::npos) blame("this bracket is never closed.");
     const std::string_view inside = trim(text_.substr(end_, closing - end_));
     end_ = closing + 1;
-    if (quoted) return with(node(Kind::kMember, inside.substr(1, inside.size() - 2)), std::move(owner));
+    if (quoted) return with(node(SyntaxKind::kMember, inside.substr(1, inside.size() - 2)), std::move(owner));
     if (inside.find('[') != std::string_view::npos)
       blame("an expression takes no list as an index; gpukit slice does.");
     std::vector<Subscript> subscripts;
@@ -257,7 +257,7 @@ class Parser {
     } catch (const Error& error) {
       blame(fmt::format("{}{}", error.what(), " To keep the elements that pass a test, use gpukit select."));
     }
-    Syntax syntax = with(node(Kind::kSubscript, ""), std::move(owner));
+    Syntax syntax = with(node(SyntaxKind::kSubscript, ""), std::move(owner));
     syntax.subscripts = std::move(subscripts);
     return syntax;
   }

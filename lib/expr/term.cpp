@@ -9,7 +9,7 @@
 namespace gpukit::expr {
 namespace {
 
-using Kind = Node::Kind;
+using NodeKind = Node::Kind;
 
 // A node that is there already serves again.
 size_t append(std::vector<Node>& nodes, Node node) {
@@ -46,7 +46,7 @@ std::optional<Node> folded(const Primitive& primitive, const std::vector<Term>& 
   Node result{.type = primitive.result};
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Node& node = arguments[i].nodes.back();
-    if (node.kind != Kind::kConstant) return std::nullopt;
+    if (node.kind != NodeKind::kConstant) return std::nullopt;
     std::ranges::copy(node.value, room.at(i).begin());
     result.variable |= node.variable;
   }
@@ -100,12 +100,12 @@ Spec Pass::result() const {
 
 bool Pass::can_fail() const {
   return (accumulates() && nodes.back().type == DType::kInt64) || std::ranges::any_of(nodes, [](const Node& node) {
-           return node.kind == Kind::kCall && node.primitive->can_fail;
+           return node.kind == NodeKind::kCall && node.primitive->can_fail;
          });
 }
 
 std::optional<Number> Term::number() const {
-  if (nodes.back().kind != Kind::kConstant || !shape.empty()) return std::nullopt;
+  if (nodes.back().kind != NodeKind::kConstant || !shape.empty()) return std::nullopt;
   const auto as = [&]<class T>(T value, DType type) {
     std::memcpy(static_cast<void*>(&value), cast_to(*this, type).nodes.back().value.data(), sizeof value);
     return Number(value);
@@ -125,11 +125,11 @@ Term constant(const Number& number, bool variable) {
 // Any byte but 0 is true.
 Term load(size_t buffer, const Spec& spec) {
   const DType held = spec.dtype == DType::kBool ? DType::kUint8 : spec.dtype;
-  return stored({{{Kind::kLoad, held, buffer, 0, strides_of(spec.shape)}}, spec.shape, spec.dtype});
+  return stored({{{NodeKind::kLoad, held, buffer, 0, strides_of(spec.shape)}}, spec.shape, spec.dtype});
 }
 
 Term position_along(size_t axis, const Shape& shape, Index first) {
-  Node node{Kind::kIndex, DType::kInt64, 0, first, Shape(shape.size(), 0)};
+  Node node{NodeKind::kIndex, DType::kInt64, 0, first, Shape(shape.size(), 0)};
   node.strides[axis] = 1;
   return {{node}, shape, DType::kInt64};
 }
@@ -156,6 +156,13 @@ Term viewed(Term term, const View& view) {
       strides.push_back(axis.step == 0 ? 0 : axis.step * node.strides[axis.source]);
     node.strides = std::move(strides);
   }
+  AxisOrigins origins(term.origins.empty() ? 0 : view.axes.size());
+  for (size_t i = 0; i < origins.size(); ++i) {
+    const auto& [extent, source, step] = view.axes[i];
+    if (step != 0) origins[i] = term.origins[source];
+    if (origins[i]) origins[i]->intact &= step == 1 && extent == term.shape[source];
+  }
+  term.origins = std::move(origins);
   term.shape = view.shape();
   return term;
 }
@@ -191,9 +198,13 @@ Term apply(const Primitive& primitive, std::vector<Term> arguments, DType dtype)
     result.weak = std::ranges::all_of(arguments, &Term::weak);
     return result;
   }
-  Node call{.kind = Kind::kCall, .type = primitive.result, .primitive = &primitive};
+  Node call{.kind = NodeKind::kCall, .type = primitive.result, .primitive = &primitive};
   for (Term& argument : arguments) {
     argument = spread(std::move(argument), result.shape);
+    if (!argument.origins.empty()) result.origins.resize(result.shape.size());
+    for (size_t axis = 0; axis < argument.origins.size(); ++axis) {
+      if (!result.origins[axis]) result.origins[axis] = argument.origins[axis];
+    }
     if (result.nodes.empty()) {
       result.nodes = std::move(argument.nodes);
       call.arguments.push_back(result.nodes.size() - 1);
@@ -210,27 +221,52 @@ Term apply(const Primitive& primitive, std::vector<Term> arguments, DType dtype)
   return result;
 }
 
-Term Passes::add(const Term& term, const std::optional<Fold>& fold, const Shape& shape) {
-  Pass pass = with_fewest_axes(term);
+// The side that holds the last axis goes last, so that neighbouring elements are read together.
+Pass make_pass(const PassSource& source, std::optional<Fold> fold) {
+  constexpr Index kShortestRow = 32;
+  View view = View::whole(source.shape);
+  if (fold) {
+    fold->outputs = fold->length = 1;
+    bool ends_reduced = false;
+    for (size_t axis = 0; axis < source.shape.size(); ++axis) {
+      (source.reduced[axis] ? fold->length : fold->outputs) *= source.shape[axis];
+      if (source.shape[axis] != 1) ends_reduced = source.reduced[axis];
+    }
+    fold->along_rows = fold->kind == Fold::Kind::kQuantile || (ends_reduced && fold->length >= kShortestRow);
+    std::ranges::stable_partition(
+        view.axes, [&](const View::Axis& axis) { return source.reduced[axis.source] != fold->along_rows; });
+  }
+  Pass pass = with_fewest_axes(viewed({source.nodes, source.shape}, view));
   pass.fold = fold;
+  return pass;
+}
+
+Term Passes::add(const Term& term, const std::optional<Fold>& fold, const std::vector<bool>& reduced,
+                 const Shape& shape) {
+  PassSource source{term.nodes, term.shape, reduced};
+  Pass pass = make_pass(source, fold);
   const auto at = static_cast<size_t>(std::ranges::find(passes_, pass) - passes_.begin());
   if (at == kMostPasses) refuse("the expression needs more than {} passes. Split it with then.", kMostPasses);
-  if (at == passes_.size()) passes_.push_back(std::move(pass));
+  if (at == passes_.size()) {
+    passes_.push_back(std::move(pass));
+    sources_.push_back(std::move(source));
+  }
   return load(inputs_ + at, {passes_[at].result().dtype, shape});
 }
 
 Program Passes::finish(const Term& result) {
-  passes_.push_back(with_fewest_axes(stored(result)));
-  return {std::move(passes_), {result.dtype, result.shape}};
+  passes_.push_back(make_pass(sources_.emplace_back(PassSource{stored(result).nodes, result.shape}), std::nullopt));
+  return {std::move(passes_), {result.dtype, result.shape}, std::move(sources_), result.origins};
 }
 
 Term reshaped(Term term, const Shape& shape, Passes& passes) {
   Pass flat = with_fewest_axes(term);
-  if (flat.shape.size() > 1) return passes.add(stored(std::move(term)), std::nullopt, shape);
+  if (flat.shape.size() > 1) return passes.add(stored(std::move(term)), std::nullopt, {}, shape);
   View view{.first = {0}};
   const Shape strides = strides_of(shape);
   for (size_t axis = 0; axis < shape.size(); ++axis) view.axes.push_back({shape[axis], 0, strides[axis]});
   term.nodes = std::move(flat.nodes);
+  term.origins.clear();
   term.widened = true;
   return viewed(std::move(term), view);
 }

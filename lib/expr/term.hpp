@@ -18,6 +18,7 @@ struct Term {
   bool widened = false;            // the user has given it a new axis
   const Record* record = nullptr;  // then the last axis holds the fields...
   std::string path;                // ...of which those that start so are meant
+  AxisOrigins origins;
 
   // The value, if it is a constant.
   [[nodiscard]] std::optional<Number> number() const;
@@ -44,19 +45,23 @@ std::optional<Shape> broadcast_shape(const Shape& a, const Shape& b);
 // The arguments must be of the primitive's types. The result is of `dtype`, and weak if they all are.
 Term apply(const Primitive& primitive, std::vector<Term> arguments, DType dtype);
 
+// Of a fold, only the kind and the settings of a quantile are taken; its sizes and its order follow from the source.
+Pass make_pass(const PassSource& source, std::optional<Fold> fold);
+
 // The passes so far.
 class Passes {
  public:
   explicit Passes(size_t inputs) : inputs_(inputs) {}
 
-  // Returns a term that reads the pass's result, in this shape.
-  Term add(const Term& term, const std::optional<Fold>& fold, const Shape& shape);
+  // Returns a term that reads the pass's result, in this shape. A fold runs over the `reduced` axes.
+  Term add(const Term& term, const std::optional<Fold>& fold, const std::vector<bool>& reduced, const Shape& shape);
 
   Program finish(const Term& result);
 
  private:
   size_t inputs_;
   std::vector<Pass> passes_;
+  std::vector<PassSource> sources_;
 };
 
 // The same elements in another shape, through a pass of their own where strides cannot say it.

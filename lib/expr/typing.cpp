@@ -5,17 +5,19 @@
 #include <map>
 #include <numbers>
 
+#include "lib/arrays/records.hpp"
+#include "lib/core/axes.hpp"
 #include "lib/core/error.hpp"
-#include "lib/core/records.hpp"
 #include "lib/core/text.hpp"
 #include "lib/expr/elementwise.hpp"
+#include "lib/expr/names.hpp"
 #include "lib/expr/reductions.hpp"
 #include "lib/expr/types.hpp"
 
 namespace gpukit::expr {
 namespace {
 
-using Kind = Syntax::Kind;
+using SyntaxKind = Syntax::Kind;
 
 constexpr size_t kMostAxes = 64;  // as in NumPy
 
@@ -44,7 +46,7 @@ std::map<std::string, const Syntax*> bind_arguments(const Syntax& call, const st
     const std::string& name = child.label.empty() ? names[i] : child.label;
     if (std::ranges::count(names, name) == 0)
       refuse("{} has no argument {}. It takes {}.", call.name, name, join(names, ", "));
-    if (!bound.emplace(name, child.kind == Kind::kName && child.name == "None" ? nullptr : &child).second)
+    if (!bound.emplace(name, child.kind == SyntaxKind::kName && child.name == "None" ? nullptr : &child).second)
       refuse("{} is given twice.", name);
   }
   for (size_t i = 0; i < needed; ++i) {
@@ -108,9 +110,26 @@ class Typer {
     return as_complex(*number).real();
   }
 
-  std::vector<Index> indices_of(const Syntax& syntax) {
+  // The letter that an axis of a term has from its input; 0 if none.
+  [[nodiscard]] char letter_of(const Term& term, size_t axis) const {
+    if (term.origins.empty() || !term.origins[axis]) return 0;
+    const std::string& dims = scope_.arrays[term.origins[axis]->input].second.metadata.dims;
+    return dims.empty() ? '\0' : dims[term.origins[axis]->axis];
+  }
+
+  // A letter stands for an axis of `lettered`, unless it is the name of a number.
+  std::vector<Index> indices_of(const Syntax& syntax, const Term* lettered = nullptr) {
     std::vector<Index> indices;
-    for (const Syntax& item : syntax.kind == Kind::kTuple ? std::span(syntax.children) : std::span(&syntax, 1)) {
+    for (const Syntax& item : syntax.kind == SyntaxKind::kTuple ? std::span(syntax.children) : std::span(&syntax, 1)) {
+      if (lettered != nullptr && is_axis_letter(item) &&
+          std::ranges::count(scope_.numbers, item.name, &std::pair<std::string, Number>::first) == 0) {
+        Spec spec{.shape = lettered->shape};
+        for (size_t axis = 0; axis < spec.rank(); ++axis)
+          spec.metadata.dims += letter_of(*lettered, axis) != 0 ? letter_of(*lettered, axis) : kUnnamedAxis;
+        if (spec.metadata.dims.find_first_not_of(kUnnamedAxis) == std::string::npos) spec.metadata.dims.clear();
+        indices.push_back(static_cast<Index>(find_axis({.letter = item.name[0]}, spec, "this")));
+        continue;
+      }
       const double value = number_of(item);
       if (value != std::rint(value) || std::abs(value) > 0x1p52)
         expression_.blame(item.begin, item.end, "a whole number has to stand here.");
@@ -121,13 +140,16 @@ class Typer {
 
   Term build(const Syntax& syntax) {
     switch (syntax.kind) {
-      case Kind::kNumber: return constant(syntax.number);
-      case Kind::kName: return name(syntax.name);
-      case Kind::kCall: return function(syntax);
-      case Kind::kComparison: return comparison(syntax);
-      case Kind::kMember: return member(term_of(syntax.children[0]), syntax.name);
-      case Kind::kSubscript: return subscript(syntax);
-      case Kind::kList: return list(values_of(syntax.children));
+      case SyntaxKind::kNumber: return constant(syntax.number);
+      case SyntaxKind::kName: return name(syntax.name);
+      case SyntaxKind::kCall: return function(syntax);
+      case SyntaxKind::kComparison: return comparison(syntax);
+      case SyntaxKind::kMember:
+        if (std::ranges::count(scope_.arrays, dotted_name(syntax), &std::pair<std::string, Spec>::first) > 0)
+          return name(dotted_name(syntax));
+        return member(term_of(syntax.children[0]), syntax.name);
+      case SyntaxKind::kSubscript: return subscript(syntax);
+      case SyntaxKind::kList: return list(values_of(syntax.children));
       default: refuse("a tuple can only name axes or a shape. For an array, use square brackets.");
     }
   }
@@ -152,6 +174,7 @@ class Typer {
     for (const auto& [bound, spec] : scope_.arrays) {
       if (bound == word) {
         Term term = load(known.size(), spec);
+        for (size_t axis = 0; axis < spec.rank(); ++axis) term.origins.emplace_back(AxisOrigin{known.size(), axis});
         if (spec.metadata.origin.record) term.record = &*spec.metadata.origin.record;
         return term;
       }
@@ -233,7 +256,7 @@ class Typer {
     auto arguments = bind_arguments(syntax, names, ranks ? 2 : 1);
     const Term x = value_of(*arguments["a"]);
     Reduction asked{word};
-    if (arguments["axis"] != nullptr) asked.axes = indices_of(*arguments["axis"]);
+    if (arguments["axis"] != nullptr) asked.axes = indices_of(*arguments["axis"], &x);
     if (arguments["keepdims"] != nullptr) asked.keeps_axes = number_of(*arguments["keepdims"]) != 0;
     if (arguments["ddof"] != nullptr) asked.ddof = number_of(*arguments["ddof"]);
     if (ranks) asked.share = number_of(*arguments["q"]) / (percent ? 100 : 1);
@@ -294,8 +317,30 @@ class Typer {
     return all;
   }
 
+  // The names of a term's columns, if they are still those of an input.
+  [[nodiscard]] std::vector<std::string> columns_of(const Term& term) const {
+    if (term.origins.empty() || term.origins.size() > 2 || !term.origins.back()) return {};
+    const auto& [input, axis, intact] = *term.origins.back();
+    const Spec& table = scope_.arrays[input].second;
+    const bool same = table.rank() == term.shape.size() && axis + 1 == table.rank() && (intact || axis == 0);
+    return same ? table.metadata.columns : std::vector<std::string>();
+  }
+
   Term member(Term owner, const std::string& word) {
     if (owner.record != nullptr) return field(std::move(owner), word);
+    const std::vector<std::string> columns = columns_of(owner);
+    if (const auto found = std::ranges::find(columns, word); found != columns.end()) {
+      if (std::ranges::count(columns, word) > 1)
+        refuse("several columns are called {}. Pick one by its position, as in [:, {}].", excerpt(word),
+               found - columns.begin());
+      if (owner.shape.size() == 1) return owner;
+      elementwise_ = false;
+      return viewed(owner, {{{owner.shape[0], 0, 1}}, {0, found - columns.begin()}});
+    }
+    if (!columns.empty() && word != "real" && word != "imag" && word != "size" && word != "T")
+      refuse("there is no column {}.{}", excerpt(word),
+             suggestion(word, columns).empty() ? " The columns are " + excerpt(join(columns, ", ")) + "."
+                                               : suggestion(word, columns));
     if (word == "real" || word == "imag") return call(word, {owner});
     if (word == "shape") refuse("the extents are n0, n1 and so on.");
     if (word != "size" && word != "T")
@@ -326,13 +371,22 @@ class Typer {
       }
       refuse("there is no field {}. The fields are {}.", excerpt(path), join(names, ", "));
     }
+    if (is_date(*found) && time_unit_.empty()) time_unit_ = found->time_unit;
+    if (is_date(*found) && found->time_unit != time_unit_) {
+      refuse("{} counts time in the unit '{}', and another field in '{}'. Save both in one unit.", excerpt(path),
+             excerpt(found->time_unit), excerpt(time_unit_));
+    }
     View view = View::whole(table.shape);
     view.first.back() = found - fields.begin();
     view.axes.back().extent = std::ranges::count_if(fields, in_array);
     elementwise_ &= found->name == path;
     if (found->name == path) view.axes.pop_back();
-    const DType dtype = type_of(*found).value();
-    table = viewed({table.nodes, table.shape, table.dtype}, view);
+    const bool has_gaps =
+        is_date(*found) && std::ranges::any_of(scope_.arrays, [&](const auto& array) {
+          return array.second.metadata.no_data && array.second.metadata.origin.record == *table.record;
+        });
+    const DType dtype = has_gaps ? DType::kFloat64 : type_of(*found).value();
+    table = viewed({.nodes = table.nodes, .shape = table.shape, .dtype = table.dtype, .origins = table.origins}, view);
     return dtype == table.dtype ? table : converted(is_complex(dtype) ? table : call("real", {table}), dtype);
   }
 
@@ -369,6 +423,7 @@ class Typer {
   const Scope& scope_;
   Passes passes_;
   bool elementwise_ = true;
+  std::string time_unit_;  // of the fields of dates that have been used
 };
 
 }  // namespace

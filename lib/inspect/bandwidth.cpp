@@ -9,8 +9,8 @@
 #include <future>
 
 #include "lib/core/error.hpp"
-#include "lib/core/stopwatch.hpp"
 #include "lib/core/text.hpp"
+#include "lib/system/stopwatch.hpp"
 
 namespace gpukit {
 namespace {
@@ -121,7 +121,7 @@ class Path {
   bool unreadable_;
   Workspace here_;
   Workspace there_;
-  Shelf<Stream>::Lease stream_;
+  ObjectPool<Stream>::Lease stream_;
   Buffer from_;
   Buffer to_;
   Exercise triad_{};

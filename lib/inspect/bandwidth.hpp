@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/core/facts.hpp"
-#include "lib/core/workspace.hpp"
+#include "lib/device/workspace.hpp"
 
 namespace gpukit {
 
@@ -14,7 +14,7 @@ struct Subject {
   Subject(Card& card, Facts known, const Workspace& host);
 
   Facts facts;
-  Shelf<Stream>::Lease stream;
+  ObjectPool<Stream>::Lease stream;
   std::unique_ptr<Budget> budget = std::make_unique<Budget>();
   Workspace workspace;
 };

@@ -1,7 +1,7 @@
 #include "lib/inspect/concurrency.hpp"
 
 #include "lib/core/error.hpp"
-#include "lib/core/stopwatch.hpp"
+#include "lib/system/stopwatch.hpp"
 
 namespace gpukit {
 
@@ -10,7 +10,7 @@ using Cell = Exercise::Cell;
 Index count_overlapping_kernels(Index streams, const Workspace& workspace) {
   constexpr std::uint64_t kNanoseconds = 10'000'000;  // far longer than launching all of them takes
   const auto times = workspace.scratch<Cell>(streams);
-  std::vector<Shelf<Stream>::Lease> leases(streams);
+  std::vector<ObjectPool<Stream>::Lease> leases(streams);
   for (auto& lease : leases) lease = workspace.card->lease_stream();
   for (const std::uint64_t length : {std::uint64_t{0}, kNanoseconds}) {
     for (Index i = 0; i < streams; ++i) leases[i]->exercise({Exercise::kSpin, 1, times.get() + i, length});

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "lib/core/gpu_causes.hpp"
 #include "lib/core/text.hpp"
+#include "lib/device/gpu_causes.hpp"
 #include "lib/inspect/peaks.hpp"
 
 namespace gpukit {
@@ -51,7 +51,7 @@ Finding libraries(const Facts& machine) {
           "gpukit's own kernels work without them. To use them, add their folder to LD_LIBRARY_PATH."};
 }
 
-Finding trial(const Facts& card, std::string_view name, const std::string& success, const char* remedy = kDrain) {
+Finding trial_named(const Facts& card, std::string_view name, const std::string& success, const char* remedy = kDrain) {
   if (find_fact(card, name) == Fact()) return {kSkipped, "it did not run"};
   const std::string fault = text_in(card, name);
   return fault.empty() ? Finding{kPassed, success} : Finding{kFailed, fault, remedy};
@@ -73,7 +73,7 @@ Finding link(const Facts& card) {
 Finding bandwidth(const Facts& card, const Expectations& expected) {
   const double up = number_in(card, "h2d_gb_per_s");
   const double down = number_in(card, "d2h_gb_per_s");
-  Finding finding = trial(card, "copies", fmt::format("{:.1f} GB/s to the card and {:.1f} from it", up, down));
+  Finding finding = trial_named(card, "copies", fmt::format("{:.1f} GB/s to the card and {:.1f} from it", up, down));
   if (finding.verdict != kPassed) return finding;
   const Appraisal appraisal = appraise({Direction::kToDevice}, std::min(up, down), card);
   if (appraisal.share < 1)
@@ -137,19 +137,19 @@ Diagnosis diagnose(const Examination& examination, const Expectations& expected)
   for (const Facts& card : examination.cards) {
     index = static_cast<Index>(number_in(card, "index"));
     diagnosis.usable |= find_fact(card, "start") == Fact(std::string());
-    add("start", trial(card, "start", text_in(card, "name"), ""));
-    add("kernel", trial(card, "kernel", "its result is right"));
-    add("round_trip", trial(card, "round_trip", "host to card to card to host, unchanged"));
+    add("start", trial_named(card, "start", text_in(card, "name"), ""));
+    add("kernel", trial_named(card, "kernel", "its result is right"));
+    add("round_trip", trial_named(card, "round_trip", "host to card to card to host, unchanged"));
     add("link", link(card));
     add("bandwidth", bandwidth(card, expected));
     add("ecc", ecc(card));
     add("remapping", remapping(card));
     add("slowdown", slowdown(card));
     if (expected.stress_seconds == 0) continue;
-    add("memory_test", trial(card, "memory_test",
-                             fmt::format("{}, {:g} times", describe_bytes(number_in(card, "memory_tested_bytes")),
-                                         number_in(card, "memory_passes"))));
-    add("products", trial(card, "products", fmt::format("{:g} are right", number_in(card, "products_checked"))));
+    add("memory_test", trial_named(card, "memory_test",
+                                   fmt::format("{}, {:g} times", describe_bytes(number_in(card, "memory_tested_bytes")),
+                                               number_in(card, "memory_passes"))));
+    add("products", trial_named(card, "products", fmt::format("{:g} are right", number_in(card, "products_checked"))));
   }
   return diagnosis;
 }

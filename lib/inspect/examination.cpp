@@ -6,7 +6,7 @@
 #include "kernels/matmul/product.hpp"
 #include "lib/core/config.hpp"
 #include "lib/core/error.hpp"
-#include "lib/core/stopwatch.hpp"
+#include "lib/system/stopwatch.hpp"
 
 namespace gpukit {
 namespace {

@@ -65,6 +65,7 @@ size_t choose_member(const std::vector<Member>& members, const InputFile& file, 
                                               "not read; save the numbers by themselves.",
                                               list_of(members, false)));
   }
+  if (members.size() > 1) reading.leave_out("the other things that it holds");
   if (!reading.part.empty()) {
     const auto found = std::ranges::find(members, reading.part, &Member::name);
     if (found == members.end() || !numeric(*found)) {

@@ -1,10 +1,10 @@
 // Each format's reader and writer. Private to this folder.
 #pragma once
 
-#include "lib/core/endpoints.hpp"
 #include "lib/io/files/input_file.hpp"
 #include "lib/io/files/output_file.hpp"
 #include "lib/io/settings.hpp"
+#include "lib/model/endpoints.hpp"
 
 namespace gpukit::io {
 
@@ -13,10 +13,19 @@ struct Reading {
   const InputSettings& settings;
   Job& job;
   const Workspace& host;
-  std::string part;  // what follows the colon, or --pick
-  bool part_named;   // it is the former, so a file that has no parts must be refused
+  std::string part;     // what follows the colon, or --pick
+  bool part_named;      // it is the former, so a file that has no parts must be refused
+  std::string& unread;  // becomes Source::unread
 
   void note(const InputFile& file, std::string_view what) const;
+
+  // Records that the file holds something that the array does not, such as "its other pages".
+  void leave_out(std::string_view what) const {
+    if (unread.empty()) unread = what;
+  }
+
+  // For an array within the file, of which no part is picked.
+  [[nodiscard]] Reading whole() const { return {settings, job, host, "", false, unread}; }
 };
 
 // Values of uint8 and uint16 are on a picture's scale, whatever file they come from.
@@ -59,11 +68,19 @@ Opener open_raw, open_npy, open_npz, open_mat, open_mat73, open_matrix_market, o
 Opener open_png, open_jpeg, open_tiff, open_webp, open_bmp, open_tga, open_gif, open_hdr, open_pnm;
 
 // The reader for a file that starts with `head`. Refuses a file for which there is none.
-Opener* recognise(const InputFile& file, std::string_view head, bool raw);
+Opener* recognise(const InputFile& file, std::string_view head);
+
+// Whether a file is to be read as --raw says, and not in a format of its own.
+bool is_raw(const InputFile& file, std::string_view head, const BinaryLayout& layout);
 
 // For the formats that have no signature.
 bool looks_like_mat4(std::string_view head);
 bool looks_like_tga(std::string_view head);
+
+struct NamedArray {
+  std::string name;
+  const Array& array;
+};
 
 // What a writer is given. A picture format gets H x W x channels, of a type and a number of channels that it holds.
 struct Writing {
@@ -71,6 +88,7 @@ struct Writing {
   OutputFile& file;
   const OutputSettings& settings;
   const Workspace& host;
+  std::vector<NamedArray> members = {};  // for a format that holds several: all of them, `array` first
 };
 
 using Writer = void(const Writing& writing);
@@ -85,7 +103,7 @@ std::string npy_header(const Spec& spec);
 void print_array(const Writing& writing, bool shorten);
 
 // These refuse what the format cannot hold.
-void accept_mat(const Spec& spec, const OutputSettings& settings, const std::string& name);
+void accept_mat(const Spec& spec, const std::string& variable, const std::string& name);
 void accept_wav(const Spec& spec, const OutputSettings& settings, const std::string& name);
 
 inline std::string_view bytes_of(const Array& array) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/core/job.hpp"
+#include "lib/system/job.hpp"
 
 namespace gpukit::io {
 

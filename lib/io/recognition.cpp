@@ -3,6 +3,7 @@
 #include <array>
 
 #include "lib/io/codecs.hpp"
+#include "lib/io/sinks.hpp"
 #include "lib/io/text/lines.hpp"
 
 namespace gpukit::io {
@@ -90,10 +91,28 @@ std::string_view foreign_format(std::string_view head) {
 
 }  // namespace
 
-Opener* recognise(const InputFile& file, std::string_view head, bool raw) {
+// A file of just the size that --raw describes is raw whatever it holds, since an offset may skip a known header.
+bool is_raw(const InputFile& file, std::string_view head, const BinaryLayout& layout) {
+  if (head.starts_with("\x93NUMPY")) return false;
+  if (file.size() == layout.offset + layout.spec.bytes() && (layout.offset > 0 || !is_text(head))) return true;
+  const std::string name = lower_case(file.name());
+  const auto is_its_extension = [&](const auto& choice) {
+    return choice.first != "raw" && choice.first != "bin" &&
+           (name.ends_with("." + choice.first) || name.ends_with("." + choice.first + ".gz"));
+  };
+  if (std::ranges::none_of(format_choices(), is_its_extension) && !name.ends_with(".gif") && !name.ends_with(".flac"))
+    return true;
+  try {
+    recognise(file, head);
+    return false;
+  } catch (const Error&) {
+    return true;
+  }
+}
+
+Opener* recognise(const InputFile& file, std::string_view head) {
   constexpr size_t kMatHeader = 128;
   if (head.starts_with("\x93NUMPY")) return open_npy;
-  if (raw) return open_raw;
   if (head.starts_with("\x89PNG")) return open_png;
   if (head.starts_with("\xff\xd8\xff")) return open_jpeg;
   if (head.starts_with("PK\x03\x04") || head.starts_with("PK\x05\x06")) return open_npz;

@@ -1,6 +1,10 @@
 // What the options say about files.
 #pragma once
 
+#include <functional>
+#include <memory>
+
+#include "lib/core/axes.hpp"
 #include "lib/io/pictures/tone.hpp"
 
 namespace gpukit::io {
@@ -13,12 +17,18 @@ struct BinaryLayout {
   bool big_endian = false;
 };
 
+enum class Missing : std::uint8_t { kKeep, kDrop, kMean };
+
 // What is not given is found from the file.
 struct TableSettings {
   std::optional<char> separator;
   std::optional<char> mark;
   std::optional<Index> skipped_lines;
-  std::vector<Index> columns;  // from 1
+  std::vector<std::string> columns;  // each a name, a position from 1, or a range of positions
+  std::optional<bool> keeps_empty_rows;
+  bool no_comments = false;
+  std::string index;  // the column of the rows' names
+  Missing missing = Missing::kKeep;
 };
 
 struct InputSettings {
@@ -26,9 +36,13 @@ struct InputSettings {
   std::string pick;
   TableSettings table;
   std::optional<Index> limit;
+  bool stored = false;          // no scaling, palette or no-data value is applied
+  std::string dims;             // axis letters for every input that has so many axes
+  std::vector<Length> spacing;  // for every input that has so many spatial axes
 };
 
 struct Format;
+class OutputFile;
 
 struct OutputSettings {
   std::optional<const Format*> format;
@@ -37,6 +51,10 @@ struct OutputSettings {
   std::optional<double> sample_rate;
   std::optional<int> sound_bits;
   std::string name;
+  // If set, a sink passes its finished file here, and leaves committing it to the receiver.
+  std::function<void(std::unique_ptr<OutputFile>)> hand_over;
+  bool no_header = false;
+  bool one_type = false;  // the file's type must not depend on the values, since it is one of many
 };
 
 }  // namespace gpukit::io

@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
-#include "lib/core/conversion.hpp"
+#include <set>
+
+#include "lib/arrays/conversion.hpp"
 #include "lib/io/files/gzip.hpp"
 #include "lib/io/pictures/chart.hpp"
 #include "lib/io/pictures/fitting.hpp"
@@ -40,27 +42,64 @@ constexpr Format kPgm = picture("PGM", write_pnm, Samples::kByteOrWord, "1");
 constexpr Format kPpm = picture("PPM", write_pnm, Samples::kByteOrWord, "3");
 constexpr Format kPam = picture("PAM", write_pam, Samples::kByteOrWord, "1234");
 
+bool holds_several(const Format& format) { return &format == &kNpz || &format == &kMat || &format == &kMat73; }
+
+// --name wins over the results' own names. Those that have none are numbered, as NumPy does it.
+std::vector<std::string> member_names(const Format& format, const OutputSettings& settings,
+                                      std::vector<std::string> names) {
+  if (names.size() == 1 && !settings.name.empty()) return {settings.name};
+  if (const auto given = split(settings.name, ","); !settings.name.empty()) {
+    if (given.size() != names.size() || std::set(given.begin(), given.end()).size() != names.size())
+      refuse("there are {} results, so --name needs as many different names, parted by commas.", names.size());
+    return {given.begin(), given.end()};
+  }
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (names[i].empty()) names[i] = &format != &kNpz && names.size() == 1 ? "A" : fmt::format("arr_{}", i);
+    if (&format != &kNpz) std::ranges::replace(names[i], '.', '_');
+  }
+  if (std::set(names.begin(), names.end()).size() != names.size())
+    refuse("two results in one file have the same name. Tell them apart with --name or --as.");
+  return names;
+}
+
+Sink::Needs needs_of(const Format& format, const OutputSettings& settings) {
+  constexpr double kJpegSample = 2e-9;  // seconds of one core
+  constexpr double kPngSample = 1.2e-8;
+  Sink::Needs needs{.picture = format.holds == Holds::kPicture, .file = true};
+  if (&format == &kJpeg) needs.card_encoding = {kJpegSample, Library::kNvjpeg};
+  if (&format == &kPng) needs.card_encoding = {.seconds = kPngSample, .threaded = true};
+  if (!needs.picture || settings.tone.range || settings.tone.colormap) return needs;
+  if (format.samples == Samples::kByte) needs.deepest = DType::kUint8;
+  if (format.samples == Samples::kByteOrWord) needs.deepest = DType::kUint16;
+  return needs;
+}
+
 class FileSink final : public Sink {
  public:
-  FileSink(const std::string& path, const OutputSettings& settings, Job& job)
-      : format_(choose_format(path, settings)), settings_(settings), file_(path, job) {}
-
-  [[nodiscard]] Needs needs() const override {
-    Needs needs{.picture = wants_picture(), .jpeg = &format_ == &kJpeg, .png = &format_ == &kPng, .file = true};
-    if (!wants_picture() || settings_.tone.range || settings_.tone.colormap) return needs;
-    if (format_.samples == Samples::kByte) needs.deepest = DType::kUint8;
-    if (format_.samples == Samples::kByteOrWord) needs.deepest = DType::kUint16;
-    return needs;
+  FileSink(const std::string& path, const OutputSettings& settings, Job& job, std::vector<std::string> names)
+      : format_(choose_format(path, settings)),
+        settings_(settings),
+        owned_(std::make_unique<OutputFile>(path, job)),
+        names_(member_names(format_, settings, std::move(names))) {
+    if (names_.size() > 1 && !holds_several(format_))
+      refuse("there are {} results, but {} holds one. Write a .npz file.", names_.size(), file_.name());
   }
 
+  [[nodiscard]] Needs needs() const override { return needs_of(format_, settings_); }
+
   void accept(const Spec& spec) const override {
-    if (const size_t parts = spec.metadata.parts.size(); parts > 0 && &format_ != &kNpz)
-      refuse("there are {} results, but {} holds one. Write a .npz file.", parts, file_.name());
     if (settings_.sample_rate && &format_ != &kWav && !chart_of(spec))
       refuse("--rate applies to WAV files and to a spectrogram's chart, but {} is neither.", file_.name());
+    if (const Index own = spec.metadata.chart ? spec.metadata.chart->sample_rate : spec.metadata.sample_rate;
+        own > 0 && settings_.sample_rate && *settings_.sample_rate != static_cast<double>(own)) {
+      refuse("the input has a rate of {} Hz, so --rate {} would change its length and pitch. Resample it instead.", own,
+             *settings_.sample_rate);
+    }
     if (wants_picture() && !chart_of(spec)) accept_picture(spec, format_, settings_.tone, file_.name());
     if (&format_ == &kWav) accept_wav(spec, settings_, file_.name());
-    if (&format_ == &kMat || &format_ == &kMat73) accept_mat(spec, settings_, file_.name());
+    for (const std::string& name : names_) {
+      if (&format_ == &kMat || &format_ == &kMat73) accept_mat(spec, name, file_.name());
+    }
     if (format_.holds == Holds::kMatrix && spec.rank() > 2)
       refuse("the result is {}, but {} holds at most two axes. Write a .npy file.", describe(spec.shape), file_.name());
   }
@@ -98,7 +137,7 @@ class FileSink final : public Sink {
       const std::optional<Chart> chart = chart_of(array.spec);
       const Array page = chart ? draw_chart(array, *chart, settings_, host) : Array();
       const Toned fitted =
-          fit_picture(chart ? page : array, format_, chart ? Tone() : settings_.tone, file_.name(), host);
+          fit_picture(chart ? page : array, format_, chart ? OutputSettings() : settings_, file_.name(), host);
       format_.write({fitted.picture, file_, settings_, host});
       return as_written(fitted);
     }
@@ -110,9 +149,15 @@ class FileSink final : public Sink {
                       {array.data() + offset, static_cast<size_t>(std::min(kWriteBytes, array.spec.bytes() - offset))});
       }
     } else {
-      format_.write({array, file_, settings_, host});
+      format_.write({array, file_, settings_, host, {{names_[0], array}}});
     }
     return {array.spec};
+  }
+
+  void write_together(std::span<const Array* const> arrays, const Workspace& host) override {
+    Writing writing{*arrays[0], file_, settings_, host};
+    for (size_t i = 0; i < arrays.size(); ++i) writing.members.push_back({names_[i], *arrays[i]});
+    format_.write(writing);
   }
 
   std::optional<Written> write_on_card(const Array& array, const Workspace& workspace) override {
@@ -130,7 +175,11 @@ class FileSink final : public Sink {
     }
   }
 
-  void commit() override { file_.commit(); }
+  void sync() override {
+    if (!settings_.hand_over) file_.sync();
+  }
+
+  void commit() override { settings_.hand_over ? settings_.hand_over(std::move(owned_)) : file_.commit(); }
 
  private:
   [[nodiscard]] bool wants_picture() const { return format_.holds == Holds::kPicture; }
@@ -151,7 +200,9 @@ class FileSink final : public Sink {
 
   const Format& format_;
   OutputSettings settings_;
-  OutputFile file_;
+  std::unique_ptr<OutputFile> owned_;
+  OutputFile& file_ = *owned_;
+  std::vector<std::string> names_;  // of the arrays that it takes
 };
 
 class Printer final : public Sink {
@@ -159,12 +210,15 @@ class Printer final : public Sink {
   explicit Printer(Job& job) : terminal_(isatty(job.output) != 0), file_("-", job) {}
 
   Written write(const Array& array, const Workspace& host) override {
-    const std::vector<Array> results = results_in(array);
-    for (const Array& result : results) {
-      if (&result != results.data()) file_.append("\n");
-      print_array({result, file_, {}, host}, terminal_);
-    }
+    print_array({array, file_, {}, host}, terminal_);
     return {array.spec};
+  }
+
+  void write_together(std::span<const Array* const> arrays, const Workspace& host) override {
+    for (size_t i = 0; i < arrays.size(); ++i) {
+      if (i > 0) file_.append("\n");
+      write(*arrays[i], host);
+    }
   }
 
   void commit() override {}
@@ -202,13 +256,31 @@ const Format& choose_format(const std::string& path, const OutputSettings& setti
   if (format->holds != Holds::kPicture && (settings.tone.range || settings.tone.colormap))
     refuse("--range and --colormap apply to pictures, but {} is not one.", path);
   if (format != &kWav && settings.sound_bits) refuse("--bits applies to WAV files, but {} is not one.", path);
-  if (format != &kNpz && format != &kMat && format != &kMat73 && !settings.name.empty())
+  if (!holds_several(*format) && !settings.name.empty())
     refuse("--name applies to .npz and .mat files, but {} is neither.", path);
   return *format;
 }
 
-std::unique_ptr<Sink> open_sink(const std::string& path, const OutputSettings& settings, Job& job) {
-  return std::make_unique<FileSink>(path, settings, job);
+bool holds_several(const std::string& path, const OutputSettings& settings) {
+  return holds_several(settings.format ? **settings.format : *format_of_name(path));
+}
+
+OutputSettings settings_that_apply(const std::string& path, OutputSettings settings) {
+  const Format& format = settings.format ? **settings.format : *format_of_name(path);
+  if (format.holds != Holds::kPicture) settings.tone = {};
+  if (&format != &kWav) settings.sound_bits.reset();
+  if (&format != &kWav && format.holds != Holds::kPicture) settings.sample_rate.reset();
+  if (!holds_several(format)) settings.name.clear();
+  return settings;
+}
+
+Sink::Needs needs_of(const std::string& path, const OutputSettings& settings) {
+  return needs_of(choose_format(path, settings), settings);
+}
+
+std::unique_ptr<Sink> open_sink(const std::string& path, const OutputSettings& settings, Job& job,
+                                std::vector<std::string> names) {
+  return std::make_unique<FileSink>(path, settings, job, std::move(names));
 }
 
 std::unique_ptr<Sink> open_printer(Job& job) { return std::make_unique<Printer>(job); }

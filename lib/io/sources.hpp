@@ -1,11 +1,12 @@
 #pragma once
 
-#include "lib/core/endpoints.hpp"
 #include "lib/io/settings.hpp"
+#include "lib/model/endpoints.hpp"
 
 namespace gpukit::io {
 
 // Reads --raw.
+std::string parse_dims(const std::string& text);
 BinaryLayout parse_raw_layout(const std::string& text);
 
 // FILE:PART as its two halves. A file that exists under the whole name has no part.

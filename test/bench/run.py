@@ -1,6 +1,6 @@
 """Measures gpukit beside its peers, and rewrites sections of the page of figures.
 
-Needs a GPU, CuPy, PyTorch, NPP, pyvips-binary, 15 GB of temporary space, and GPUKIT_CORPUS for the photographs.
+Needs a GPU, CuPy, PyTorch, NPP, pyvips-binary, 35 GB of temporary space, and GPUKIT_CORPUS for the photographs.
 
 Usage: run.py PAGE [SECTION...], where a section is the first word of its title. Default: all.
 """
@@ -31,7 +31,8 @@ the input, the ceiling for work that is bound by memory.
 
 **From file to file**, they are median wall times of whole processes, under `--backend auto` unless the row says
 otherwise. Files are in the page cache, outputs are deleted before each run, and no other process holds the GPU. Where
-several scripts do the job, the peer is the fastest of them.
+several scripts do the job, the peer is the fastest of them. gpukit's times include waiting until its output is on the
+disk. The peers' scripts do not wait for that.
 
 ![Each row's peer's time over gpukit's](performance.svg)
 """
@@ -63,6 +64,10 @@ SECTIONS = {
     ),
     "Arrays from file to file": ("", {"processes": "small_jobs large_jobs sparse_job"}),
     "Batches and streaming": ("", {"processes": "larger_than_the_limit batches long_batches"}),
+    "Larger than memory": (
+        "A float32 `.npy` file of 16 GiB, under `--host-memory-limit 1G --memory-limit 1G`.\n\n",
+        {"large": "sixteen_gibibytes"},
+    ),
     "Filters on the card": ("", {"filters": "filters rotations"}),
     "Photographs from file to file": (PHOTOGRAPHS, {"photographs": "photo_batches one_photograph png_sizes"}),
     "Sparse systems on the card": (SPARSE, {"systems": "products poisson_cubes hard_systems"}),
@@ -80,6 +85,7 @@ SECTIONS = {
         "20% or 10 ms more than\nthe faster forced back end, or runs the very variant that won.\n\n",
         {"choices": "cold warmed"},
     ),
+    "Verification": ("", {"checks": "verification"}),
     "Text files": ("", {"texts": "matrix_market tables"}),
 }
 

@@ -1,10 +1,28 @@
 import os
+from collections import Counter
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 from harness import RIG, Tool, gpu_problem  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--thin-sweeps", action="store_true", help="run every third case of the operations' sweeps")
+
+
+def pytest_collection_modifyitems(config, items):
+    """A sweep is a test that runs on each variant of an operation. Each variant keeps its first case."""
+    if not config.getoption("--thin-sweeps"):
+        return
+    seen, kept = Counter(), []
+    for item in items:
+        route = item.callspec.params.get("route") if hasattr(item, "callspec") else None
+        if route is None or seen[item.function, route] % 3 == 0:
+            kept.append(item)
+        seen[item.function, route] += 1
+    items[:] = kept
 
 
 def pytest_runtest_setup(item):

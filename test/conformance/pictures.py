@@ -1,9 +1,14 @@
 """What the tests of picture files share."""
 
+import io
+
 import numpy as np
 from harness import random, saved, wide
-from PIL import Image
+from PIL import Image, ImageCms
 from scipy import ndimage
+
+# The same calls give CMYK colours 2.5 levels apart, on average, under Little CMS 2.14 and 2.19. Pillow brings its own.
+BETWEEN_LCMS_VERSIONS = 3
 
 
 def pixels(gpukit, name):
@@ -23,3 +28,11 @@ def scene(channels, shape=(45, 62)):
 def encoded(picture, kind, **options):
     """As Pillow saves it."""
     return saved((Image.fromarray(picture) if isinstance(picture, np.ndarray) else picture).save, kind, **options)
+
+
+def in_srgb(picture):
+    """A picture's colours by its profile, as Pillow finds them."""
+    profile = ImageCms.ImageCmsProfile(io.BytesIO(picture.info["icc_profile"]))
+    return wide(
+        np.asarray(ImageCms.profileToProfile(picture, profile, ImageCms.createProfile("sRGB"), outputMode="RGB"))
+    )

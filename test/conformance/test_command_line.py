@@ -206,7 +206,7 @@ def test_only_auto_falls_back(rig):
 
 def test_verify_refuses_a_wrong_result(rig):
     report = rig.json("probe", np.array([SPOIL, 1.0]), "--verify", "-o", "x.npy", code=3)
-    assert report["verify"] == {"passed": False, "error": 1, "tolerance": 0}
+    assert report["verify"] == {"passed": False, "error": 1, "tolerance": 0, "checked": 2, "total": 2}
     assert "x.npy" not in rig.files()
 
 
@@ -276,8 +276,10 @@ def test_compare(gpukit, a, b, options, code):
     assert gpukit.json("compare", np.array(a), np.array(b), *options, code=code)["result"]["match"] == (code == 0)
 
 
-def test_a_chain_has_one_output_and_one_backend(gpukit):
-    gpukit.fails(2, "transpose", A, "-o", "a.npy", "then", "transpose", "-o", "b.npy", saying="one output")
+def test_an_early_output_and_two_backends_are_refused(gpukit):
+    gpukit.fails(
+        2, "transpose", A, "-o", "a.npy", "then", "transpose", "-o", "b.npy", saying="write --as NAME and -o NAME=a.npy"
+    )
     gpukit.fails(2, "transpose", A, "--backend", "gpu", "then", "transpose", "--backend", "cpu", saying="two values")
 
 

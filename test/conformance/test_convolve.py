@@ -35,7 +35,7 @@ def test_borders_and_sizes(gpukit, route, border, size):
 @pytest.mark.parametrize("size", [(3, 3), (4, 25)])
 def test_depths_and_channels(gpukit, route, dtype, channels, size):
     a, kernel = random((37, 53, channels), dtype), kernel_for(route, size)
-    got = gpukit.compute(route, "convolve", a, "--kernel", kernel, "--correlate")
+    got = gpukit.compute(route, "convolve", a, "--kernel", kernel, "--correlate", "--dims", "YXC")
     assert_close(
         got, ndimage.correlate(wide(a), over_channels(kernel, a)), "float64" if dtype == "float64" else "float32"
     )
@@ -213,7 +213,7 @@ def test_taller_than_a_grid(gpukit, route):
         (["--kernel", "gaussian:1e9"], 2, "at most"),
         (["--kernel", "gausian:2"], 1, "gaussian:SIGMA"),
         ([], 2, "--kernel"),
-        (["--kernel", "box:3", "--axes", "1,0"], 2, "in order"),
+        (["--kernel", "box:3,3,3"], 2, "3 sizes for 2 axes"),
         (["--kernel", "1,2;3,4", "--axes", "0"], 2, "names 1"),
         (["--kernel", "laplacian", "--variant", "two-pass"], 2, "not the product"),
     ],

@@ -91,7 +91,8 @@ def test_decompression_bombs(gpukit):
     zeros = gzip.compress(b"0\n" * 2**25)
     gpukit.refuses(zeros * 1000, "would decode to", preexec_fn=capped)
     gpukit.refuses(gzip.compress(bytes(2**26)) * 1000, "unknown kind", preexec_fn=capped)
-    gpukit.refuses(png(100000, bytes(2**21)), "would decode to", preexec_fn=capped)
+    picture = gpukit.write("bomb.png", png(100000, bytes(2**21)))
+    gpukit.fails(1, "info", picture, "-q", saying="bomb.png would decode to", preexec_fn=capped)
     gpukit.fails(1, "info", "/dev/zero", saying="unknown kind", preexec_fn=capped)
 
 

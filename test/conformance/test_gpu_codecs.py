@@ -78,7 +78,7 @@ def test_jpeg_is_encoded_as_pillow_would(gpukit, channels, shape):
     assert (ours.info["dpi"], ours.info.get("icc_profile")) == ((300, 150), profile if channels == 3 else None)
 
 
-@pytest.mark.parametrize("codec", ["gpu", "auto"])  # the hardware, and for so few the hybrid decoder
+@pytest.mark.parametrize("codec", ["gpu", "auto"])  # only the first allows a decoder that misses damage
 def test_a_mixed_batch(gpukit, codec):
     for i in range(40):
         picture = Image.fromarray(scene(1 + i % 2 * 2, (60 + 9 * i, 500 - 11 * i)))
@@ -92,7 +92,7 @@ def test_a_mixed_batch(gpukit, codec):
         i = entry["index"]
         assert ("error" in entry) == (i == 20)
         if i != 20:
-            assert entry["codecs"] == {"decoded_on_gpu": i % 5 != 3 and i != 9, "encoded_on_gpu": 1}
+            assert entry["codecs"] == {"decoded_on_gpu": codec == "gpu" and i % 5 != 3 and i != 9, "encoded_on_gpu": 1}
             assert np.abs(pixels(gpukit, f"out/{i:02}.png") - wide(gpukit.array("convert", f"{i:02}.jpg"))).max() <= 4
 
 

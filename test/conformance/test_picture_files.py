@@ -3,7 +3,7 @@ import struct
 import numpy as np
 import pytest
 from harness import assert_equal, corpus_files, random, wide
-from pictures import encoded, pixels, scene, written
+from pictures import BETWEEN_LCMS_VERSIONS, encoded, in_srgb, pixels, scene, written
 from PIL import Image, ImageCms, ImageOps
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
@@ -155,7 +155,18 @@ def test_pictures_stand_upright_once(gpukit, name, orientation):
 def test_profile_and_resolution_survive(gpukit, kind):
     Image.fromarray(scene(3)).save(gpukit.folder / "a.png", icc_profile=PROFILE, dpi=(300, 150))
     gpukit.run(
-        "convolve", "a.png", "--kernel", "box:3", "then", "rotate", "--angle", 3, "--dtype", "uint8", "-o", f"b.{kind}"
+        "convolve",
+        "a.png",
+        "--kernel",
+        "box:3",
+        "then",
+        "rotate",
+        "--angle",
+        180,
+        "--dtype",
+        "uint8",
+        "-o",
+        f"b.{kind}",
     )
     gpukit.run("transpose", f"b.{kind}", "-o", "c.png")
     for name, dpi in [("c.png", (150, 300))] + [(f"b.{kind}", (300, 150))] * (kind not in ("webp", "bmp")):
@@ -189,6 +200,9 @@ def test_real_pictures(gpukit, path):
         assert_equal(got.ravel(), np.frombuffer(path.read_bytes()[-got.nbytes :], ">u2").astype("uint16"))
     else:
         picture = ImageOps.exif_transpose(Image.open(path))
+        if picture.mode == "CMYK" and "icc_profile" in picture.info:
+            assert np.abs(got - in_srgb(picture)).mean() < BETWEEN_LCMS_VERSIONS
+            return
         if picture.mode not in "IF":
             colour = picture.mode not in "1L" and (got.ndim == 3 or path.suffix != ".bmp")
             picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB" if colour else "L")

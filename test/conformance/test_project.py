@@ -9,18 +9,22 @@ from harness import BINARY, ROOT
 
 pytestmark = pytest.mark.skipif(not (ROOT / "lib").exists(), reason="a bundle has no sources")
 
-MAY_INCLUDE = {
-    "kernels": set(),
-    "core": {"kernels"},
-    "cuda": {"kernels", "core"},
-    "io": {"kernels", "core"},
-    "engine": {"kernels", "core"},
-    "inspect": {"kernels", "core", "cuda"},
-    "signal": {"kernels", "core", "cuda"},
-    "algebra": {"kernels", "core"},
-    "expr": {"kernels", "core"},
-    "ops": {"kernels", "core", "cuda", "expr", "signal", "algebra"},
-    "cmd": {"kernels", "core", "cuda", "io", "engine", "inspect", "ops"},
+BASE = ["kernels", "core", "system", "device", "arrays", "model"]  # each may include those before it
+MAY_INCLUDE = {layer: set(BASE[:i]) for i, layer in enumerate(BASE)} | {
+    layer: {*BASE, *others.split()}
+    for layer, others in {
+        "cuda": "",
+        "io": "",
+        "engine": "",
+        "algebra": "",
+        "expr": "",
+        "inspect": "cuda",
+        "primitives": "cuda",
+        "fourier": "cuda",
+        "image": "cuda primitives fourier",
+        "ops": "cuda expr primitives fourier image algebra",
+        "cmd": "cuda io engine inspect ops",
+    }.items()
 }
 
 
@@ -39,6 +43,37 @@ def test_dependencies_point_one_way():
             r"(?m)^#include <(nvrtc|cu(da|blas|fft|sparse|solver))", text
         ), path
         assert layer == "cmd" or not re.search(r"#include <(CLI|spdlog|iostream)|\b(printf|exit)\(", text), path
+
+
+def test_the_engine_names_no_operation_and_no_format():
+    operations = [folder.name for folder in (ROOT / "lib/ops").iterdir() if folder.is_dir()]
+    telling = set(operations) - {"kernel", "find", "sort", "convert", "compare", "resize", "stack"}  # plain words too
+    assert "sobel" in telling
+    for path in (ROOT / "lib/engine").iterdir():
+        words = set(re.findall("[A-Z]?[a-z]+", path.read_text()))
+        assert not {word.lower() for word in words} & {*telling, "jpeg", "nvjpeg", "png", "npy", "tiff"}, path
+
+
+def types_in(text):
+    """The qualified names of the types that a file defines for other files to see."""
+    scopes = []
+    for line in text.splitlines():
+        if opened := re.fullmatch(r"namespace ?([\w:]*) \{", line):
+            scopes.append(opened[1])
+        elif line.startswith("}  // namespace"):
+            scopes.pop()
+        elif (found := re.match(r"(?:struct|class|enum class) (\w+)(?: final)?(?: \{| : )", line)) and all(scopes):
+            yield "::".join([*scopes, found[1]])
+
+
+def test_no_type_is_defined_twice():
+    """The linker would merge the two types' inline functions without a word."""
+    homes = {}
+    for top in ("cmd", "lib", "kernels"):
+        for path in (path for path in (ROOT / top).rglob("*") if path.is_file()):
+            for name in types_in(path.read_text()):
+                assert homes.setdefault(name, path) == path, name
+    assert homes["gpukit::Spec"].name == "spec.hpp"
 
 
 def test_the_command_reference_is_current():

@@ -33,7 +33,7 @@ def test_equals_pillow(gpukit, route, interp, size):
 @pytest.mark.parametrize("channels", [1, 3, 4, 9])
 def test_rounds_once_to_its_own_type(gpukit, route, dtype, channels):
     a = random((23, 31, channels), dtype)
-    got, expected = gpukit.compute(route, "resize", a, "--scale", "2"), by_pillow(a, (62, 46))
+    got, expected = gpukit.compute(route, "resize", a, "--scale", "2", "--dims", "YXC"), by_pillow(a, (62, 46))
     assert got.dtype == dtype
     if a.dtype.kind != "f":
         expected = expected.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
@@ -44,7 +44,7 @@ def test_rounds_once_to_its_own_type(gpukit, route, dtype, channels):
     "options, shape",
     [
         ("--fit 50x50", (30, 50)),
-        ("--fit 900x120", (120, 200)),
+        ("--fit 900x120 --enlarge", (120, 200)),
         ("--size 10x", (6, 10)),
         ("--size x7", (7, 12)),
         ("--scale 25%", (15, 25)),

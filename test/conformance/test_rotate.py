@@ -26,7 +26,7 @@ def test_equals_scipy(gpukit, route, angle, shape):
 @pytest.mark.parametrize("channels", [1, 2, 3, 4, 6])
 def test_depths_and_channels(gpukit, route, dtype, channels):
     a = random((141, 150, channels), dtype)
-    got = gpukit.compute(route, "rotate", a, "--angle", 17)
+    got = gpukit.compute(route, "rotate", a, "--angle", 17, "--dims", "YXC")
     assert got.dtype == dtype
     if a.dtype.kind == "f":
         assert_close(got, oracle(a, 17), roundings=32 if dtype == "float32" else 2000)

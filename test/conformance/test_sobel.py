@@ -36,7 +36,7 @@ def test_equals_scipy(gpukit, route, border, shape):
 @pytest.mark.parametrize("channels", [1, 2, 3, 4])
 def test_depths_and_channels(gpukit, route, dtype, channels):
     a = random((35, 141, channels), dtype)
-    result = "float64" if dtype == "float64" else "float32"
+    result = "float64" if dtype in ("int32", "float64") else "float32"
     assert_close(gpukit.compute(route, "sobel", a), np.hypot(*gradients(luma(a))), result)
     assert_close(gpukit.compute(route, "sobel", a, "--per-channel"), np.hypot(*gradients(wide(a))), result)
 
@@ -78,4 +78,4 @@ def test_photographs(gpukit, route, path):
     ],
 )
 def test_refusals(gpukit, a, saying):
-    gpukit.fails(2, "sobel", a, saying=saying)
+    gpukit.fails(2, "sobel", a, "--dims", "YXC", "-q", saying=saying)

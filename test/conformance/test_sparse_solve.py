@@ -68,7 +68,7 @@ def test_a_dense_matrix_keeps_its_precision(gpukit, route, dtype):
     a, b = system(60, dtype, False).toarray().astype(dtype), random((60, 1), dtype)
     x = gpukit.compute(route, "sparse-solve", a, b, "--precond", "jacobi")
     assert x.dtype == dtype
-    assert gpukit.report["result"]["residual"] == pytest.approx(residual(a.astype(complex), x, b.ravel()), rel=1e-3)
+    assert gpukit.report["result"]["residual"] == pytest.approx(residual(a.astype(complex), x, b), rel=1e-3)
     assert gpukit.report["result"]["residual"] < 1e-6
 
 
@@ -249,7 +249,7 @@ def test_warnings(gpukit):
     truth = random(600, "float64")
     x = gpukit.array("sparse-solve", saved(gpukit, beam), beam @ truth, "--precond", "amg")
     assert np.abs(x - truth).max() > 1e-5
-    assert "trust at most" in gpukit.notes
+    assert "trust about" in gpukit.notes
 
 
 @pytest.mark.parametrize("order", [[0, 1], [1, 0]])

@@ -72,8 +72,8 @@ def test_the_chart_puts_a_tone_and_a_click_in_their_places(gpukit, backend):
     x[600000] = 1
     gpukit.write("a.wav", saved(lambda stream: wavfile.write(stream, 8000, np.c_[0 * x, x])))
     pages = []
-    for options in ([], ["--rate", 8000], ["--rate", 12.5]):
-        gpukit.run("spectrogram", "a.wav", "--backend", backend, "--colormap", "grey", *options, "-o", "a.png")
+    for words in (["a.wav"], ["a.wav", "--rate", 8000], [np.c_[0 * x, x], "--rate", 12.5]):
+        gpukit.run("spectrogram", *words, "--backend", backend, "--colormap", "grey", "-o", "a.png")
         pages.append(np.asarray(Image.open(gpukit.folder / "a.png"))[..., 0])
     gpukit.fails(2, "fft", "a.wav", "-o", "a.png", saying="spectrogram")
     plot = pages[0][PLOT]

@@ -16,7 +16,7 @@ TABLE = np.array([[1.5, -2, 3e-7], [4, 5.25, 6000]])
         "1,5;-2;3E-07\n4;5,25;6000\n",
         '"1,5","-2","3e-7"\n"4","5,25","6000"\n',
         "1.5, -2, 3e-7,\n4, 5.25, 6000,\n",
-        "Run 7 of 2024\n\na,b,c\n1.5,-2,3e-7\n,,\n4,5.25,6000\n\n",
+        "Run 7 of 2024\n\na,b,c\n1.5,-2,3e-7\n\n4,5.25,6000\n\n",
         "# made by hand\n1.5,-2,3e-7 # first\n4,5.25,6000\n",
         ",a,b,c\n0,1.5,-2,3e-7\n1,4,5.25,6000\n",
         ",0,1,2\n0,1.5,-2,3e-7\n1,4,5.25,6000\n",
@@ -48,37 +48,28 @@ def test_tables_as_people_save_them(gpukit, text):
 
 def test_what_a_table_skips_is_mentioned(gpukit):
     assert_equal(gpukit.read("volts\n1\n\n2\nnan\n-inf\n"), np.array([1, 2, np.nan, -np.inf]))
-    assert len(gpukit.report["notes"]) == 2
-    assert gpukit.read("x,y,z\n1,2,\n3,4,\n").shape == (2, 2)
-    assert "3 'z' (no values)" in gpukit.notes
+    assert "blank lines" in gpukit.notes
+    assert gpukit.read("x,y,\n1,2,\n3,4,\n").shape == (2, 2)
+    assert "3 (no values)" in gpukit.notes
     assert gpukit.read("# a\nday,x\nMon,1\nTue,2\n").tolist() == [1, 2]
-    assert "1 'day' (text)" in gpukit.notes and "1 comment" in gpukit.notes
+    assert "1 'day' (text)" in gpukit.notes and "heading or comment" in gpukit.notes
 
 
 @pytest.mark.parametrize(
     "text, saying",
     [
         ("1,2\n3\n", "line 2, column 2"),
-        ("1,2,3\n4,,6\n", "line 2, column 2.*empty"),
-        ("1,2,x3\n4,5,6\n", "line 1, column 3"),
-        ("x1,2\n4,5\n", "line 1, column 1"),
-        ("1\t\t3\n\t5\t6\n", "line 1, column 2"),
-        ("NA\n1\n", "line 1, column 1"),
-        ("1\n#N/A\n2\n", "line 2"),
+        ("1,2\n3\n4\n", "one number or two"),
+        ("1,2,x3\n4,5,6\n", "line 1.*header"),
+        ("x1,2\n4,5\n", "line 1.*header"),
         ("1,234\t5\n2,500\t6\n", "thousands"),
         ("1,5;2.5\n", "mixes"),
-        ("name,v\na,1.5\nb,NA\nc,2.5\n", "line 3, column 2"),
-        ("name,v\na,1.5\nb,\nc,2.5\n", "line 3, column 2"),
-        ("day,mean\n2026-01-01,\n2026-01-02,2.5\n", "line 2, column 2"),
-        ('v\n1.5\n""\n3\n', "line 3, column 1"),
         ("1,50E-03\n2,25E-03\n", "one number or two"),
         ("Run 1, room 2\n0,05\n2,25\n", "one number or two"),
-        ("year;sum\n2020;1.234\n2021;987\n", "line 2, column 2.*--decimal"),
+        ("year;sum\n2020;1.234\n2021;987\n", "1.234.*--decimal"),
         ("1,2\n3,4,5\n", "line 2, column 3"),
-        ("a,b,c\n1,,3\n4,,6\n", "line 2, column 2.*empty"),
         ("1,5%\n2,6%\n", "line 1, column 2"),
         ("1,$5\n2,$6\n", "line 1, column 2"),
-        ("a,b,c\n" + "1,2,\n" * 300 + "1,2,3\n", "line 302, column 3"),
     ],
 )
 def test_tables_that_cannot_be_trusted(gpukit, text, saying):
@@ -99,18 +90,10 @@ def test_options_settle_what_the_file_does_not(gpukit):
     assert gpukit.read("2020;1.234\n2021;987\n", "--decimal", "comma").tolist() == [[2020, 1234], [2021, 987]]
     text = "Country,2019,2020\nFR,15,25%\nDE,3,4%\n"
     assert gpukit.read(text, "--skip-lines", 1, "--columns", 2).tolist() == [15, 3]
-    assert gpukit.read(text.replace("%", "")).shape == (3, 2)
-    assert "--skip-lines 1" in gpukit.notes
 
 
 def test_a_late_cell_of_two_lines(gpukit):
     assert gpukit.read("1,x\n" * 50000 + '2,"y\n3,z"\n').sum() == 50002
-
-
-def test_one_column_with_commas_is_pointed_out(gpukit):
-    assert gpukit.read("volts\n1,5\n2,25\n").tolist() == [[1, 5], [2, 25]]
-    assert "--separator" in gpukit.notes
-    assert gpukit.read("volts\n1,5\n2,25\n", "--separator", "semicolon").tolist() == [1.5, 2.25]
 
 
 @pytest.mark.parametrize("shape", [(9000, 11), (2, 60000), (100000,)])
@@ -139,3 +122,113 @@ def test_late_rows_can_settle_what_commas_mean(gpukit):
 
 def test_a_late_complex_cell_makes_all_complex(gpukit):
     assert gpukit.read("1\n" * 400000 + "(2+3j)\n4\n")[[0, -2, -1]].tolist() == [1, 2 + 3j, 4]
+
+
+NAN = np.nan
+
+
+@pytest.mark.parametrize(
+    "text, expected",
+    [
+        ("well\tx\nA 1\t0.5\nB 2\t1.5\n", [0.5, 1.5]),
+        ("remark,x\ncut 10 20 30,0.5\ncut 11 21 31,1.5\n", [0.5, 1.5]),
+        ("day\tx\n03 May 2025\t0.5\n04 May 2025\t1.5\n", [0.5, 1.5]),
+        ("\tsample name\tx\n0\ta b\t0.5\n1\tc d\t1.5\n", [0.5, 1.5]),
+        ("tags,x\na;3;b,0.5\nc;4;d,1.5\n", [0.5, 1.5]),
+        ("x,flat,y\n1.5,7 Mill Lane #2,2\n3,9 Mill Lane #4,4\n", [[1.5, 2], [3, 4]]),
+        ("a,b\nNA,1.5\n#N/A,null\n,N/A\n2,3\n", [[NAN, 1.5], [NAN, NAN], [NAN, NAN], [2, 3]]),
+        ("a,b\n,\n1.5,2\n,\n3,4\n", [[NAN, NAN], [1.5, 2], [NAN, NAN], [3, 4]]),
+        ("who,x\nann,\nbob,1.5\n,\n", [NAN, 1.5]),
+        ("a,b,c\n,1.5,\n,2.5,\n", [[NAN, 1.5, NAN], [NAN, 2.5, NAN]]),
+        ('x\n""\n1.5\n""\n', [NAN, 1.5, NAN]),
+        ("1\t\t3\n\t5\t6\n", [[1, NAN, 3], [NAN, 5, 6]]),
+        ("kind,x,sex\noak,1.5,NA\nelm,NA,male\n", [1.5, NAN]),
+        ("x,note\n" + "1.5,\n" * 9000 + "1.5,late\n", [1.5] * 9001),
+        ("x,y\n" + "1.5,\n" * 9000 + "1.5,2\n", [[1.5, NAN]] * 9000 + [[1.5, 2]]),
+        (" 1.0E+00 2.5-120\n 2.0E+00 -7.0+105\n", [[1, 2.5e-120], [2, -7e105]]),
+        ('"2019","2020"\n5,6\n', [[5, 6]]),
+        ("0,1,2\n3,4,5\n", [[0, 1, 2], [3, 4, 5]]),
+        ("0,1\n1,0\n", [[0, 1], [1, 0]]),
+        ("2019,2020\n2021,2022\n", [[2019, 2020], [2021, 2022]]),
+        ("# Created by Octave\n# name: a\n# type: matrix\n# rows: 1\n# columns: 2\n 1 2\n", [[1, 2]]),
+        ("bar,x\nfull" + "#" * 300000 + ",1.5\n", [1.5]),
+    ],
+    ids=range(22),
+)
+def test_labels_and_gaps(gpukit, text, expected):
+    assert_equal(gpukit.read(text), np.array(expected, float))
+
+
+@pytest.mark.parametrize(
+    "text, saying, options, expected",
+    [
+        ("0,1\n0.5,1.5\n", "header", ["--skip-lines", 1], [[0.5, 1.5]]),
+        ("0\n0.5\n", "header", ["--skip-lines", 0], [0, 0.5]),
+        ("0,1,2\n7,3,9\n", "header", ["--skip-lines", 1], [[7, 3, 9]]),
+        ("land,2019,2020\nPeru,5,6\n", "header", ["--skip-lines", 1], [[5, 6]]),
+        ("nm,400,500\n1,0.5,0.7\n", "header", ["--skip-lines", 1], [[1, 0.5, 0.7]]),
+        ("level\nunknown\n2.5\n", "line 2", ["--skip-lines", 2], [2.5]),
+        ("x\ty\n1\t5\t6\n2\t7\t8\n", "--columns 2-3", ["--columns", "2-3"], [[5, 6], [7, 8]]),
+        ("volts\n1,5\n2,25\n", "decimal comma", ["--separator", "semicolon"], [1.5, 2.25]),
+        ("1.234;5.678\n", "thousands", ["--decimal", "point"], [[1.234, 5.678]]),
+        ("tint,x\nred,1.5\n#0f0,2.5\n", "line 3.*comment", ["--no-comments"], [1.5, 2.5]),
+        ("a,b\n1.5,2\n,\n", "--empty-rows", ["--empty-rows", "skip"], [[1.5, 2]]),
+        (",\n1.5,2\n", "--empty-rows", ["--empty-rows", "keep"], [[NAN, NAN], [1.5, 2]]),
+        ("a,b\n" + "wait,1\n" * 9000 + "7,1\n", "'wait'.*--columns", ["--columns", "b"], [1] * 9001),
+        ("a,b\n1.5,2\n3,1.#INF\n", "#INF", ["--columns", "a"], [1.5, 3]),
+        (f"t,x\n{2**60 + 1},0.5\n", r"2\^53", ["--columns", "t"], [2**60 + 1]),
+    ],
+    ids=range(15),
+)
+def test_what_is_in_doubt_names_the_option_that_settles_it(gpukit, text, saying, options, expected):
+    gpukit.refuses(text, saying)
+    np.testing.assert_array_equal(gpukit.read(text, *options), expected)
+
+
+def test_long_integers_keep_their_digits(gpukit):
+    assert_equal(gpukit.read(f"{2**60 + 1},-5\n"), np.array([[2**60 + 1, -5]]))
+    assert_equal(gpukit.read(f"{2**64 - 1}\n5\n"), np.array([2**64 - 1, 5], "uint64"))
+
+
+def test_text_that_is_no_single_whole_table(gpukit):
+    gpukit.refuses("# name: a\n# type: scalar\n1\n\n# name: b\n# type: scalar\n2\n", "Octave")
+    whole = saved(np.savetxt, random((20, 2)), delimiter=",")
+    assert gpukit.read(whole[:-1]).shape == (20, 2)
+    gpukit.refuses(whole[:-5], "cut short")
+
+
+@pytest.mark.parametrize(
+    "words, expected",
+    [
+        (["convert"], 'a,"b, c",d\n1,5,2\n4,3,6\n'),
+        (["convert", "--no-header"], "1,5,2\n4,3,6\n"),
+        (["convert", "--columns", "d,a"], "d,a\n2,1\n6,4\n"),
+        (["eval", "x * 2", "x=_"], 'a,"b, c",d\n2,10,4\n8,6,12\n'),
+        (["slice", "1:,::-2"], "d,a\n6,4\n"),
+        (["slice", ":,2", "then", "sort", "--descending"], "d\n6\n2\n"),
+        (["select", "x[:, 0] > 2"], 'a,"b, c",d\n4,3,6\n'),
+        (["sort"], "1,2,5\n3,4,6\n"),
+        (["transpose"], "1,4\n5,3\n2,6\n"),
+    ],
+)
+def test_names_stay_with_their_columns(gpukit, words, expected):
+    gpukit.run("convert", gpukit.write("t.csv", 'a,"b, c",d\n1,5,2\n4,3,6\n'), "then", *words, "-o", "out.csv")
+    assert (gpukit.folder / "out.csv").read_text() == expected
+
+
+@pytest.mark.parametrize("extension", ["csv", "tsv", "txt"])
+def test_own_tables_read_back_whatever_their_first_line(gpukit, extension):
+    for names in (["=1+1", "a b"], ["10", "2.5"], ["#", 'x"y']):
+        gpukit.run("convert", np.array([(1.5, 2)], [(name, "f8") for name in names]), "-o", f"t.{extension}")
+        assert gpukit.array("convert", f"t.{extension}").tolist() == [[1.5, 2]]
+        assert gpukit.json("info", f"t.{extension}")["result"]["columns"] == [n.replace("=", "'=") for n in names]
+    for a in (np.array([[0, 1, 2], [0.5, 0.25, 0.75]]), np.array([0, 0.5]), np.array([[2019.0, 2020], [3, 4]])):
+        gpukit.run("convert", a, "-o", f"t.{extension}")
+        assert_equal(gpukit.array("convert", f"t.{extension}"), a)
+
+
+@pytest.mark.parametrize("last, rows", [("Grand Total,3.5,", 2), ("Sum,3.5,7", 2), ("Total,9,7", 3), ("Oslo,3.5,7", 3)])
+def test_a_row_of_totals(gpukit, last, rows):
+    table = gpukit.read(f"city,a,b\nRome,1,3\nBern,2.5,4\n{last}\n", "--index", "city")
+    assert table[:2].tolist() == [[1, 3], [2.5, 4]]
+    assert (len(table), "sum of the others" in gpukit.notes) == (rows, rows == 2)

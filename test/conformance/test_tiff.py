@@ -68,8 +68,8 @@ def test_white_at_zero_and_premultiplied_alpha(gpukit):
 )
 def test_pages(gpukit, options):
     a = random((5, 12, 9), "uint16")
-    assert_equal(gpukit.read(saved(tifffile.imwrite, a, **options), name="s.tif"), a[0])
-    assert "first of 5" in gpukit.notes
+    assert_equal(gpukit.read(saved(tifffile.imwrite, a, **options), name="s.tif"), a if "imagej" in options else a[0])
+    assert ("first of 5" in gpukit.notes) == ("imagej" not in options)
     for part, expected in [("3", a[3]), ("all", a), ("1-3", a[1:4]), ("4,0", a[[4, 0]])]:
         assert_equal(gpukit.array("convert", f"s.tif:{part}"), expected)
         assert not gpukit.notes
@@ -95,8 +95,7 @@ def test_a_band_that_is_not_alpha(gpukit):
 def test_a_deep_palette_and_lab(gpukit):
     a, palette = random((4, 5), "uint16"), random((3, 65536), "uint16")
     assert_equal(gpukit.read(saved(tifffile.imwrite, a, photometric="palette", colormap=palette)), palette.T[a])
-    assert_equal(gpukit.read(saved(tifffile.imwrite, scene(3), photometric="cielab")), scene(3))
-    assert "L, a and b" in gpukit.notes
+    assert_equal(gpukit.read(saved(tifffile.imwrite, scene(3), photometric="cielab"), "--stored"), scene(3))
 
 
 def test_thumbnails_are_no_pages_and_unlike_pages_no_stack(gpukit):

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <map>
 
-#include "lib/core/statistics.hpp"
+#include "lib/arrays/statistics.hpp"
 #include "lib/io/codecs.hpp"
 #include "lib/io/files/gzip.hpp"
 #include "lib/io/files/zip.hpp"
@@ -86,7 +86,7 @@ bool try_input(std::string_view bytes) {
     } else {
       write_all(held.get(), bytes, path, job);
       const InputFile file(path, job, kLimit, {});
-      Opener* const opener = is_gzip(bytes) ? nullptr : recognise(file, file.head(InputFile::kHead), false);
+      Opener* const opener = is_gzip(bytes) ? nullptr : recognise(file, file.head(InputFile::kHead));
       if (std::ranges::count(openers_of(kTarget), opener) == 0) return false;
     }
   } catch (const Error&) {

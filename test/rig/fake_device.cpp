@@ -1,11 +1,12 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <nlohmann/json.hpp>
 #include <thread>
 
 #include "cmd/reports.hpp"
-#include "lib/core/conversion.hpp"
-#include "lib/core/stopwatch.hpp"
+#include "lib/arrays/conversion.hpp"
+#include "lib/system/stopwatch.hpp"
 #include "test/rig/rig.hpp"
 
 namespace gpukit::rig {

@@ -63,19 +63,34 @@ class FakedProblem final : public Problem {
   [[nodiscard]] Cost cost(const Variant& variant) const override { return real_->cost(meant(variant)); }
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override {
     return [step = real_->prepare(meant(variant), workspace.on_host())](const Run& run) {
-      step({run.inputs, run.names, run.output, run.workspace.on_host(), run.result, run.clipped, run.others});
+      step({run.inputs, run.names, run.output, run.workspace.on_host(), run.result, run.clipped, run.further,
+            run.other_cards});
     };
   }
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override {
     return real_->check(originals, result, workers);
   }
-  [[nodiscard]] std::vector<size_t> cuttable_axes() const override { return real_->cuttable_axes(); }
-  [[nodiscard]] Piece piece(const Box& box) const override {
-    Piece piece = real_->piece(box);
-    return {std::make_unique<FakedProblem>(std::move(piece.problem), variants_), piece.inputs};
+  [[nodiscard]] std::vector<size_t> tile_axes() const override { return real_->tile_axes(); }
+  [[nodiscard]] Tile tile(const Box& box) const override { return faked(real_->tile(box)); }
+
+  [[nodiscard]] std::optional<Fold> fold() const override {
+    std::optional<Fold> fold = real_->fold();
+    if (fold) fold->part = [this, part = fold->part](const Box& box) { return faked(part(box)); };
+    return fold;
+  }
+
+  [[nodiscard]] std::vector<Subproblem> expand() const override {
+    std::vector<Subproblem> parts = real_->expand();
+    for (Subproblem& part : parts) part.problem = std::make_unique<FakedProblem>(std::move(part.problem), variants_);
+    return parts;
   }
 
  private:
+  [[nodiscard]] Tile faked(Tile tile) const {
+    tile.problem = std::make_unique<FakedProblem>(std::move(tile.problem), variants_);
+    return tile;
+  }
+
   [[nodiscard]] const Variant& meant(const Variant& variant) const {
     return variant.on_gpu() ? *std::ranges::find(variants_, Backend::kCpu, &Variant::backend) : variant;
   }
@@ -89,8 +104,8 @@ class Faked final : public Operation {
   explicit Faked(const Declaration& real) : real_(real.make()), variants_(real.variants) {}
 
   void declare(Options& options) override { real_->declare(options); }
-  std::vector<std::string> take_words(std::vector<std::string> words, bool fed) override {
-    return real_->take_words(std::move(words), fed);
+  Binding bind(std::vector<std::string> words, const Surroundings& around) override {
+    return real_->bind(std::move(words), around);
   }
   void resolve(const Loader& load) override { real_->resolve(load); }
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
@@ -113,7 +128,7 @@ Declaration declare_probe() {
 }
 
 Declaration on_fake_card(Declaration declaration) {
-  if (declaration.plain || declaration.runs_user_code) return declaration;
+  if (declaration.plain || declaration.hints.runs_user_code) return declaration;
   declaration.make = [real = declaration] { return std::make_unique<Faked>(real); };
   std::erase_if(declaration.variants, [](const Variant& variant) { return variant.on_gpu(); });
   declaration.variants.push_back({"fake", Backend::kKernel, "the CPU's code, on a fake card"});

@@ -6,7 +6,7 @@
 //   --script FILE   runs one command a line in one process, for compute-sanitizer.
 #pragma once
 
-#include "lib/core/operation.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit::rig {
 

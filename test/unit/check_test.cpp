@@ -1,7 +1,11 @@
 // Every reference must pass a right result, and refuse one with a single wrong value or NaN.
 #include <gtest/gtest.h>
 
-#include "lib/core/conversion.hpp"
+#include <random>
+#include <utility>
+
+#include "lib/arrays/conversion.hpp"
+#include "lib/system/vectorised.hpp"
 #include "test/unit/staged.hpp"
 
 namespace gpukit {
@@ -16,7 +20,7 @@ struct Case {
 
 void PrintTo(const Case& c, std::ostream* out) { *out << c.name; }  // NOLINT(readability-identifier-naming)
 
-class Reference : public testing::TestWithParam<Case>, public Log {
+class CheckTest : public testing::TestWithParam<Case>, public Log {
  public:
   void note(const std::string& /*message*/) override {}
   void detail(const std::string& /*message*/) override {}
@@ -36,7 +40,7 @@ class Reference : public testing::TestWithParam<Case>, public Log {
   Workspace host_{{pool_, 2, cancelled_}, this, &memory_};
 };
 
-TEST_P(Reference, RefusesACorruptedResult) {
+TEST_P(CheckTest, RefusesACorruptedResult) {
   const Stage stage = staged(GetParam().name, GetParam().options, GetParam().words);
   Request request{.dtype = DType::kFloat64};
   std::vector<Array> arrays;
@@ -51,8 +55,8 @@ TEST_P(Reference, RefusesACorruptedResult) {
     inputs.push_back(&arrays[i]);
   }
   Array output = host_.allocate(problem->output.value_or(Spec()));
-  Facts facts;
-  problem->prepare(stage.declaration->variants.back(), host_)({inputs, request.names, output, host_, facts});
+  StepResult told;
+  problem->prepare(stage.declaration->variants.back(), host_)({inputs, request.names, output, host_, told});
   ASSERT_TRUE(problem->check(inputs, output, host_.workers).passed());
 
   const Index victim = output.spec.stored() / 3;
@@ -64,8 +68,78 @@ TEST_P(Reference, RefusesACorruptedResult) {
   }
 }
 
+// Large results are covered by checksums, which must notice one wrong element wherever it is.
+class LargeCheckTest : public CheckTest {
+ protected:
+  // As the program does when it starts. Otherwise OpenBLAS may run its slowest code, on threads of its own.
+  static void SetUpTestSuite() {
+    setenv("OPENBLAS_NUM_THREADS", "1", 1);
+#ifdef __x86_64__
+    if (has_avx2()) setenv("OPENBLAS_CORETYPE", "Haswell", 0);
+#endif
+  }
+};
+
+TEST_P(LargeCheckTest, RefusesOneWrongElementAnywhere) {
+  const Stage stage = staged(GetParam().name, GetParam().options);
+  Request request;
+  std::vector<Array> arrays;
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test is to repeat
+  for (const Shape& shape : GetParam().inputs) {
+    Array& array = arrays.emplace_back(host_.allocate({DType::kFloat32, shape}));
+    std::generate_n(array.data<float>(), array.spec.stored(),
+                    [&] { return static_cast<float>(random()) * 0x1p-31F - 1; });
+    request.inputs.push_back(array.spec);
+    request.names.emplace_back("x");
+  }
+  const auto problem = stage.operation->infer(request);
+  std::vector<const Array*> inputs;
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    if (problem->inputs[i].dtype != arrays[i].dtype())
+      arrays[i] = cast_array(arrays[i], problem->inputs[i].dtype, host_);
+    inputs.push_back(&arrays[i]);
+  }
+  Array output = host_.allocate(problem->output.value_or(Spec()));
+  const auto& variants = stage.declaration->variants;
+  const Variant& variant =
+      GetParam().words.empty() ? *std::ranges::find(variants, Backend::kCpu, &Variant::backend) : variants.back();
+  StepResult told;
+  problem->prepare(variant, host_)({inputs, request.names, output, host_, told});
+  const Check check = problem->check(inputs, output, host_.workers);
+  ASSERT_TRUE(check.passed()) << check.error;
+  EXPECT_FALSE(check.checked.has_value());
+
+  const std::span values(output.data<float>(), static_cast<size_t>(output.spec.value_bytes()) / sizeof(float));
+  const float largest = std::abs(std::ranges::max(values, {}, magnitude<float>));
+  for (const size_t victim : {size_t{0}, values.size() - 1, random() % values.size(), random() % values.size()}) {
+    const float right = std::exchange(values[victim], values[victim] + largest);
+    EXPECT_FALSE(problem->check(inputs, output, host_.workers).passed()) << victim;
+    values[victim] = right;
+  }
+}
+
+#ifdef __SANITIZE_ADDRESS__
+constexpr Index kSide = 600;
+#else
+constexpr Index kSide = 8192;
+#endif
+
+// A word asks for the last variant, in place of the CPU's first.
 INSTANTIATE_TEST_SUITE_P(
-    Operations, Reference,
+    Operations, LargeCheckTest,
+    testing::Values(Case{"matmul", {}, {{kSide, kSide}, {kSide, kSide}}, {"blas"}}, Case{"fft", {}, {{kSide, kSide}}},
+                    Case{"transpose", {}, {{kSide, kSide}}},
+                    Case{"convolve", {{"--kernel", "laplacian"}}, {{kSide, kSide}}},
+                    Case{"convolve", {{"--kernel", "gaussian:6"}}, {{kSide, kSide}}, {"fft"}},
+                    Case{"convolve", {{"--kernel", "unsharp:3"}}, {{700, 500, 3}}, {"fft"}},
+                    Case{"matmul", {{"--ta", ""}, {"--tb", ""}}, {{3, 200, 300}, {250, 200}}},
+                    Case{"transpose", {{"--axes", "1,0,2"}}, {{70, 90, 5}}},
+                    Case{"fft", {{"--real", ""}, {"--shift", ""}, {"--window", "hann"}}, {{301, 400}}},
+                    Case{"fft", {{"--real", ""}, {"--inverse", ""}, {"--axes", "0"}}, {{301, 400}}},
+                    Case{"fft", {{"--part", "magnitude"}}, {{301, 400}}}, Case{"spectrogram", {}, {{90000}}}));
+
+INSTANTIATE_TEST_SUITE_P(
+    Operations, CheckTest,
     testing::Values(
         Case{"matmul", {}, {{9, 7}, {7, 5}}}, Case{"solve", {}, {{9, 9}, {9, 2}}}, Case{"solve", {}, {{9, 7}, {9}}},
         Case{"spectrogram", {{"--length", "8"}}, {{40}}}, Case{"transpose", {}, {{9, 7}}}, Case{"fft", {}, {{9, 7}}},
@@ -81,6 +155,8 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"select", {{"--indices", ""}}, {{9, 7}}, {"x > 0.5", "a"}}, Case{"sort", {}, {{9, 7}}},
         Case{"sort", {{"--indices", ""}}, {{9, 7}}}, Case{"scan", {}, {{9, 7}}},
         Case{"slice", {}, {{9, 7}}, {"a", "::-2,1:"}}, Case{"stack", {}, {{9, 7}, {9, 7}}, {"a", "b"}},
+        Case{"concat", {}, {{9, 7}, {2, 7}}, {"a", "b"}}, Case{"pad", {{"--width", "2"}}, {{9, 7}}},
+        Case{"histogram", {}, {{9, 7}}}, Case{"sort", {{"--by", "2"}}, {{9, 7}}},
         Case{"sparse-solve", {}, {{9, 9}, {9}}}, Case{"gen", {{"KIND", "range"}, {"--shape", "9x7"}}, {}},
         Case{"gen", {{"KIND", "poisson"}, {"--shape", "4x3"}}, {}}));
 

@@ -7,21 +7,21 @@
 namespace gpukit {
 namespace {
 
-Choice choice_for(std::string_view name, Index side, Settings settings = {}, const Circumstances& circumstances = {},
+Choice choice_for(std::string_view name, Index side, Settings settings = {}, const RuntimeState& state = {},
                   DType dtype = DType::kFloat32) {
-  Chain chain;
+  std::vector<Stage> chain;
   chain.push_back(staged(name));
   const size_t inputs = chain[0].declaration->inputs.size();
   const auto problem = chain[0].operation->infer(
       {std::vector(inputs, Spec{dtype, {side, side}}), std::vector<std::string>(inputs, "x")});
   const Problem* const pointer = problem.get();
   settings.threads = 16;
-  return choose(chain, {&pointer, 1}, settings, circumstances)[0];
+  return choose(chain, {&pointer, 1}, settings, state)[0];
 }
 
 std::string_view first(const Choice& choice) { return choice.order.front()->name; }
 
-const Circumstances kWarm{.gpu_started = true, .loaded_libraries = ~0U};
+const RuntimeState kWarm{.gpu_started = true, .loaded_libraries = ~0U};
 
 TEST(Choice, ASmallJobOpensNothing) {
   EXPECT_EQ(first(choice_for("matmul", 20)), "direct");
@@ -39,7 +39,7 @@ TEST(Choice, ALibraryMustEarnItsOpening) {
 TEST(Choice, TensorCoresTakeLargeSingleProducts) {
   EXPECT_EQ(first(choice_for("matmul", 8192)), "tensor");
   EXPECT_EQ(choice_for("matmul", 8192, {}, kWarm).order[1]->name, "cublas");
-  EXPECT_EQ(first(choice_for("matmul", 512, {.backend = Wish::kGpu}, kWarm)), "cublas");
+  EXPECT_EQ(first(choice_for("matmul", 512, {.backend = BackendOption::kGpu}, kWarm)), "cublas");
 }
 
 TEST(Choice, AStartedOrSharedGpuTakesSmallerJobs) {
@@ -50,12 +50,13 @@ TEST(Choice, AStartedOrSharedGpuTakesSmallerJobs) {
 }
 
 TEST(Choice, OnlyAutoMayMoveToTheCpu) {
-  const Circumstances broken{.gpu_failure = "no driver"};
+  const RuntimeState broken{.gpu_failure = "no driver"};
   const Choice automatic = choice_for("matmul", 8192, {}, broken);
   EXPECT_EQ(first(automatic), "openblas");
   EXPECT_EQ(automatic.reason, "no driver");
-  EXPECT_TRUE(std::ranges::all_of(choice_for("matmul", 20, {.backend = Wish::kGpu}, broken).order, &Variant::on_gpu));
-  EXPECT_THROW(choice_for("sobel", 20, {.backend = Wish::kLibrary}), Error);
+  EXPECT_TRUE(
+      std::ranges::all_of(choice_for("matmul", 20, {.backend = BackendOption::kGpu}, broken).order, &Variant::on_gpu));
+  EXPECT_THROW(choice_for("sobel", 20, {.backend = BackendOption::kLibrary}), Error);
 }
 
 }  // namespace

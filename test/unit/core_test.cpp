@@ -4,8 +4,8 @@
 #include "lib/core/error.hpp"
 #include "lib/core/memory.hpp"
 #include "lib/core/text.hpp"
-#include "lib/core/threads.hpp"
 #include "lib/inspect/peaks.hpp"
+#include "lib/system/threads.hpp"
 
 namespace gpukit {
 namespace {

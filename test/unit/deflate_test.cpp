@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "lib/core/deflate_layout.hpp"
+#include "lib/device/deflate_layout.hpp"
 
 namespace gpukit {
 namespace {

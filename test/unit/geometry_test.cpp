@@ -6,8 +6,8 @@
 #include "kernels/common/grid.hpp"
 #include "kernels/common/stencil.hpp"
 #include "kernels/gen/generators.hpp"
-#include "lib/core/permute.hpp"
-#include "lib/signal/fourier/smooth_length.hpp"
+#include "lib/arrays/permute.hpp"
+#include "lib/fourier/smooth_length.hpp"
 
 namespace gpukit {
 namespace {
@@ -18,7 +18,7 @@ TEST(TileGrid, CoversEveryTileOnce) {
       const TileGrid grid(rows, columns, 32, 64, 3);
       std::set<std::tuple<Index, Index, Index>> covered;
       for (unsigned block = 0; block < grid.blocks(); ++block) {
-        const Tile tile = grid.tile(block);
+        const BlockTile tile = grid.tile(block);
         for (Index r = tile.row; r < std::min(rows, tile.row + 32); ++r) {
           for (Index c = tile.column; c < std::min(columns, tile.column + 64); ++c)
             ASSERT_TRUE(covered.emplace(tile.layer, r, c).second);

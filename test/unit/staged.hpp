@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/engine/chain.hpp"
+#include "lib/engine/graph.hpp"
 #include "lib/ops/catalogue.hpp"
 
 namespace gpukit {
@@ -16,7 +16,7 @@ inline Stage staged(std::string_view name, const OptionValues& values = {},
   Options options;
   stage.operation->declare(options);
   for (const auto& [option, value] : values) std::ranges::find(options.list(), option, &Option::name)->set(value);
-  stage.operation->take_words(words, false);
+  stage.operation->bind(words, {});
   stage.operation->resolve({});
   return stage;
 }

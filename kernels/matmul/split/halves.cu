@@ -25,7 +25,7 @@ struct Source {
 };
 
 template <int kAcross>
-__device__ void load_tile(const Source& s, const Tile& tile, Buffer& buffer) {
+__device__ void load_tile(const Source& s, const BlockTile& tile, Buffer& buffer) {
   constexpr int kParts = larger(kAcross, 1);
   constexpr int kWidth = kAcross == 0 ? kDepth : kLines * kParts;  // of the tile as it lies in memory
   constexpr int kRowsAtOnce = kBlockThreads / kWidth;
@@ -49,7 +49,7 @@ __device__ void load_tile(const Source& s, const Tile& tile, Buffer& buffer) {
   __syncthreads();
 }
 
-__device__ void load_tile(const Source& s, const Tile& tile, Buffer& buffer) {
+__device__ void load_tile(const Source& s, const BlockTile& tile, Buffer& buffer) {
   if (s.across == 0) return load_tile<0>(s, tile, buffer);
   return s.across == 1 ? load_tile<1>(s, tile, buffer) : load_tile<2>(s, tile, buffer);
 }
@@ -57,7 +57,7 @@ __device__ void load_tile(const Source& s, const Tile& tile, Buffer& buffer) {
 // Magnitudes compare as their bits do, and infinity and NaN come last.
 __global__ void __launch_bounds__(kBlockThreads) scan_kernel(const Source source, const TileGrid grid, Line* scanned) {
   __shared__ Buffer buffer;
-  const Tile tile = grid.tile(blockIdx.x);
+  const BlockTile tile = grid.tile(blockIdx.x);
   load_tile(source, tile, buffer);
   const unsigned line = threadIdx.x / kSharers;
   unsigned largest = 0;
@@ -87,7 +87,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     split_kernel(const Source source, const TileGrid grid, const Halves out) {
   __shared__ Buffer buffer;
   // Backwards, to begin with what the scan has left in the cache.
-  const Tile tile = grid.tile(gridDim.x - 1 - blockIdx.x);
+  const BlockTile tile = grid.tile(gridDim.x - 1 - blockIdx.x);
   const unsigned own = threadIdx.x / kSharers;
   const Index line = tile.row + own;
   const bool inside = line < source.lines;

@@ -83,7 +83,7 @@ __device__ __forceinline__ void multiply_stage(float (&sums)[4][16], Stage& stag
 __global__ void __launch_bounds__(kBlockThreads) mma_kernel(const __grid_constant__ SplitProduct p) {
 #if __CUDA_ARCH__ >= 800
   extern __shared__ Stage stages[];
-  const Tile tile = BandedTiles<kSide, kSide>(p).tile(blockIdx.x);
+  const BlockTile tile = BandedTiles<kSide, kSide>(p).tile(blockIdx.x);
   const auto fetch = [&](int block) {
     if (block < p.a.blocks) {
       start_fetching(stages[block % kStages].a, p.a, p.a.first_block(tile.layer) + block, tile.row);

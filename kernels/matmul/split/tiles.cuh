@@ -18,7 +18,7 @@ struct BandedTiles {
   GPUKIT_PORTABLE explicit BandedTiles(const SplitProduct& p)
       : down(divide_up(p.a.lines, kRows)), across(divide_up(p.b.lines, kColumns)), count(down * across * p.batches) {}
 
-  [[nodiscard]] __device__ Tile tile(Index number) const {
+  [[nodiscard]] __device__ BlockTile tile(Index number) const {
     const Index within = number % (down * across);
     const Index top = within / (kBand * across) * kBand;
     const Index height = smaller(down - top, Index{kBand});
@@ -42,7 +42,7 @@ __device__ __forceinline__ float scaled(float value, int exponent) {
 // A warp's sums for kPieces pieces of 16 x 8 results side by side. In each, a thread holds two neighbours of one row,
 // and the same of the row 8 below.
 template <int kPieces>
-__device__ __forceinline__ void store_sums(const SplitProduct& p, const Tile& corner,
+__device__ __forceinline__ void store_sums(const SplitProduct& p, const BlockTile& corner,
                                            const float (&sums)[4 * kPieces]) {
   const Index m = p.a.lines;
   const Index n = p.b.lines;

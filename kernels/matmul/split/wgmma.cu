@@ -42,7 +42,7 @@ __device__ void fetch(const SplitProduct& p, const CUtensorMap& a, const CUtenso
   const BandedTiles<kRows, kColumns> tiles(p);
   Cursor at;
   for (Index number = blockIdx.x; number < tiles.count; number += gridDim.x) {
-    const Tile tile = tiles.tile(number);
+    const BlockTile tile = tiles.tile(number);
     for (int block = 0; block < p.a.blocks; block += kBlocks, at.advance()) {
       const unsigned stage = stages + at.stage * kStageBytes;
       Barrier& filled = ring.filled[at.stage];
@@ -84,7 +84,7 @@ __device__ __forceinline__ void compute(const SplitProduct& p, int group, Ring& 
 #pragma unroll
       for (int i = 0; i < kColumns / 2; ++i) sums[i] += partial[i];
     }
-    Tile corner = tiles.tile(number);
+    BlockTile corner = tiles.tile(number);
     corner.row += threadIdx.x / 32 * 16;
     store_sums<kColumns / 8>(p, corner, sums);
   }

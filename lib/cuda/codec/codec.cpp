@@ -3,8 +3,8 @@
 #include <bit>
 
 #include "kernels/codec/pixels.hpp"
-#include "lib/core/deflate_layout.hpp"
-#include "lib/core/for_each.hpp"
+#include "lib/device/deflate_layout.hpp"
+#include "lib/device/for_each.hpp"
 
 namespace gpukit::cuda {
 namespace {
@@ -12,9 +12,9 @@ namespace {
 class CudaCodec final : public Codec {
  public:
   std::optional<Array> decode_jpeg(std::string_view bytes, const Spec& stored, int orientation, const Spec& upright,
-                                   const Crowd& crowd, const Workspace& workspace) override {
+                                   const Workspace& workspace) override {
     Array decoded = workspace.allocate(stored);
-    if (!jpeg_.decode(bytes, decoded, crowd, *workspace.stream)) return std::nullopt;
+    if (!jpeg_.decode(bytes, decoded, *workspace.stream)) return std::nullopt;
     if (orientation == 1) return decoded;
     Array turned = workspace.allocate(upright);
     const Index pixels = upright.shape[0] * upright.shape[1];

@@ -1,7 +1,7 @@
 // Private to lib/cuda.
 #pragma once
 
-#include "lib/core/codec.hpp"
+#include "lib/device/codec.hpp"
 
 namespace gpukit::cuda {
 
@@ -14,7 +14,7 @@ class JpegEngines {
   JpegEngines();
   ~JpegEngines();
 
-  bool decode(std::string_view bytes, Array& picture, const Crowd& crowd, Stream& stream);
+  bool decode(std::string_view bytes, Array& picture, Stream& stream);
   std::optional<std::string> encode(const Array& picture, int quality, Stream& stream);
   void trim();
 

@@ -8,7 +8,8 @@ namespace {
 
 using namespace nvjpeg;
 
-// For one caller at a time, whose core finds the blocks in the stream. Ordinary kernels do the rest.
+// For cards without hardware decoders. It serves one caller at a time, whose core finds the blocks in the stream.
+// Ordinary kernels do the rest.
 class HybridDecoder {
  public:
   explicit HybridDecoder(nvjpegHandle_t handle) : handle_(handle) {
@@ -53,22 +54,6 @@ class HybridDecoder {
   Owned<nvjpegJpegDecoder_t> decoder_;
   Owned<nvjpegJpegState_t> state_;
 };
-
-// Many cores outrun the seven engines, and they start sooner. The figures are
-// seconds, measured on Hopper.
-bool hybrid_is_quicker(std::string_view bytes, const Array& picture, const Crowd& crowd) {
-  constexpr double kHardwarePixel = 0.55e-9;
-  constexpr double kHardwareByte = 6.8e-9;
-  constexpr double kHardwareStart = 0.4;
-  constexpr int kEngines = 7;
-  constexpr double kHybridPixel = 0.45e-9;
-  constexpr double kHybridByte = 5e-9;
-  const auto pixels = static_cast<double>(picture.shape()[0] * picture.shape()[1]);
-  const auto size = static_cast<double>(bytes.size());
-  const double hybrid = (kHybridPixel * pixels + kHybridByte * size) / crowd.lanes;
-  const double hardware = std::max(kHardwarePixel * pixels, kHardwareByte * size) / std::min(crowd.lanes, kEngines);
-  return crowd.lanes > 1 && hybrid < hardware + kHardwareStart / static_cast<double>(crowd.jobs);
-}
 
 // It needs under a millisecond but 14 bytes a pixel, so all callers share one.
 class Encoder {
@@ -128,12 +113,12 @@ struct JpegEngines::State {
   std::once_flag tried;
   Owned<nvjpegHandle_t> handle;
   HardwareDecoder hardware;
-  Shelf<HybridDecoder> hybrids{[this] { return std::make_unique<HybridDecoder>(handle.get()); }};
+  ObjectPool<HybridDecoder> hybrids{[this] { return std::make_unique<HybridDecoder>(handle.get()); }};
   Encoder encoder;
 };
 
-bool JpegEngines::decode(std::string_view bytes, Array& picture, const Crowd& crowd, Stream& stream) {
-  if (!hybrid_is_quicker(bytes, picture, crowd) && state_->hardware.decode(bytes, picture, stream)) return true;
+bool JpegEngines::decode(std::string_view bytes, Array& picture, Stream& stream) {
+  if (state_->hardware.decode(bytes, picture, stream)) return true;
   return state_->ordinary_handle(stream) != nullptr && state_->hybrids.lease()->decode(bytes, picture, stream);
 }
 
@@ -150,9 +135,7 @@ namespace gpukit::cuda {
 
 struct JpegEngines::State {};
 
-bool JpegEngines::decode(std::string_view /*bytes*/, Array& /*picture*/, const Crowd& /*crowd*/, Stream& /*stream*/) {
-  return false;
-}
+bool JpegEngines::decode(std::string_view /*bytes*/, Array& /*picture*/, Stream& /*stream*/) { return false; }
 std::optional<std::string> JpegEngines::encode(const Array& /*picture*/, int /*quality*/, Stream& /*stream*/) {
   return {};
 }

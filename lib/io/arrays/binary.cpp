@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "lib/core/permute.hpp"
+#include "lib/arrays/permute.hpp"
 #include "lib/io/files/scanner.hpp"
 
 namespace gpukit::io {
@@ -52,7 +52,9 @@ void require_body(const InputFile& file, Index offset, Index needed, const Readi
     file.reject(fmt::format("is truncated: its array takes {} bytes, but only {} are there.", needed,
                             std::max<Index>(present, 0)));
   }
-  if (present > needed) reading.note(file, fmt::format("ignoring {} bytes after the array.", present - needed));
+  if (present == needed) return;
+  reading.note(file, fmt::format("ignoring {} bytes after the array.", present - needed));
+  reading.leave_out("the bytes after its array");
 }
 
 std::unique_ptr<Source> open_binary(InputFile file, const BinaryLayout& layout, std::string_view format,
@@ -68,6 +70,7 @@ Array with_axes_reversed(const Array& array, const Workspace& host) {
 }
 
 std::unique_ptr<Source> open_raw(InputFile file, const Reading& reading) {
+  if (reading.settings.raw.value().offset > 0) reading.leave_out("its header");
   return open_binary(std::move(file), reading.settings.raw.value(), "raw", reading);
 }
 

@@ -64,6 +64,8 @@ Hdf5Object Hdf5Object::create_in_memory(std::string failure) {
   return {HDF5(H5Fcreate)("/dev/null/memory", kTruncate, H5P_DEFAULT, file_access(true)), std::move(failure)};
 }
 
+void Hdf5Object::close() const { HDF5(H5Oclose)(id_); }
+
 bool Hdf5Object::is_group() const { return HDF5(H5Iget_type)(id_) == H5I_GROUP; }
 
 std::vector<std::string> Hdf5Object::children() const {
@@ -85,8 +87,9 @@ std::string Hdf5Object::text(const char* attribute) const {
   const hid_t found = require(HDF5(H5Aopen)(id_, attribute, H5P_DEFAULT));
   const hid_t type = require(HDF5(H5Aget_type)(found));
   std::array<char, 256> value{};
-  if (HDF5(H5Aget_storage_size)(found) >= value.size()) return "";
-  require(HDF5(H5Aread)(found, type, value.data()));
+  const bool fits = HDF5(H5Aget_storage_size)(found) < value.size();
+  if (fits) require(HDF5(H5Aread)(found, type, value.data()));
+  HDF5(H5Aclose)(found);
   if (HDF5(H5Tis_variable_str)(type) <= 0) return value.data();
   const char* const elsewhere = *reinterpret_cast<char* const*>(value.data());
   return elsewhere != nullptr ? elsewhere : "";
@@ -99,6 +102,7 @@ Index Hdf5Object::number(const char* attribute) const {
   require(HDF5(H5Sget_simple_extent_npoints)(HDF5(H5Aget_space)(found)) == 1
               ? HDF5(H5Aread)(found, type_for(DType::kInt64).id_, &value)
               : -1);
+  HDF5(H5Aclose)(found);
   return value;
 }
 

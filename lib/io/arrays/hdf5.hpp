@@ -14,6 +14,9 @@ class Hdf5Object {
   static Hdf5Object open(InputFile& file, std::string failure);
   static Hdf5Object create_in_memory(std::string failure);
 
+  // HDF5 searches all open objects whenever it opens another, so a walk over many has to close them.
+  void close() const;
+
   [[nodiscard]] bool is_group() const;
   [[nodiscard]] std::vector<std::string> children() const;  // but for links, which could lead to other files
   [[nodiscard]] Hdf5Object child(const std::string& name) const;
@@ -40,7 +43,7 @@ class Hdf5Object {
   std::int64_t require(std::int64_t status) const;
 
   std::string failure_;
-  std::int64_t id_;  // never closed, since the process ends
+  std::int64_t id_;  // as a rule never closed, since the process ends
 };
 
 }  // namespace gpukit::io

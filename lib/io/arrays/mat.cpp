@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "lib/core/conversion.hpp"
+#include "lib/arrays/conversion.hpp"
 #include "lib/io/arrays/binary.hpp"
 
 namespace gpukit::io {
@@ -67,9 +67,8 @@ std::string mat_header(std::string_view version, char code) {
          code + "IM";
 }
 
-void accept_mat(const Spec& spec, const OutputSettings& settings, const std::string& name) {
+void accept_mat(const Spec& spec, const std::string& variable, const std::string& name) {
   constexpr size_t kLongestName = 63;
-  const std::string variable = variable_name(settings);
   const auto fits = [](unsigned char c) { return c == '_' || (c < 0x80 && std::isalnum(c) != 0); };
   if (variable.size() > kLongestName || !std::ranges::all_of(variable, fits) || std::isalpha(variable[0]) == 0)
     refuse("--name {} is not a MATLAB name: a letter, then up to 62 letters, digits or underscores.", variable);

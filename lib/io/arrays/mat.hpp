@@ -33,8 +33,6 @@ Array to_column_major(const Array& array, const Workspace& host);
 // The first 128 bytes of a file.
 std::string mat_header(std::string_view version, char code);
 
-inline std::string variable_name(const OutputSettings& settings) { return settings.name.empty() ? "A" : settings.name; }
-
 std::unique_ptr<Source> open_mat4(InputFile file, const Reading& reading);
 
 }  // namespace gpukit::io

@@ -8,12 +8,12 @@
 namespace gpukit::io {
 namespace {
 
-constexpr Index kHeader = 20;
+constexpr Index kVariableHeader = 20;
 constexpr std::array kPrecisions{DType::kFloat64, DType::kFloat32, DType::kInt32,
                                  DType::kInt16,   DType::kUint16,  DType::kUint8};
 enum class Kind : std::uint8_t { kNumbers, kText, kSparse };
 
-struct Variable {
+struct Level4Variable {
   bool big_endian;
   DType stored;
   Kind kind;
@@ -26,20 +26,20 @@ struct Variable {
 };
 
 // The first number's decimal digits are the byte order, 0, the precision and the kind.
-std::optional<Variable> read_header(std::string_view bytes) {
-  if (std::ssize(bytes) < kHeader) return std::nullopt;
+std::optional<Level4Variable> read_header(std::string_view bytes) {
+  if (std::ssize(bytes) < kVariableHeader) return std::nullopt;
   const bool big_endian = read_number<std::uint32_t>(bytes.data()) > 999;
   const auto field = [&](int i) -> Index { return read_number<std::uint32_t>(&bytes[size_t{4} * i], big_endian); };
   const Index code = field(0) - (big_endian ? 1000 : 0);
   if (code < 0 || code / 10 >= std::ssize(kPrecisions) || code % 10 > 2 || field(3) > 1 || field(4) < 2 ||
       field(4) > 256 || static_cast<double>(field(1)) * static_cast<double>(field(2)) > 0x1p50)
     return std::nullopt;
-  return Variable{
+  return Level4Variable{
       big_endian, kPrecisions.at(code / 10), static_cast<Kind>(code % 10), {field(1), field(2)}, field(3) == 1,
       field(4)};
 }
 
-Array load_values(const Variable& variable, const InputFile& file, const Workspace& host) {
+Array load_values(const Level4Variable& variable, const InputFile& file, const Workspace& host) {
   const auto part = [&](Index index) {
     Array values = host.allocate({variable.stored, {element_count(variable.shape)}});
     const std::span bytes(values.data(), static_cast<size_t>(variable.part_bytes()));
@@ -52,7 +52,7 @@ Array load_values(const Variable& variable, const InputFile& file, const Workspa
 }
 
 // A sparse matrix is a table of row, column, real and perhaps imaginary part. Its last line is the shape.
-Array load_sparse(const Variable& variable, const InputFile& file, const Workspace& host) {
+Array load_sparse(const Level4Variable& variable, const InputFile& file, const Workspace& host) {
   const Index lines = variable.shape[0];
   if (lines < 1 || variable.shape[1] < 3 || variable.shape[1] > 4) file.reject("has a damaged sparse matrix.");
   const Array table = load_values(variable, file, host);
@@ -74,27 +74,27 @@ Array load_sparse(const Variable& variable, const InputFile& file, const Workspa
 
 bool looks_like_mat4(std::string_view head) {
   const auto variable = read_header(head);
-  return variable && std::ssize(head) >= kHeader + variable->name_length &&
-         std::isalpha(static_cast<unsigned char>(head[kHeader])) != 0 &&
-         head[kHeader + variable->name_length - 1] == '\0';
+  return variable && std::ssize(head) >= kVariableHeader + variable->name_length &&
+         std::isalpha(static_cast<unsigned char>(head[kVariableHeader])) != 0 &&
+         head[kVariableHeader + variable->name_length - 1] == '\0';
 }
 
 std::unique_ptr<Source> open_mat4(InputFile file, const Reading& reading) {
-  std::vector<Variable> variables;
+  std::vector<Level4Variable> variables;
   std::vector<Member> members;
   for (Index offset = 0; offset < file.size();) {
-    const auto header = read_header(file.text(offset, kHeader));
+    const auto header = read_header(file.text(offset, kVariableHeader));
     if (!header) file.reject("is a damaged MATLAB file.");
-    Variable& variable = variables.emplace_back(*header);
-    const std::string name = file.text(offset + kHeader, variable.name_length);
-    variable.offset = offset + kHeader + variable.name_length;
+    Level4Variable& variable = variables.emplace_back(*header);
+    const std::string name = file.text(offset + kVariableHeader, variable.name_length);
+    variable.offset = offset + kVariableHeader + variable.name_length;
     offset = variable.offset + variable.part_bytes() * (variable.complex ? 2 : 1);
     if (offset > file.size()) file.reject("is truncated.");
     members.push_back({name.substr(0, name.find('\0')), variable.kind == Kind::kText     ? ""
                                                         : variable.kind == Kind::kSparse ? "sparse"
                                                                                          : describe(variable.shape)});
   }
-  const Variable& variable = variables[choose_member(members, file, reading)];
+  const Level4Variable& variable = variables[choose_member(members, file, reading)];
   const Workspace& host = reading.host;
   return loaded_source(variable.kind == Kind::kSparse
                            ? load_sparse(variable, file, host)

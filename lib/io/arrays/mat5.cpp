@@ -11,7 +11,7 @@
 namespace gpukit::io {
 namespace {
 
-constexpr Index kFileHeader = 128;
+constexpr Index kMatHeader = 128;
 constexpr Index kTag = 8;
 constexpr Index kMatrix = 14;
 constexpr Index kCompressed = 15;
@@ -30,7 +30,7 @@ struct Tag {
 class Elements {
  public:
   Elements(const InputFile& file, Index start, const Workspace& host)
-      : file_(file), host_(host), big_endian_(file.text(kFileHeader - 2, 1) == "M"), start_(start) {
+      : file_(file), host_(host), big_endian_(file.text(kMatHeader - 2, 1) == "M"), start_(start) {
     const Tag outer = tag();
     file_end_ = start + kTag + outer.size;
     if (file_end_ > file.size()) file.reject("is truncated.");
@@ -123,7 +123,7 @@ struct Variable {
 class Listing {
  public:
   Listing(const InputFile& file, const Workspace& host) {
-    for (Index start = kFileHeader; start < file.size();) {
+    for (Index start = kMatHeader; start < file.size();) {
       Elements elements(file, start, host);
       add(elements, start, "", 0);
       start = elements.file_end();
@@ -231,13 +231,9 @@ std::unique_ptr<Source> open_mat(InputFile file, const Reading& reading) {
                      });
 }
 
-void write_mat(const Writing& writing) {
-  constexpr Index kLargestVariable = INT32_MAX - 1024;
-  const Spec& spec = writing.array.spec;
-  if (spec.bytes() * (spec.dtype == DType::kFloat16 ? 2 : 1) > kLargestVariable ||
-      std::ranges::any_of(spec.shape, [](Index extent) { return extent > INT32_MAX; }))
-    return write_mat73(writing);
-  const Array values = to_column_major(writing.array, writing.host);
+static void write_variable(const NamedArray& variable, const Writing& writing) {
+  const Spec& spec = variable.array.spec;
+  const Array values = to_column_major(variable.array, writing.host);
   const Index parts = is_complex(spec.dtype) ? 2 : 1;
   const DType dtype = parts == 2 ? floating_type(false, is_double(spec.dtype)) : values.dtype();
   std::string head = tag_for(DType::kUint32, kTag);
@@ -246,12 +242,12 @@ void write_mat(const Writing& writing) {
   head += tag_for(DType::kInt32, 4 * std::ssize(values.shape()));
   for (size_t axis = values.spec.rank(); axis-- > 0;) put<std::int32_t>(head, values.shape()[axis]);
   head.resize(static_cast<size_t>(padded(std::ssize(head))));
-  const std::string name = variable_name(writing.settings);
+  const std::string& name = variable.name;
   head += tag_for(DType::kInt8, std::ssize(name)) + name;
   head.resize(static_cast<size_t>(padded(std::ssize(head))));
 
   const Index size = values.spec.bytes() / parts;
-  std::string start = mat_header("5.0", 1);
+  std::string start;
   put<std::uint32_t>(start, kMatrix);
   put<std::uint32_t>(start, std::ssize(head) + parts * (kTag + padded(size)));
   writing.file.append(start + head);
@@ -263,6 +259,18 @@ void write_mat(const Writing& writing) {
     writing.file.append(parts == 2 ? apart : bytes_of(values));
     writing.file.append(std::string(static_cast<size_t>(padded(size) - size), '\0'));
   }
+}
+
+void write_mat(const Writing& writing) {
+  const auto is_too_large = [](const NamedArray& variable) {
+    constexpr Index kLargestVariable = INT32_MAX - 1024;
+    const Spec& spec = variable.array.spec;
+    return spec.bytes() * (spec.dtype == DType::kFloat16 ? 2 : 1) > kLargestVariable ||
+           std::ranges::any_of(spec.shape, [](Index extent) { return extent > INT32_MAX; });
+  };
+  if (std::ranges::any_of(writing.members, is_too_large)) return write_mat73(writing);
+  writing.file.append(mat_header("5.0", 1));
+  for (const NamedArray& variable : writing.members) write_variable(variable, writing);
 }
 
 }  // namespace gpukit::io

@@ -12,6 +12,7 @@
 namespace gpukit::io {
 namespace {
 
+constexpr Index kLongestListing = Index{64} << 20;  // a struct that holds itself would never end
 constexpr const char* kClass = "MATLAB_class";
 constexpr const char* kSparseRows = "MATLAB_sparse";
 constexpr const char* kEmpty = "MATLAB_empty";  // the dataset then holds the shape
@@ -32,10 +33,11 @@ std::optional<DType> class_type(const Hdf5Object& variable) {
 // Adds a line for each variable: its path, its description, and the rows of a sparse one, parted by tabs.
 void list(const Hdf5Object& group, const std::string& prefix, int depth, std::string& lines) {
   for (const std::string& name : group.children()) {
-    if (name.starts_with('#') || printable(name) != name || std::ssize(lines) > Slot::kBytes) continue;
+    if (name.starts_with('#') || printable(name) != name || std::ssize(lines) > kLongestListing) continue;
     const Hdf5Object variable = group.child(name);
     if (variable.is_group() && variable.text(kClass) == "struct" && depth < kDeepestStruct) {
       list(variable, prefix + name + "/", depth + 1, lines);
+      variable.close();
       continue;
     }
     const Index rows = variable.is_group() ? variable.number(kSparseRows) : -1;
@@ -45,6 +47,7 @@ void list(const Hdf5Object& group, const std::string& prefix, int depth, std::st
                         ? "empty"
                         : describe({spec->shape.rbegin(), spec->shape.rend()}) + " " + variable.text(kClass);
     lines += fmt::format("{}{}\t{}\t{}\n", prefix, name, description, rows);
+    variable.close();
   }
 }
 
@@ -96,7 +99,7 @@ std::unique_ptr<Source> open_mat73(InputFile file, const Reading& reading) {
     InputFile npy = from_child([&](const Hdf5Object& root, const Reserve& reserve) {
       hand_over(root.child(std::string(cells[chosen])), part, file, reserve);
     });
-    return open_npy(std::move(npy), {reading.settings, reading.job, host, "", false})->load(host);
+    return open_npy(std::move(npy), reading.whole())->load(host);
   };
   const Index rows = to_index(cells[chosen + 2]).value_or(-1);
   Array array;
@@ -115,10 +118,12 @@ std::unique_ptr<Source> open_mat73(InputFile file, const Reading& reading) {
 void write_mat73(const Writing& writing) {
   constexpr size_t kUserBlock = 512;
   load_hdf5();
-  Array values = to_column_major(writing.array, writing.host);
-  const DType dtype = values.dtype();
-  const bool empty = values.spec.stored() == 0;
-  if (empty) {
+  std::vector<Array> stored;  // an empty array is stored as its shape
+  std::vector<DType> types;
+  for (const NamedArray& member : writing.members) {
+    Array& values = stored.emplace_back(to_column_major(member.array, writing.host));
+    types.push_back(values.dtype());
+    if (values.spec.stored() > 0) continue;
     const Shape shape(values.shape().rbegin(), values.shape().rend());
     values = writing.host.allocate({DType::kUint64, {std::ssize(shape)}});
     std::ranges::copy(shape, values.data<Index>());
@@ -127,10 +132,13 @@ void write_mat73(const Writing& writing) {
       fmt::format("cannot write {}: HDF5 failed, perhaps for lack of memory.", writing.file.name());
   const auto write = [&](const Reserve& reserve) {
     const Hdf5Object root = Hdf5Object::create_in_memory(failure);
-    const Hdf5Object variable = root.add(variable_name(writing.settings), values);
-    variable.set(kClass, name_in(classes(), is_complex(dtype) ? floating_type(false, is_double(dtype)) : dtype));
-    if (dtype == DType::kBool) variable.set("MATLAB_int_decode", 1);
-    if (empty) variable.set(kEmpty, 1);
+    for (size_t i = 0; i < stored.size(); ++i) {
+      const DType dtype = types[i];
+      const Hdf5Object variable = root.add(writing.members[i].name, stored[i]);
+      variable.set(kClass, name_in(classes(), is_complex(dtype) ? floating_type(false, is_double(dtype)) : dtype));
+      if (dtype == DType::kBool) variable.set("MATLAB_int_decode", 1);
+      if (writing.members[i].array.spec.stored() == 0) variable.set(kEmpty, 1);
+    }
     std::string head = mat_header("7.3", 2);
     head.resize(kUserBlock);
     root.copy_image(head, reserve);

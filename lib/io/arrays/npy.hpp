@@ -1,7 +1,7 @@
 // NumPy's .npy, versions 1 to 3: a magic string, a Python dictionary, and the values.
 #pragma once
 
-#include "lib/core/records.hpp"
+#include "lib/arrays/records.hpp"
 #include "lib/io/codecs.hpp"
 
 namespace gpukit::io {

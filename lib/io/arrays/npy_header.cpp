@@ -77,8 +77,9 @@ class HeaderParser {
     const Index length = code.empty() ? -1 : to_index(code.substr(1, code.find('[') - 1)).value_or(-1);
     if (length < 0 || length > INT32_MAX) reject(fmt::format("its type is '{}'", excerpt(written)));
     const Index size = code[0] == 'U' ? 4 * length : length;
+    const std::string unit(code.find('[') != std::string_view::npos ? split(code, "[]")[1] : "");
     if (code[0] != 'V' || !name.empty())  // anything but padding
-      record.fields.push_back({name, code[0], size, record.size, written.starts_with('>')});
+      record.fields.push_back({name, code[0], size, record.size, written.starts_with('>'), unit});
     record.size += size;
   }
 

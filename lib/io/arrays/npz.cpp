@@ -20,28 +20,33 @@ class Archive {
     return std::ranges::count(zip_.names(), name + std::string(kSuffix)) > 0;
   }
 
+  [[nodiscard]] size_t count() const { return zip_.names().size(); }
+
   [[nodiscard]] std::vector<Member> members() const {
     std::vector<Member> members;
+    std::map<std::string_view, size_t> latest;  // an array that was stored again replaces the earlier one
+    for (size_t i = 0; i < zip_.names().size(); ++i) latest[zip_.names()[i]] = i;
     for (size_t i = 0; i < zip_.names().size(); ++i) {
       const std::string& name = zip_.names()[i];
+      if (latest[name] != i) continue;
       Member& member = members.emplace_back(Member{name});
       if (!name.ends_with(kSuffix)) continue;
       member.name.resize(name.size() - kSuffix.size());
       // Only a choice needs the headers; a member that is named is refused for its own reason.
-      member.description = member.name == reading_.part || zip_.names().size() == 1 ? "an array" : describe_member(i);
+      member.description = member.name == reading_.part || latest.size() == 1 ? "an array" : describe_member(i);
     }
     return members;
   }
 
   [[nodiscard]] InputFile extract(const std::string& name, Index most = INT64_MAX) const {
-    const auto found = std::ranges::find(zip_.names(), name + std::string(kSuffix));
-    if (found == zip_.names().end()) file.reject(fmt::format("is a sparse matrix that lacks its '{}'.", name));
-    return zip_.extract(static_cast<size_t>(found - zip_.names().begin()), file.name() + ":" + excerpt(name),
+    const auto found = std::find(zip_.names().rbegin(), zip_.names().rend(), name + std::string(kSuffix));
+    if (found == zip_.names().rend()) file.reject(fmt::format("is a sparse matrix that lacks its '{}'.", name));
+    return zip_.extract(static_cast<size_t>(zip_.names().rend() - found - 1), file.name() + ":" + excerpt(name),
                         reading_.host.workers, most);
   }
 
   [[nodiscard]] std::unique_ptr<Source> open(const std::string& name) const {
-    return open_npy_as(extract(name), ".npz", {reading_.settings, reading_.job, reading_.host, "", false});
+    return open_npy_as(extract(name), ".npz", reading_.whole());
   }
 
   InputFile file;
@@ -146,6 +151,7 @@ std::unique_ptr<Source> open_sparse(Archive& archive, const Reading& reading) {
   } else {
     archive.file.reject(fmt::format("holds a sparse matrix of the unknown format '{}'.", excerpt(format)));
   }
+  if (archive.count() > names.size() + (archive.has("_is_array") ? 2 : 1)) reading.leave_out("its other arrays");
   std::map<std::string, Array> arrays;
   for (const std::string& name : names) arrays.emplace(name, archive.open(name)->load(reading.host));
   const Array extents = as_indices(arrays.at("shape"), archive.file, reading.host);
@@ -180,18 +186,11 @@ std::unique_ptr<Source> open_npz(InputFile file, const Reading& reading) {
 void write_npz(const Writing& writing) {
   const Array& array = writing.array;
   if (!array.spec.sparse()) {
-    const std::vector<Array> results = results_in(array);
-    const std::string& given = writing.settings.name;
-    const auto names = results.size() > 1 ? split(given, ",") : std::vector<std::string_view>{given};
-    if (!given.empty() &&
-        (std::set(names.begin(), names.end()).size() != results.size() || names.size() != results.size()))
-      refuse("there are {} results, so --name needs as many different names, parted by commas.", results.size());
-    std::vector<std::optional<std::string>> records(results.size());
+    std::vector<std::optional<std::string>> records(writing.members.size());
     std::vector<ZipMember> members;
-    for (size_t i = 0; i < results.size(); ++i) {
-      records[i] = packed_records(results[i]);
-      members.push_back({given.empty() ? fmt::format("arr_{}.npy", i) : fmt::format("{}.npy", names[i]),
-                         npy_header(results[i].spec), records[i] ? *records[i] : bytes_of(results[i])});
+    for (const auto& [name, values] : writing.members) {
+      const auto& packed = records[members.size()] = packed_records(values);
+      members.push_back({name + ".npy", npy_header(values.spec), packed ? *packed : bytes_of(values)});
     }
     write_zip(members, writing.file);
     return;

@@ -1,9 +1,10 @@
 // Structured arrays, dates and long doubles. A structured array is read as a table in the common type of its fields.
 #include <algorithm>
 
-#include "lib/core/permute.hpp"
+#include "lib/arrays/permute.hpp"
 #include "lib/io/arrays/binary.hpp"
 #include "lib/io/arrays/npy.hpp"
+#include "lib/io/files/scanner.hpp"
 
 namespace gpukit::io {
 namespace {
@@ -27,6 +28,11 @@ class RecordSource final : public FileSource {
     require_body(file_, header.offset, count * header.element.size, reading);
     choose_fields(reading);
     Spec spec{table_type(fields_), header.shape};
+    const auto date = reading.settings.stored ? fields_.end() : std::ranges::find_if(fields_, is_date);
+    has_gaps_ = date != fields_.end() && has_missing_dates(reading.host.workers);
+    if (has_gaps_) spec.metadata.no_data = static_cast<double>(kNotATime);
+    if (has_gaps_) spec.dtype = promote_to_floating(spec.dtype, DType::kFloat64);
+    if (date != fields_.end() && fields_.size() == 1) spec.metadata.time_unit = date->time_unit;
     const bool whole = header.structured() && reading.part.empty();
     table_ = whole || fields_.size() > 1;
     if (table_) spec.shape.push_back(std::ssize(fields_));
@@ -34,10 +40,16 @@ class RecordSource final : public FileSource {
       const bool exact =
           fields_.size() == header.element.fields.size() && std::ranges::none_of(fields_, is_long_double);
       spec.metadata.origin.record = {exact ? header.element.description : "", header.element.size, fields_};
+      for (const Field& field : fields_) spec.metadata.columns.push_back(field.name);
     }
+    if (fields_.size() < header.element.fields.size()) reading.leave_out("its other fields");
+    if (std::ranges::any_of(fields_, is_long_double)) reading.leave_out("the digits of its long doubles");
+    if (!whole && std::ranges::any_of(fields_, is_date)) reading.leave_out("the unit of its dates");
     if (std::ranges::any_of(fields_, is_long_double)) reading.note(file_, "long doubles were rounded to float64.");
-    if (std::ranges::any_of(fields_, is_date))
-      reading.note(file_, "dates and durations are read as counts of their unit.");
+    if (std::ranges::any_of(fields_, is_date)) {
+      reading.note(file_, fmt::format("dates and durations are read as counts of their unit{}.",
+                                      has_gaps_ ? ", in float64 so that NaT can be NaN. --stored keeps int64" : ""));
+    }
     file_.admit(static_cast<double>(spec.bytes()));
     set_spec(spec, format);
   }
@@ -48,7 +60,7 @@ class RecordSource final : public FileSource {
     host.workers.for_ranges(element_count(header_.shape), grain_for(size), [&](Index begin, Index end) {
       const std::string bytes = file_.text(header_.offset + begin * size, (end - begin) * size);
       const auto* const elements = reinterpret_cast<const std::byte*>(bytes.data());
-      if (const Field* const lost = unpack_records(elements, size, fields_, begin, end, array)) {
+      if (const Field* const lost = unpack_records(elements, size, fields_, begin, end, array, has_gaps_)) {
         refuse(
             "{0} has integers in its field {1} that the other fields' type cannot hold. Read one field, as in "
             "{0}:{1}.",
@@ -65,6 +77,20 @@ class RecordSource final : public FileSource {
   }
 
  private:
+  [[nodiscard]] bool has_missing_dates(const Workers& workers) const {
+    const Index size = header_.element.size;
+    std::atomic<bool> found = false;
+    workers.for_ranges(element_count(header_.shape), grain_for(size), [&](Index begin, Index end) {
+      const std::string bytes = found ? "" : file_.text(header_.offset + begin * size, (end - begin) * size);
+      for (const Field& field : fields_) {
+        for (Index at = field.offset; is_date(field) && at < std::ssize(bytes); at += size) {
+          if (read_number<std::int64_t>(&bytes[at], field.big_endian) == kNotATime) found = true;
+        }
+      }
+    });
+    return found;
+  }
+
   void choose_fields(const Reading& reading) {
     const std::string& wanted = header_.structured() ? reading.part : "";
     std::vector<std::string> names;
@@ -88,7 +114,8 @@ class RecordSource final : public FileSource {
 
   NpyHeader header_;
   std::vector<Field> fields_;
-  bool table_ = false;  // the fields have an axis
+  bool has_gaps_ = false;  // some dates are missing
+  bool table_ = false;     // the fields have an axis
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "lib/core/conversion.hpp"
+#include "lib/arrays/conversion.hpp"
 
 namespace gpukit::io {
 namespace {
@@ -159,6 +159,7 @@ Array SparseBuilder<T>::finish() {
 }
 
 template class SparseBuilder<std::int64_t>;
+template class SparseBuilder<std::uint64_t>;
 template class SparseBuilder<double>;
 template class SparseBuilder<Complex<double>>;
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lib/core/threads.hpp"
 #include "lib/io/files/input_file.hpp"
+#include "lib/system/threads.hpp"
 
 namespace gpukit::io {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-#include "lib/core/job.hpp"
+#include "lib/system/job.hpp"
 
 namespace gpukit::io {
 

@@ -103,7 +103,8 @@ std::string_view InputFile::contents() {
   return {reinterpret_cast<const char*>(bytes_.get()), static_cast<size_t>(size_)};
 }
 
-// A mapping ends the process if the file shrinks under it, so it serves only where a copy would not fit.
+// A mapping ends the process, with a message, if the file shrinks under it, so it serves only where a copy would not
+// fit.
 Buffer InputFile::view(Index offset) const {
   if (!descriptor_) return {bytes_.get() + offset, [owner = bytes_](std::byte*) {}};
   if (size_ < host_memory_size() / 2) return {};

@@ -4,8 +4,8 @@
 #include <span>
 
 #include "lib/core/memory.hpp"
-#include "lib/core/threads.hpp"
 #include "lib/io/files/descriptor.hpp"
+#include "lib/system/threads.hpp"
 
 namespace gpukit::io {
 

@@ -1,11 +1,15 @@
 #include "lib/io/files/output_file.hpp"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <filesystem>
+#include <map>
 #include <random>
 #include <utility>
 
@@ -85,10 +89,14 @@ void OutputFile::reserve(Index bytes) const {
 }
 
 void OutputFile::write_at(Index offset, std::string_view bytes) const {
+  constexpr size_t kPiece = size_t{8} << 20;
+  constexpr ssize_t kWorthStarting = 1 << 20;
   while (!bytes.empty()) {
-    const ssize_t count = pwrite(descriptor_.get(), bytes.data(), bytes.size(), offset);
+    const ssize_t count = pwrite(descriptor_.get(), bytes.data(), std::min(bytes.size(), kPiece), offset);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) fail_system();
+    // The disk starts on each large piece at once, so that little is left to wait for in commit().
+    if (count >= kWorthStarting) sync_file_range(descriptor_.get(), offset, count, SYNC_FILE_RANGE_WRITE);
     bytes.remove_prefix(static_cast<size_t>(count));
     offset += count;
   }
@@ -98,7 +106,51 @@ void OutputFile::read_back(Index offset, std::span<std::byte> bytes) const {
   if (pread(descriptor_.get(), bytes.data(), bytes.size(), offset) != std::ssize(bytes)) fail_system();
 }
 
+void OutputFile::set_attribute(const std::string& name, const std::string& value) const {
+  if (!target_.empty()) fsetxattr(descriptor_.get(), name.c_str(), value.data(), value.size(), 0);
+}
+
+void sync_folder(const std::string& folder) {
+  const Descriptor opened(open(folder.empty() ? "." : folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (opened) fsync(opened.get());  // not every file system can, and a name that is lost only costs its work again
+}
+
 void OutputFile::commit() {
+  sync();
+  give_name();
+  if (!target_.empty()) sync_folder(folder_of(target_));
+}
+
+void OutputFile::sync() {
+  if (target_.empty() || job_->cancelled) return;
+  if (!sync_result_) sync_result_ = fsync(descriptor_.get()) == 0 ? 0 : errno;
+  errno = *sync_result_;
+  if (errno != 0 && errno != EINVAL && errno != ENOSYS) fail_system();
+}
+
+bool OutputFile::is_on_local_disk() const {
+  struct statfs facts{};
+  return fstatfs(descriptor_.get(), &facts) == 0 &&
+         (facts.f_type == EXT4_SUPER_MAGIC || facts.f_type == XFS_SUPER_MAGIC || facts.f_type == BTRFS_SUPER_MAGIC);
+}
+
+void OutputFile::sync_together(std::span<OutputFile* const> files) {
+  constexpr size_t kFewest = 8;  // syncfs also waits for what other programs have written
+  std::map<dev_t, std::vector<OutputFile*>> by_file_system;
+  for (OutputFile* file : files) {
+    struct stat facts{};
+    if (!file->target_.empty() && fstat(file->descriptor_.get(), &facts) == 0)
+      by_file_system[facts.st_dev].push_back(file);
+  }
+  for (const auto& [device, group] : by_file_system) {
+    if (group.size() < kFewest || !group[0]->is_on_local_disk() || syncfs(group[0]->descriptor_.get()) != 0) continue;
+    // Before Linux 5.8, syncfs reports no failure, so each file is asked for its own.
+    for (OutputFile* file : group)
+      file->sync_result_ = sync_file_range(file->descriptor_.get(), 0, 0, SYNC_FILE_RANGE_WAIT_AFTER) == 0 ? 0 : errno;
+  }
+}
+
+void OutputFile::give_name() {
   if (target_.empty()) return;
   if (job_->cancelled) fail(ErrorKind::kInterrupted, "interrupted.");
   if (temporary_.empty()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "kernels/common/portable.hpp"
@@ -29,7 +30,20 @@ class OutputFile {
   void write_at(Index offset, std::string_view bytes) const;
   void read_back(Index offset, std::span<std::byte> bytes) const;
 
+  // Where the file system has extended attributes.
+  void set_attribute(const std::string& name, const std::string& value) const;
+
+  // Waits until the file is on the disk, names it, and waits for the name too.
   void commit();
+
+  // The first two of those steps, for a caller that commits many files.
+  void sync();
+  void give_name();
+
+  // Puts the files on the disk with one call for each file system, where that is safe and quicker than one a file.
+  // sync() then has nothing left to do. Only a local disk allows it: network and FUSE file systems may ignore the call.
+  [[nodiscard]] bool is_on_local_disk() const;
+  static void sync_together(std::span<OutputFile* const> files);
 
  private:
   void create_beside_target();
@@ -44,7 +58,11 @@ class OutputFile {
   std::string temporary_;  // empty while the file has no name
   Descriptor descriptor_;
   Index end_ = 0;
+  std::optional<int> sync_result_;  // 0 or an errno, once the disk has been waited for
 };
+
+// Waits until the names in a folder are on the disk. Empty is the current one.
+void sync_folder(const std::string& folder);
 
 inline std::string_view as_text(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};

@@ -15,6 +15,11 @@ Index Seekable::read(void* bytes, Index count) noexcept {
   try {
     if (input_ != nullptr) {
       input_->read(position_, target);
+      for (const Patch& patch : patches_) {
+        const Index end = std::min(position_ + count, patch.offset + std::ssize(patch.bytes));
+        for (Index at = std::max(position_, patch.offset); at < end; ++at)
+          target[at - position_] = static_cast<std::byte>(patch.bytes[at - patch.offset]);
+      }
     } else if (output_->seekable()) {
       output_->read_back(position_, target);
     } else {

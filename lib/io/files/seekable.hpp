@@ -11,7 +11,14 @@ namespace gpukit::io {
 // gives the cause. An output that cannot seek is gathered in memory until finish().
 class Seekable {
  public:
-  explicit Seekable(const InputFile& input) : input_(&input), size_(input.size()) {}
+  // Bytes that are read in place of the file's own, to mend or redirect a header.
+  struct Patch {
+    Index offset;
+    std::string bytes;
+  };
+
+  explicit Seekable(const InputFile& input, std::vector<Patch> patches = {})
+      : input_(&input), patches_(std::move(patches)), size_(input.size()) {}
   explicit Seekable(OutputFile& output) : output_(&output) {}
 
   static Seekable& of(void* pointer) { return *static_cast<Seekable*>(pointer); }
@@ -27,6 +34,7 @@ class Seekable {
 
  private:
   const InputFile* input_ = nullptr;
+  std::vector<Patch> patches_;
   OutputFile* output_ = nullptr;
   std::string gathered_;
   Index position_ = 0;

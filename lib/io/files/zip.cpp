@@ -3,6 +3,7 @@
 #include <zip.h>
 
 #include <array>
+#include <cmath>
 
 #include "lib/io/sonames.hpp"
 
@@ -69,8 +70,10 @@ InputFile ZipReader::extract(size_t index, std::string name, const Workers& work
   if (!member || LIBZIP(zip_stat_index)(archive_.get(), index, 0, &facts) != 0)
     reject(LIBZIP(zip_strerror)(archive_.get()));
   const auto size = static_cast<Index>(std::min(facts.size, static_cast<zip_uint64_t>(most)));
-  file_.admit(static_cast<double>(size),
-              static_cast<double>(size) / (facts.comp_method == ZIP_CM_STORE ? 1 : kBestDeflateRatio));
+  const double best_ratio = facts.comp_method == ZIP_CM_STORE     ? 1
+                            : facts.comp_method == ZIP_CM_DEFLATE ? kBestDeflateRatio
+                                                                  : HUGE_VAL;
+  file_.admit(static_cast<double>(size), static_cast<double>(size) / best_ratio);
   const std::shared_ptr<std::byte> bytes = obtain_host_memory(size + 1);
   if (!bytes) throw std::bad_alloc();
   // Reading past the end is what makes libzip compare the checksum.

@@ -1,8 +1,10 @@
-// BMP: OS/2's header and Windows' five, with palettes, bit fields and run lengths.
+// BMP: OS/2's header and Windows' five, with palettes, bit fields and run lengths. stb_image decodes the rows, but for
+// the kinds that it lacks: run lengths, 2 bits a pixel, and unusual fields.
 #include <algorithm>
 
 #include "lib/io/files/scanner.hpp"
 #include "lib/io/pictures/picture_source.hpp"
+#include "lib/io/pictures/stb_decoder.hpp"
 
 namespace gpukit::io {
 namespace {
@@ -23,7 +25,8 @@ Index padded_row(Index width, Index bits) { return divide_up(width * bits, 32) *
 
 class BmpSource final : public PictureSource {
  public:
-  explicit BmpSource(InputFile file) : PictureSource(std::move(file)), offset_(field(10)), header_(field(14)) {
+  BmpSource(InputFile file, const Reading& reading)
+      : PictureSource(std::move(file)), offset_(field(10)), header_(field(14)) {
     const bool core = header_ == kCoreHeader;
     const Index width = core ? field<std::uint16_t>(18) : field<std::int32_t>(18);
     const Index height = core ? field<std::uint16_t>(20) : field<std::int32_t>(22);
@@ -35,11 +38,11 @@ class BmpSource final : public PictureSource {
     if (!known_depth || header_ < kCoreHeader || offset_ < kFileHeader + header_ ||
         (compression_ == kRle8 && bits_ != 8) || (compression_ == kRle4 && bits_ != 4))
       file_.reject("is a BMP file with a damaged header.");
-    const Index channels = bits_ <= 8 ? read_palette(core ? 3 : 4) : read_masks();
+    const Index channels = bits_ <= 8 ? read_palette(core ? 3 : 4, reading.settings.stored) : read_masks();
     Spec stored = picture_spec(DType::kUint8, std::abs(height), width, channels);
     stored.metadata.resolution = from_pixels_a_metre(static_cast<std::uint32_t>(optional_field(38)),
                                                      static_cast<std::uint32_t>(optional_field(42)));
-    if (header_ >= kV5Header && file_.text(70, 4) == kEmbeddedProfile)
+    if (!reading.settings.stored && header_ >= kV5Header && file_.text(70, 4) == kEmbeddedProfile)
       stored.metadata.profile = file_.text(kFileHeader + field(126), field(130));
     // Run lengths can skip any number of pixels.
     set_picture(stored, "BMP", Orientation(height > 0 ? 4 : 1), run_lengths() ? HUGE_VAL : 24);
@@ -59,7 +62,9 @@ class BmpSource final : public PictureSource {
   [[nodiscard]] bool run_lengths() const { return compression_ == kRle8 || compression_ == kRle4; }
 
   // Both return the number of channels.
-  Index read_palette(Index entry) {
+  Index read_palette(Index entry, bool as_stored) {
+    for (size_t i = 0; as_stored && i < palette_.size(); ++i) palette_.at(i) = static_cast<std::uint8_t>(i / 3);
+    if (as_stored) return 1;
     const Index stated = optional_field(46);
     const Index colours =
         std::min({(offset_ - kFileHeader - header_) / entry, Index{1} << bits_, stated > 0 ? stated : 256});
@@ -98,7 +103,15 @@ class BmpSource final : public PictureSource {
     }
     const Index pitch = padded_row(width, bits_);
     const char* const rows = pixels.take(pitch * (height - 1) + divide_up(width * bits_, 8)).data();
+    const bool by_stb = suits_stb() && 4 * width < kMostStbBytes / 2;
     host.workers.for_ranges(height, grain_for(width), [&](Index begin, Index end) {
+      if (by_stb) {
+        const std::span band(out + begin * width * channels, out + end * width * channels);
+        decode_with_stb(plain_header(end - begin, width), {rows + begin * pitch, pixels.rest().end()},
+                        static_cast<int>(channels), band, file_);
+        for (Index c = 0; bits_ > 8 && c < channels; ++c) correct_widening(band, channels, c, std::popcount(masks_[c]));
+        return;
+      }
       for (Index y = begin; y < end; ++y) {
         for (Index x = 0; x < width; ++x) {
           if (bits_ <= 8) {
@@ -109,6 +122,33 @@ class BmpSource final : public PictureSource {
         }
       }
     });
+  }
+
+  // Its fields must each be one run of at most 8 bits, within the pixel.
+  [[nodiscard]] bool suits_stb() const {
+    if (bits_ <= 8) return bits_ != 2;
+    if (bits_ == 24) return compression_ == 0;
+    const auto is_plain = [&](std::uint32_t mask) {
+      return mask != 0 && std::popcount(mask) <= 8 && std::has_single_bit((mask >> std::countr_zero(mask)) + 1) &&
+             static_cast<Index>(std::bit_width(mask)) <= bits_;
+    };
+    return std::all_of(masks_.begin(), masks_.end() - (masks_[3] == 0 ? 1 : 0), is_plain);
+  }
+
+  // For so many of the rows, from the top down, with a whole palette or with all fields stated.
+  [[nodiscard]] std::string plain_header(Index height, Index width) const {
+    constexpr Index kV4Header = 108;
+    const Index colours = bits_ <= 8 ? Index{1} << bits_ : 0;
+    std::string head = "BM";
+    for (const Index value : {Index{0}, Index{0}, kFileHeader + kV4Header + 4 * colours, kV4Header, width, -height,
+                              1 | bits_ << 16, bits_ == 16 || bits_ == 32 ? kBitFields : 0})
+      put<std::uint32_t>(head, value);
+    head.resize(kFileHeader + kInfoHeader);
+    for (const std::uint32_t mask : masks_) put<std::uint32_t>(head, mask);
+    head.resize(kFileHeader + kV4Header);
+    for (Index i = 0; i < colours; ++i)
+      put<std::uint32_t>(head, palette_.at(3 * i) << 16 | palette_.at(3 * i + 1) << 8 | palette_.at(3 * i + 2));
+    return head;
   }
 
   void unmask(const char* bytes, Index channels, std::uint8_t* out) const {
@@ -154,8 +194,8 @@ class BmpSource final : public PictureSource {
 
 }  // namespace
 
-std::unique_ptr<Source> open_bmp(InputFile file, const Reading& /*reading*/) {
-  return std::make_unique<BmpSource>(std::move(file));
+std::unique_ptr<Source> open_bmp(InputFile file, const Reading& reading) {
+  return std::make_unique<BmpSource>(std::move(file), reading);
 }
 
 void write_bmp(const Writing& writing) {

@@ -153,11 +153,12 @@ Array draw_chart(const Array& values, const Chart& chart, const OutputSettings& 
   if (std::ranges::any_of(std::span(plot.data<double>(), plot.spec.stored()),
                           [](double value) { return std::isnan(value); }))
     host.log->note("frames that hold NaN have the chart's lowest colour.");
+  for (double& value : std::span(plot.data<double>(), plot.spec.stored())) value -= chart.full_scale;
   const ToneRange range = range_for(plot, chart, settings.tone, host.workers);
   const Tone tone{range, settings.tone.colormap.value_or(
                              parse_choice(colormap_choices(), chart.shows_peaks ? "magma" : "diverging"))};
   Array page = host.allocate(
-      {DType::kUint8, {kPage.height, kPage.width, 3}, std::nullopt, {.picture = true, .depth = DType::kUint8}});
+      {DType::kUint8, {kPage.height, kPage.width, 3}, std::nullopt, {.dims = "YXC", .depth = DType::kUint8}});
   fill(page, kPage, UINT8_MAX);
   paint(page, kPlot, std::move(plot), tone, host);
   const double rate = settings.sample_rate.value_or(static_cast<double>(chart.sample_rate));

@@ -2,6 +2,7 @@
 
 #include <libexif/exif-data.h>
 
+#include "lib/io/files/scanner.hpp"
 #include "lib/io/pictures/picture_source.hpp"
 
 namespace gpukit::io {
@@ -20,10 +21,36 @@ OwnedExif make_exif() {
   return data;
 }
 
+// libexif reads 64 KiB at most, which is a limit of JPEG alone. So a larger block is cut down to its first directory,
+// with the values of its fractions behind that.
+std::string shortened(std::string_view block) {
+  constexpr size_t kLongest = 60000;
+  constexpr size_t kEntry = 12;
+  if (block.size() <= kLongest) return std::string(block);
+  const bool big_endian = block.starts_with("MM");
+  const auto long_at = [&](const char* bytes) -> size_t { return read_number<std::uint32_t>(bytes, big_endian); };
+  const auto as_long = [&](size_t value) {
+    const auto word = static_cast<std::uint32_t>(big_endian ? __builtin_bswap32(value) : value);
+    return std::string(reinterpret_cast<const char*>(&word), sizeof word);
+  };
+  const size_t start = long_at(&block[4]);
+  if (start + 2 > block.size()) return "";
+  const size_t size = 2 + kEntry * read_number<std::uint16_t>(&block[start], big_endian);
+  std::string head = std::string(block.substr(0, 4)) + as_long(8) + std::string(block.substr(start, size)) + as_long(0);
+  for (size_t entry = 10, end = head.size() - 4; entry + kEntry <= end; entry += kEntry) {
+    const size_t place = long_at(&head[entry + 8]);
+    if (read_number<std::uint16_t>(&head[entry + 2], big_endian) != EXIF_FORMAT_RATIONAL || place > block.size())
+      continue;
+    head.replace(entry + 8, 4, as_long(head.size())).append(block.substr(place, 8));
+  }
+  return head;
+}
+
 }  // namespace
 
 Exif read_exif(std::string_view block) {
-  const std::string prefixed = std::string(block.starts_with("Exif") ? "" : kPrefix).append(block);
+  if (block.starts_with("Exif")) block.remove_prefix(std::min(block.size(), kPrefix.size()));
+  const std::string prefixed = std::string(kPrefix) + shortened(block);
   const OwnedExif data = make_exif();
   exif_data_load_data(data.get(), reinterpret_cast<const unsigned char*>(prefixed.data()),
                       static_cast<unsigned>(prefixed.size()));
@@ -40,8 +67,15 @@ Exif read_exif(std::string_view block) {
   };
   const double unit = number(EXIF_TAG_RESOLUTION_UNIT, kInches);
   const double scale = unit == kInches ? 1 : unit == kCentimetres ? kCentimetresAnInch : 0;
+  bool describes_shot = data->ifd[EXIF_IFD_GPS]->count > 0 || prefixed.size() < block.size();
+  for (const ExifTag tag : {EXIF_TAG_MAKE, EXIF_TAG_MODEL, EXIF_TAG_DATE_TIME, EXIF_TAG_DATE_TIME_ORIGINAL,
+                            EXIF_TAG_ARTIST, EXIF_TAG_COPYRIGHT, EXIF_TAG_IMAGE_DESCRIPTION}) {
+    for (const ExifIfd directory : {EXIF_IFD_0, EXIF_IFD_EXIF})
+      describes_shot |= exif_content_get_entry(data->ifd[directory], tag) != nullptr;
+  }
   return {Orientation(convert<int>(number(EXIF_TAG_ORIENTATION, 1))),
-          {number(EXIF_TAG_X_RESOLUTION, 0) * scale, number(EXIF_TAG_Y_RESOLUTION, 0) * scale}};
+          {number(EXIF_TAG_X_RESOLUTION, 0) * scale, number(EXIF_TAG_Y_RESOLUTION, 0) * scale},
+          describes_shot};
 }
 
 std::string exif_block(const Resolution& resolution) {

@@ -1,4 +1,4 @@
-// The two things that gpukit takes from EXIF, through libexif.
+// What gpukit takes from EXIF, through libexif.
 #pragma once
 
 #include "lib/io/pictures/orientation.hpp"
@@ -8,7 +8,10 @@ namespace gpukit::io {
 struct Exif {
   Orientation orientation;
   Resolution resolution;
+  bool describes_shot = false;  // it has a camera, a date, a place or an author, which no output carries
 };
+
+constexpr std::string_view kCameraData = "its EXIF or XMP data, such as the date and the camera";
 
 // With or without the "Exif" that precedes the block in a JPEG file.
 Exif read_exif(std::string_view block);

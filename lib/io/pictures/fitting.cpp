@@ -1,24 +1,34 @@
 #include "lib/io/pictures/fitting.hpp"
 
 #include <algorithm>
+#include <array>
 
-#include "lib/core/conversion.hpp"
-#include "lib/core/statistics.hpp"
+#include "lib/arrays/conversion.hpp"
+#include "lib/arrays/statistics.hpp"
+#include "lib/io/pictures/colours.hpp"
 
 namespace gpukit::io {
 namespace {
 
 constexpr Index kPatternSide = 1024;
 
-// Where the format has pages, an array whose last axis is too long for colour goes into those.
+// Where the format has pages, the leading axes go into those. So does the first of three if the last is too long for
+// colour.
 bool is_stack(const Spec& spec, const Format& format) {
+  const Metadata& meaning = spec.metadata;
   return format.samples == Samples::kAny &&
-         (spec.rank() == 4 ||
-          (spec.rank() == 3 && (spec.metadata.stack || (spec.shape[2] > 4 && !spec.metadata.picture))));
+         (spec.rank() > 3 || (spec.rank() == 3 && (meaning.stack() || (spec.shape[2] > 4 && !meaning.picture()))));
 }
 
-Index channels_of(const Spec& spec, const Format& format) {
-  return spec.rank() == (is_stack(spec, format) ? 4 : 3) ? spec.shape.back() : 1;
+bool has_channels(const Spec& spec, const Format& format) {
+  if (!is_stack(spec, format)) return spec.rank() == 3;
+  return spec.metadata.stack() ? spec.metadata.dims.ends_with('C') : spec.rank() > 3 && spec.shape.back() <= 4;
+}
+
+Index channels_of(const Spec& spec, const Format& format) { return has_channels(spec, format) ? spec.shape.back() : 1; }
+
+size_t axis_of_rows(const Spec& spec, const Format& format) {
+  return spec.rank() - (has_channels(spec, format) ? 3 : 2);
 }
 
 Array view_as(const Array& array, Shape shape) {
@@ -93,17 +103,49 @@ Array with_channels(const Array& picture, Index channels, const Workspace& host)
   return result;
 }
 
-// Few programs open a picture of 64-bit integers.
-DType narrowest_for(const Array& integers, const Workspace& host) {
+// Few programs open a picture of 64-bit integers. With `one_type`, as far as can be, the values do not decide.
+DType narrowest_for(const Array& integers, bool one_type, const Workspace& host) {
+  if (one_type && !integers.spec.metadata.depth) return DType::kInt64;
   const Statistics s = statistics_of(integers, host.workers);
-  if (s.lowest >= 0 && s.highest <= UINT16_MAX) return s.highest <= UINT8_MAX ? DType::kUint8 : DType::kUint16;
+  if (!one_type && s.lowest >= 0 && s.highest <= UINT16_MAX)
+    return s.highest <= UINT8_MAX ? DType::kUint8 : DType::kUint16;
   return s.lowest >= INT32_MIN && s.highest <= INT32_MAX ? DType::kInt32 : DType::kInt64;
 }
 
-// A profile describes grey, RGB or CMYK, and means nothing for pixels of another kind.
+// A profile describes grey or RGB, and means nothing for pixels of another kind.
 bool profile_fits(const std::string& profile, Index channels) {
-  constexpr size_t kColourSpace = 16;
-  return profile.size() > 128 && channels <= 4 && profile.compare(kColourSpace, 4, channels < 3 ? "GRAY" : "RGB ") == 0;
+  return channels <= 4 && colour_space_of(profile) == (channels < 3 ? "GRAY" : "RGB ");
+}
+
+// Leaves a profile only if it fits. For a format other than PNG, a PNG's gamma becomes one.
+void settle_profile(Metadata& metadata, Index channels, const Format& format) {
+  if (!profile_fits(metadata.profile, channels)) metadata.profile.clear();
+  if (metadata.profile.empty() && format.write != write_png && channels <= 4)
+    metadata.profile = profile_of(metadata.png_colours, channels < 3);
+}
+
+// Arithmetic keeps a picture's black and white, which is not what `x / 255` or a z-score is after. Some rows tell.
+void note_if_blank(const Array& levels, const Workspace& place) {
+  constexpr Index kRows = 32;
+  const Index size = size_of(levels.dtype());
+  const Index channels = levels.shape()[2];
+  const Index pitch = levels.shape()[1] * channels * size;
+  std::array<Index, 3> counts{};  // of nearly black, of nearly white, and of all
+  for (Index y = 0; y < levels.shape()[0]; y += divide_up(levels.shape()[0], kRows)) {
+    const std::vector<std::uint8_t> row = place.fetch(levels.data<std::uint8_t>() + y * pitch, pitch);
+    for (Index i = 0; i < pitch / size; ++i) {
+      if (levels.spec.metadata.alpha && i % channels == channels - 1) continue;
+      const int level = row[(i + 1) * size - 1];  // the high byte
+      counts[0] += level < 8 ? 1 : 0;
+      counts[1] += level >= 248 ? 1 : 0;
+      ++counts[2];
+    }
+  }
+  if (20 * std::max(counts[0], counts[1]) < 19 * counts[2]) return;
+  place.log->note(
+      fmt::format("the picture is nearly all {}, since it keeps the input's black and white. --range auto stretches "
+                  "its values over the levels.",
+                  counts[0] > counts[1] ? "black" : "white"));
 }
 
 }  // namespace
@@ -114,16 +156,16 @@ void accept_picture(const Spec& spec, const Format& format, const Tone& tone, co
     refuse("the result is complex, which {} cannot hold. Write a .npy file, or choose a --part of a transform.", name);
   const bool stack = is_stack(spec, format);
   const Index channels = channels_of(spec, format);
-  if (spec.rank() < 2 || spec.rank() > (stack ? 4 : 3) || channels > (format.channels.empty() ? UINT16_MAX : 4) ||
-      std::ranges::min(spec.shape) == 0 || (spec.metadata.stack && !stack)) {
+  if (spec.rank() < 2 || (spec.rank() > 3 && !stack) || channels > (format.channels.empty() ? UINT16_MAX : 4) ||
+      std::ranges::min(spec.shape) == 0 || (spec.metadata.stack() && !stack)) {
     refuse("the result is {}{}, but a picture is H x W, or H x W x 1 to 4 channels. Write a .npy{} file.",
-           spec.metadata.stack ? "a stack of " : "", describe(spec.shape),
+           spec.metadata.stack() ? "a stack of " : "", describe(spec.shape),
            spec.rank() > 2 && format.samples != Samples::kAny ? " or .tif" : "");
   }
   if (tone.colormap && channels > 1) refuse("the result has {} channels, but --colormap colours one.", channels);
   if (spec.sparse()) return;
-  const Index height = spec.shape[stack ? 1 : 0];
-  const Index width = spec.shape[stack ? 2 : 1];
+  const Index height = spec.shape[axis_of_rows(spec, format)];
+  const Index width = spec.shape[axis_of_rows(spec, format) + 1];
   if (std::max(height, width) > format.longest_side ||
       height * (width + 3) * stored_channels(tone.colormap ? 3 : channels, format) > format.most_samples)
     refuse("the result is {}, which is too large for {}. Write a .png, .tif or .npy file.", describe(spec.shape),
@@ -134,38 +176,43 @@ std::optional<Toned> fit_picture_on_card(const Array& array, const Format& forma
                                          const Workspace& workspace) {
   const Metadata& metadata = array.spec.metadata;
   const Index channels = channels_of(array.spec, format);
-  if (array.spec.sparse() || stored_channels(channels, format) != channels ||
-      (channels % 2 == 0 && metadata.picture && !metadata.alpha))
+  if (array.spec.sparse() || stored_channels(channels, format) != channels || (channels % 2 == 0 && metadata.bands))
     return std::nullopt;
   auto toned = to_picture_on_card(view_as(array, {array.shape()[0], array.shape()[1], channels}), tone,
                                   format.samples == Samples::kByte ? DType::kUint8 : DType::kUint16, workspace);
-  if (toned && !profile_fits(metadata.profile, channels)) toned->picture.spec.metadata.profile.clear();
+  if (!toned) return toned;
+  settle_profile(toned->picture.spec.metadata, channels, format);
+  if (metadata.computed && !tone.range) note_if_blank(toned->picture, workspace);
   return toned;
 }
 
-Toned fit_picture(const Array& array, const Format& format, const Tone& tone, const std::string& name,
+Toned fit_picture(const Array& array, const Format& format, const OutputSettings& settings, const std::string& name,
                   const Workspace& host) {
+  const Tone& tone = settings.tone;
   if (array.spec.sparse()) {
     const Array pattern = pattern_of(array, host);
-    Toned fitted = fit_picture(pattern, format, tone, name, host);
+    Toned fitted = fit_picture(pattern, format, settings, name, host);
     return {cast_array(fitted.picture, fitted.picture.dtype(), host)};  // a copy, since the pattern ends here
   }
   const bool stack = is_stack(array.spec, format);
   const Index channels = channels_of(array.spec, format);
-  const Index width = array.shape()[stack ? 2 : 1];
+  const Shape whole(array.shape().begin(),
+                    array.shape().begin() + static_cast<Index>(axis_of_rows(array.spec, format)) + 2);
+  const Index width = whole.back();
   Toned toned{view_as(array, {array.spec.stored() / width / channels, width, channels})};
-  if (channels % 2 == 0 && array.spec.metadata.picture && !array.spec.metadata.alpha &&
-      format.samples != Samples::kAny) {
+  if (channels % 2 == 0 && array.spec.metadata.bands && format.samples != Samples::kAny) {
     host.log->note(fmt::format("{}: left out band {}, which is not alpha. TIFF keeps it.", name, channels));
     toned.picture = without_extra_band(toned.picture, host);
   }
   const bool keeps_values = format.samples == Samples::kAny || format.samples == Samples::kFloat;
-  if (!keeps_values || tone.range || tone.colormap || array.dtype() == DType::kBool)
+  const bool levels = !keeps_values || tone.range || tone.colormap || array.dtype() == DType::kBool;
+  if (levels)
     toned = to_picture(std::move(toned.picture), tone,
                        format.samples == Samples::kByte ? DType::kUint8 : DType::kUint16, host);
   Array& picture = toned.picture;
+  if (levels && array.spec.metadata.computed && !tone.range && !tone.colormap) note_if_blank(picture, host);
   if (format.samples == Samples::kAny && picture.dtype() == DType::kInt64 && picture.spec.metadata.widened)
-    picture = cast_array(picture, narrowest_for(picture, host), host);
+    picture = cast_array(picture, narrowest_for(picture, settings.one_type, host), host);
   if (format.samples == Samples::kFloat && picture.dtype() != DType::kFloat32)
     picture = cast_array(picture, DType::kFloat32, host);
 
@@ -176,13 +223,23 @@ Toned fit_picture(const Array& array, const Format& format, const Tone& tone, co
   const Index kept = stored_channels(given, format);
   if (given % 2 == 0 && kept % 2 == 1) lose("alpha", ", so the picture was laid over white");
   if (given >= 3 && kept == 1) lose("colour", ", so the picture was reduced to luma");
+  if (tone.colormap) picture.spec.metadata.take_colours({});
+  settle_profile(picture.spec.metadata, given, format);
+  if (const std::string profile = picture.spec.metadata.profile;
+      !profile.empty() && !(format.keeps_tags && profile_fits(profile, kept))) {
+    std::optional<Array> managed = levels ? in_srgb(picture, profile, host) : std::nullopt;
+    if (managed) {
+      picture = std::move(*managed);
+      host.log->note(fmt::format("{}: {} cannot carry this ICC profile, so the colours were converted to sRGB.", name,
+                                 format.title));
+    } else {
+      lose("place for this ICC profile", "");
+    }
+    picture.spec.metadata.profile.clear();
+  }
   if (kept != given) picture = with_channels(picture, kept, host);
-  Metadata& metadata = picture.spec.metadata;
-  const bool profile_kept = format.keeps_tags && profile_fits(metadata.profile, kept);
-  if (!profile_kept && profile_fits(metadata.profile, given)) lose("place for this ICC profile", "");
-  if (!format.keeps_tags && metadata.resolution.known()) lose("place for the resolution", "");
-  if (!profile_kept) metadata.profile.clear();
-  if (stack) picture.spec.shape = {array.shape()[0], array.shape()[1], width, kept};
+  if (!format.keeps_tags && picture.spec.metadata.resolution.known()) lose("place for the resolution", "");
+  if (stack) (picture.spec.shape = whole).push_back(kept);
   return toned;
 }
 

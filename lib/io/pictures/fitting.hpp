@@ -9,7 +9,7 @@ namespace gpukit::io {
 void accept_picture(const Spec& spec, const Format& format, const Tone& tone, const std::string& name);
 
 // H x W x channels, or pages x H x W x channels for a stack. It may refer to the array. Whatever is lost gets a note.
-Toned fit_picture(const Array& array, const Format& format, const Tone& tone, const std::string& name,
+Toned fit_picture(const Array& array, const Format& format, const OutputSettings& settings, const std::string& name,
                   const Workspace& host);
 
 // The same on a card that has a Codec. Empty where something would be lost, or needs the host.

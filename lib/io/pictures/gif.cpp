@@ -67,17 +67,22 @@ class Frames {
 
 class GifSource final : public PictureSource {
  public:
-  GifSource(InputFile file, const Reading& reading) : PictureSource(std::move(file)) {
+  GifSource(InputFile file, const Reading& reading)
+      : PictureSource(std::move(file)), as_stored_(reading.settings.stored) {
     constexpr double kBestRatio = 2731;  // pixels a byte: a code of 12 bits stands for at most 4,096
     Frames frames(file_);
     if (!frames.next()) file_.reject("is a truncated GIF file, or one without a picture.");
     const GifImageDesc& first = frames->Image;
     Spec stored = picture_spec(DType::kUint8, std::max(frames->SHeight, first.Top + first.Height),
-                               std::max(frames->SWidth, first.Left + first.Width), frames.transparent >= 0 ? 4 : 3);
+                               std::max(frames->SWidth, first.Left + first.Width),
+                               as_stored_                ? 1
+                               : frames.transparent >= 0 ? 4
+                                                         : 3);
     file_.admit(static_cast<double>(stored.bytes()), 1.0 * first.Width * first.Height / kBestRatio);
     Index& count = stored.metadata.origin.pages;
     for (frames.skip_pixels(); frames.next(); frames.skip_pixels()) ++count;
     if (count > 1) reading.note(file_, fmt::format("read the first of {} frames.", count));
+    if (count > 1) reading.leave_out("its other frames");
     set_picture(stored, "GIF");
   }
 
@@ -86,7 +91,9 @@ class GifSource final : public PictureSource {
     Frames frames(file_);
     frames.next();
     const GifImageDesc& frame = frames->Image;
-    const ColorMapObject* const map = frame.ColorMap != nullptr ? frame.ColorMap : frames->SColorMap;
+    const ColorMapObject* const map = as_stored_                  ? nullptr
+                                      : frame.ColorMap != nullptr ? frame.ColorMap
+                                                                  : frames->SColorMap;
     std::array<std::array<std::uint8_t, 4>, 256> palette{};
     for (int i = 0; i < 256; ++i) {
       const auto level = static_cast<GifByteType>(i);
@@ -97,7 +104,7 @@ class GifSource final : public PictureSource {
                        static_cast<std::uint8_t>(i == frames.transparent ? 0 : 255)};
     }
     const Index width = stored.shape()[1];
-    const Index channels = stored.shape()[2];
+    const Index channels = as_stored_ ? 1 : stored.shape()[2];
     const auto paint = [&](Index pixel, int colour) {
       std::copy_n(palette.at(colour).begin(), channels, stored.data<std::uint8_t>() + pixel * channels);
     };
@@ -115,6 +122,8 @@ class GifSource final : public PictureSource {
       }
     }
   }
+
+  bool as_stored_;
 };
 
 }  // namespace

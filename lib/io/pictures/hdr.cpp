@@ -1,8 +1,11 @@
 // Radiance HDR: three 8-bit mantissas that share an exponent. A value is mantissa * 2^(exponent - 136).
+// stb_image decodes each row by itself, since it would hang on a row that is cut short and misreads a mix of both
+// kinds.
 #include <algorithm>
 
 #include "lib/io/files/scanner.hpp"
 #include "lib/io/pictures/picture_source.hpp"
+#include "lib/io/pictures/stb_decoder.hpp"
 #include "lib/io/text/lines.hpp"
 
 namespace gpukit::io {
@@ -41,22 +44,22 @@ class HdrSource final : public PictureSource {
  private:
   [[noreturn]] void reject() const { file_.reject("is a damaged HDR file: a run does not fit its row."); }
 
-  void read_planar(Scanner& bytes, std::string& row) const {
-    const Index width = std::ssize(row) / 4;
+  // Goes past a row in run lengths.
+  void skip_planar(Scanner& bytes, Index width) const {
     if (read_number<std::uint16_t>(bytes.take(4).data() + 2, true) != width) reject();
-    for (Index c = 0; c < 4; ++c) {
-      for (Index x = 0; x < width;) {
-        const Index code = bytes.number();
-        const Index count = code > kRun ? code - kRun : code;
-        if (count == 0 || x + count > width) reject();
-        const std::string_view values = bytes.take(code > kRun ? 1 : count);
-        for (Index i = 0; i < count; ++i) row[4 * x++ + c] = values[code > kRun ? 0 : i];
-      }
+    for (Index done = 0; done < 4 * width;) {
+      const Index code = bytes.number();
+      const Index count = code > kRun ? code - kRun : code;
+      if (count == 0 || done % width + count > width) reject();
+      bytes.take(code > kRun ? 1 : count);
+      done += count;
     }
   }
 
-  // Mantissas of 1, 1, 1 repeat the last pixel. Each such code in a row counts 256 times as much as the one before.
-  void read_flat(Scanner& bytes, std::string& row) const {
+  // A row of whole pixels, without the old kind of runs that stb lacks. There, mantissas of 1, 1, 1 repeat the last
+  // pixel, and each such code in a row counts 256 times as much as the one before.
+  [[nodiscard]] std::string read_flat(Scanner& bytes, Index width) const {
+    std::string row(static_cast<size_t>(4 * width), '\0');
     for (Index at = 0, unit = 4; at < std::ssize(row);) {
       const std::string_view pixel = bytes.take(4);
       if (!pixel.starts_with("\1\1\1")) {
@@ -69,26 +72,22 @@ class HdrSource final : public PictureSource {
       for (; at < end; ++at) row[at] = row[at - 4];
       unit *= 256;
     }
+    return row;
   }
 
   void decode(Array& stored, const Workspace& host) override {
     Scanner bytes(pixels_, file_);
     const Index width = stored.shape()[1];
-    std::string row(static_cast<size_t>(4 * width), '\0');
-    float* out = stored.data<float>();
+    const std::string header = fmt::format("#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 1 +X {}\n", width);
     for (Index y = 0; y < stored.shape()[0]; ++y) {
       host.workers.check_cancelled();
       const std::string_view next = bytes.rest();
-      if (is_planar_width(width) && next.size() > 2 && next.starts_with("\2\2") && (next[2] & 0x80) == 0) {
-        read_planar(bytes, row);
-      } else {
-        read_flat(bytes, row);
-      }
-      for (Index x = 0; x < width; ++x) {
-        const auto* const pixel = reinterpret_cast<const std::uint8_t*>(&row[4 * x]);
-        const float unit = pixel[3] == 0 ? 0 : std::ldexp(1.0F, pixel[3] - kBias);
-        for (int c = 0; c < 3; ++c) *out++ = unit * static_cast<float>(pixel[c]);
-      }
+      const bool planar =
+          is_planar_width(width) && next.size() > 2 && next.starts_with("\2\2") && (next[2] & 0x80) == 0;
+      if (planar) skip_planar(bytes, width);
+      const std::string flat = planar ? "" : read_flat(bytes, width);
+      decode_with_stb(header, planar ? next : flat, 3,
+                      {stored.data<float>() + 3 * y * width, static_cast<size_t>(3 * width)}, file_);
     }
   }
 

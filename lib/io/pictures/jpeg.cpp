@@ -5,9 +5,12 @@
 
 #include <jerror.h>
 
+#include <algorithm>
 #include <array>
+#include <utility>
 
-#include "lib/core/codec.hpp"
+#include "lib/device/codec.hpp"
+#include "lib/io/pictures/colours.hpp"
 #include "lib/io/pictures/exif.hpp"
 #include "lib/io/pictures/picture_source.hpp"
 
@@ -15,6 +18,20 @@ namespace gpukit::io {
 namespace {
 
 int quality_of(const Writing& writing) { return static_cast<int>(writing.settings.quality.value_or(90)); }
+
+bool fits_jfif(const Resolution& resolution) {
+  return resolution.known() && std::max(resolution.x, resolution.y) <= UINT16_MAX;
+}
+
+// Bytes before a marker that the decoder had no use for. Between segments of the header they do no harm, and behind
+// the pixels some encoders pad with zeros. Anything else there means that the decoder lost its place.
+bool is_harmless_surplus(j_common_ptr common) {
+  const auto* const codec = reinterpret_cast<j_decompress_ptr>(common);
+  if (codec->input_scan_number == 0) return true;
+  const JOCTET* end = codec->src->next_input_byte - 1;  // at the marker's code
+  while (end[-1] == 0xff) --end;
+  return std::all_of(end - common->err->msg_parm.i[0], end, [](JOCTET byte) { return byte == 0; });
+}
 
 // `opening` starts the message, and must outlive the codec.
 template <class Codec>
@@ -33,8 +50,8 @@ struct Session {
     // After most warnings the library makes up pixels, as for a truncated file. The rest leave them intact.
     errors.emit_message = [](j_common_ptr common, int level) {
       const int code = common->err->msg_code;
-      if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR && code != JWRN_NOT_SEQUENTIAL &&
-          code != JWRN_ADOBE_XFORM && code != JWRN_BOGUS_ICC) {
+      if (level < 0 && !(code == JWRN_EXTRANEOUS_DATA && is_harmless_surplus(common)) && code != JWRN_JFIF_MAJOR &&
+          code != JWRN_NOT_SEQUENTIAL && code != JWRN_ADOBE_XFORM && code != JWRN_BOGUS_ICC) {
         common->err->error_exit(common);
       }
     };
@@ -46,24 +63,35 @@ struct Session {
 
 class JpegSource final : public PictureSource {
  public:
-  explicit JpegSource(InputFile file)
-      : PictureSource(std::move(file)), opening_(file_.name() + " is a damaged or unsupported JPEG file") {
+  JpegSource(InputFile file, const Reading& reading)
+      : PictureSource(std::move(file)),
+        opening_(file_.name() + " is a damaged or unsupported JPEG file"),
+        bytes_(file_.contents()) {
     Session<jpeg_decompress_struct> session(opening_);
     jpeg_decompress_struct& header = read_header(session);
-    Exif exif;
+    std::optional<Exif> found;
     for (jpeg_saved_marker_ptr marker = header.marker_list; marker != nullptr; marker = marker->next) {
       const std::string_view block(reinterpret_cast<const char*>(marker->data), marker->data_length);
-      if (!block.starts_with("Exif")) continue;
-      exif = read_exif(block);
-      break;
+      if (block.starts_with("http://ns.adobe.com/x")) reading.leave_out(kCameraData);
+      if (block.starts_with("MPF")) reading.leave_out("its other pictures");
+      if (block.starts_with("Exif") && !found) found = read_exif(block);
     }
-    Spec stored =
-        picture_spec(DType::kUint8, header.image_height, header.image_width, header.num_components == 1 ? 1 : 3);
+    const Exif exif = found.value_or(Exif());
+    if (exif.describes_shot) reading.leave_out(kCameraData);
+    const bool inks = header.out_color_space == JCS_CMYK;
+    if (inks) reading.leave_out("its CMYK inks");
+    Spec stored = picture_spec(DType::kUint8, header.image_height, header.image_width,
+                               header.num_components == 1        ? 1
+                               : inks && reading.settings.stored ? 4
+                                                                 : 3);
+    stored.metadata.bands = std::exchange(stored.metadata.alpha, false);
     JOCTET* profile = nullptr;
     if (unsigned size = 0; jpeg_read_icc_profile(&header, &profile, &size) != 0) {
       const std::unique_ptr<JOCTET, void (*)(void*)> owner(profile, std::free);
       stored.metadata.profile.assign(reinterpret_cast<const char*>(profile), size);
     }
+    if (inks) ink_profile_ = std::exchange(stored.metadata.profile, "");
+    if (reading.settings.stored) stored.metadata.profile.clear();
     const double unit = header.density_unit == 2 ? kCentimetresAnInch : 1;
     stored.metadata.resolution =
         header.density_unit == 0 ? exif.resolution : Resolution{header.X_density * unit, header.Y_density * unit};
@@ -71,21 +99,25 @@ class JpegSource final : public PictureSource {
     file_.admit(static_cast<double>(stored.bytes()),
                 header.arith_code != 0 ? 0 : 1.0 * header.image_height * header.image_width / 512);
     set_picture(stored, "JPEG", exif.orientation);
+    // A file may lack only its end marker. If pixels are missing too, the Huffman decoder says so when it meets that.
+    if (header.arith_code == 0 && bytes_.rfind("\xff\xd9") + 1 <= bytes_.size() - header.src->bytes_in_buffer) {
+      bytes_ = closed_ = std::string(bytes_) + "\xff\xd9";
+      return;
+    }
     const bool usual_colours = header.jpeg_color_space == JCS_YCbCr || header.jpeg_color_space == JCS_GRAYSCALE;
     if (usual_colours && header.arith_code == 0 && jpeg_has_multiple_scans(&header) == 0)
       scan_ = {reinterpret_cast<const char*>(header.src->next_input_byte), header.src->bytes_in_buffer};
   }
 
-  [[nodiscard]] double saved_by_card() const override {
-    constexpr double kSample = 2e-9;
-    return scan_.empty() ? 0 : kSample * static_cast<double>(spec().stored());
+  [[nodiscard]] CodecWork card_decoding() const override {
+    constexpr double kSample = 2e-9;  // seconds
+    return scan_.empty() ? CodecWork() : CodecWork{kSample * static_cast<double>(spec().stored()), Library::kNvjpeg};
   }
 
-  std::optional<Array> load_on_card(const Crowd& crowd, const Workspace& workspace) override {
+  std::optional<Array> load_on_card(const Workspace& workspace) override {
     Codec* const codec = workspace.card->device().codec();
     if (codec == nullptr || !scan_is_whole()) return std::nullopt;
-    return codec->decode_jpeg(file_.contents(), orientation().turned(spec()), orientation().code(), spec(), crowd,
-                              workspace);
+    return codec->decode_jpeg(file_.contents(), orientation().turned(spec()), orientation().code(), spec(), workspace);
   }
 
  private:
@@ -102,16 +134,27 @@ class JpegSource final : public PictureSource {
     const bool inks = codec.out_color_space == JCS_CMYK;
     if (!inks && codec.num_components != 1) codec.out_color_space = JCS_RGB;
     jpeg_start_decompress(&codec);
-    const Index pitch = stored.spec.bytes() / codec.output_height;
-    std::vector<JSAMPLE> cmyk(inks ? size_t{4} * codec.output_width : 0);
+    if (!closed_.empty()) require_all_scans(codec);
+    const bool mixed = inks && stored.shape()[2] == 3;
+    Array cmyk = mixed ? host.allocate(picture_spec(DType::kUint8, stored.shape()[0], stored.shape()[1], 4)) : Array();
+    Array& target = mixed ? cmyk : stored;
+    const Index pitch = target.spec.bytes() / codec.output_height;
     while (codec.output_scanline < codec.output_height) {
       host.workers.check_cancelled();
-      JSAMPLE* const row = stored.data<JSAMPLE>() + codec.output_scanline * pitch;
-      JSAMPROW target = inks ? cmyk.data() : row;
-      jpeg_read_scanlines(&codec, &target, 1);
+      JSAMPROW row = target.data<JSAMPLE>() + codec.output_scanline * pitch;
+      jpeg_read_scanlines(&codec, &row, 1);
       // Adobe's convention, which every writer follows, stores each ink inverted.
-      for (Index i = 0; inks && i < pitch; ++i)
-        row[i] = static_cast<JSAMPLE>((cmyk[i / 3 * 4 + i % 3] * cmyk[i / 3 * 4 + 3] + 127) / 255);
+      for (Index i = 0; inks && i < pitch; ++i) row[i] = static_cast<JSAMPLE>(MAXJSAMPLE - row[i]);
+    }
+    jpeg_finish_decompress(&codec);  // only now does it see what is left over
+    if (mixed) stored.buffer = cmyk_in_srgb(cmyk, ink_profile_, host).buffer;
+  }
+
+  // Of a file that was cut between two scans, each of those left is whole.
+  void require_all_scans(const jpeg_decompress_struct& codec) const {
+    for (int c = 0; c < codec.num_components; ++c) {
+      const bool coarse = codec.progressive_mode != 0 && std::ranges::any_of(codec.coef_bits[c], std::identity());
+      if (coarse || codec.comp_info[c].quant_table == nullptr) file_.reject("is a truncated JPEG file.");
     }
   }
 
@@ -128,9 +171,8 @@ class JpegSource final : public PictureSource {
   }
 
   jpeg_decompress_struct& read_header(Session<jpeg_decompress_struct>& session) {
-    const std::string_view bytes = file_.contents();
     jpeg_create_decompress(&session.codec);
-    jpeg_mem_src(&session.codec, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+    jpeg_mem_src(&session.codec, reinterpret_cast<const unsigned char*>(bytes_.data()), bytes_.size());
     jpeg_save_markers(&session.codec, JPEG_APP0 + 1, 0xffff);
     jpeg_save_markers(&session.codec, JPEG_APP0 + 2, 0xffff);
     jpeg_read_header(&session.codec, TRUE);
@@ -138,6 +180,9 @@ class JpegSource final : public PictureSource {
   }
 
   std::string opening_;
+  std::string_view bytes_;
+  std::string closed_;  // the file with the end marker that it lacks, if it does
+  std::string ink_profile_;
   std::string_view scan_;  // to the end of the file; empty unless it is of the kind that a card decodes
 };
 
@@ -166,8 +211,8 @@ struct Destination : jpeg_destination_mgr {
 
 }  // namespace
 
-std::unique_ptr<Source> open_jpeg(InputFile file, const Reading& /*reading*/) {
-  return std::make_unique<JpegSource>(std::move(file));
+std::unique_ptr<Source> open_jpeg(InputFile file, const Reading& reading) {
+  return std::make_unique<JpegSource>(std::move(file), reading);
 }
 
 // The card's file starts with a JFIF segment, which has a place for the resolution. The profile goes behind it.
@@ -183,7 +228,7 @@ bool write_jpeg_on_card(const Writing& writing) {
     return std::string{static_cast<char>(number >> 8), static_cast<char>(number)};
   };
   const Metadata& metadata = writing.array.spec.metadata;
-  if (metadata.resolution.known())
+  if (fits_jfif(metadata.resolution))
     bytes->replace(kDensity, 5, '\1' + word(metadata.resolution.x) + word(metadata.resolution.y));
   std::string segments;
   const size_t pieces = (metadata.profile.size() + kProfilePiece - 1) / kProfilePiece;
@@ -212,7 +257,7 @@ void write_jpeg(const Writing& writing) {
   codec.in_color_space = channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
   jpeg_set_defaults(&codec);
   jpeg_set_quality(&codec, quality_of(writing), TRUE);
-  if (metadata.resolution.known()) {
+  if (fits_jfif(metadata.resolution)) {
     codec.density_unit = 1;
     codec.X_density = convert<UINT16>(std::max(metadata.resolution.x, 1.0));
     codec.Y_density = convert<UINT16>(std::max(metadata.resolution.y, 1.0));

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "lib/core/permute.hpp"
+#include "lib/arrays/permute.hpp"
 
 namespace gpukit::io {
 

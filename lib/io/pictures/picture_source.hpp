@@ -26,7 +26,12 @@ inline Spec picture_spec(DType dtype, Index height, Index width, Index channels)
   return {dtype,
           channels == 1 ? Shape{height, width} : Shape{height, width, channels},
           std::nullopt,
-          {.picture = true, .alpha = channels == 2 || channels == 4}};
+          {.dims = channels == 1 ? "YX" : "YXC", .alpha = channels == 2 || channels == 4}};
+}
+
+// For a picture whose palette is about to be applied. Its indices may be what the user is after, as in a label image.
+inline void note_palette(const InputFile& file, const Reading& reading) {
+  reading.note(file, "its palette was applied. --stored gives the indices.");
 }
 
 // Sample `index` of a row of `bits`-bit samples, highest bits first.

@@ -1,6 +1,7 @@
 // PNG through libpng. Its error handlers throw, which unwinds through the library as a longjmp would.
 #include <png.h>
 
+#include "lib/io/location.hpp"
 #include "lib/io/pictures/exif.hpp"
 #include "lib/io/pictures/picture_source.hpp"
 #include "lib/io/pictures/png_chunks.hpp"
@@ -8,16 +9,27 @@
 namespace gpukit::io {
 namespace {
 
-// Warnings concern chunks that the pixels do not depend on.
-void ignore_warning(png_structp /*png*/, png_const_charp /*message*/) {}
+[[noreturn]] void reject(png_structp png, png_const_charp message) {
+  static_cast<const InputFile*>(png_get_error_ptr(png))->reject(fmt::format("is a damaged PNG file: {}.", message));
+}
+
+// libpng only warns of a bad checksum behind the last row, and drops a damaged chunk that it can do without. Its other
+// warnings concern what the picture does not depend on.
+void heed_warning(png_structp png, png_const_charp text) {
+  const std::string_view message = text;
+  const bool surplus = message.find("Too much image data") != std::string_view::npos ||
+                       message.find("Extra compressed data") != std::string_view::npos ||
+                       message.find("Too many IDATs") != std::string_view::npos;
+  if (message.starts_with("IDAT") && !surplus) reject(png, text);
+  for (const std::string_view chunk : {"tRNS", "iCCP", "gAMA", "cHRM", "sRGB", "eXIf", "pHYs"}) {
+    if (message.starts_with(chunk) && message.ends_with("CRC error")) reject(png, text);
+  }
+}
 
 class Decoder {
  public:
-  explicit Decoder(InputFile& file) : rest_(file.contents()) {
-    const auto reject = [](png_structp png, png_const_charp message) {
-      static_cast<const InputFile*>(png_get_error_ptr(png))->reject(fmt::format("is a damaged PNG file: {}.", message));
-    };
-    handles_.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &file, reject, ignore_warning);
+  Decoder(InputFile& file, bool as_stored) : rest_(file.contents()) {
+    handles_.png = png_create_read_struct(PNG_LIBPNG_VER_STRING, &file, reject, heed_warning);
     handles_.info = png_create_info_struct(handles_.png);
     if (handles_.info == nullptr) throw std::bad_alloc();
     png_set_read_fn(handles_.png, &rest_, [](png_structp png, png_bytep bytes, size_t count) {
@@ -31,7 +43,8 @@ class Decoder {
     const double packed = static_cast<double>(png_get_rowbytes(handles_.png, handles_.info)) *
                           png_get_image_height(handles_.png, handles_.info);
     file.admit(packed, packed / kBestDeflateRatio);
-    png_set_expand(handles_.png);  // palettes, shallow greys, and transparent colours
+    has_palette_ = png_get_color_type(handles_.png, handles_.info) == PNG_COLOR_TYPE_PALETTE;
+    (as_stored ? png_set_packing : png_set_expand)(handles_.png);  // palettes, shallow greys, and transparent colours
     png_set_swap(handles_.png);
     passes_ = png_set_interlace_handling(handles_.png);
     png_read_update_info(handles_.png, handles_.info);
@@ -47,12 +60,21 @@ class Decoder {
     png_uint_32 size = 0;
     if (int method = 0; png_get_iCCP(png, info, &name, &method, &profile, &size) != 0)
       spec.metadata.profile.assign(reinterpret_cast<const char*>(profile), size);
+    if (PngColours& colours = spec.metadata.png_colours;
+        spec.metadata.profile.empty() && png_get_valid(png, info, PNG_INFO_sRGB) == 0) {
+      png_get_gAMA(png, info, &colours.gamma);
+      std::vector<double> xy(8);
+      if (png_get_cHRM(png, info, xy.data(), &xy[1], &xy[2], &xy[3], &xy[4], &xy[5], &xy[6], &xy[7]) != 0)
+        colours.chromaticities = xy;
+    }
     png_uint_32 x = 0;
     png_uint_32 y = 0;
     if (int unit = 0; png_get_pHYs(png, info, &x, &y, &unit) != 0 && unit == PNG_RESOLUTION_METER)
       spec.metadata.resolution = from_pixels_a_metre(x, y);
     return spec;
   }
+
+  [[nodiscard]] bool has_palette() const { return has_palette_; }
 
   void decode(Array& picture, const Workers& workers) const {
     const Index pitch = picture.spec.bytes() / picture.shape()[0];
@@ -75,22 +97,38 @@ class Decoder {
   std::string_view rest_;
   Handles handles_;
   int passes_ = 1;
+  bool has_palette_ = false;
 };
 
 class PngSource final : public PictureSource {
  public:
-  PngSource(InputFile file, const Reading& reading) : PictureSource(std::move(file)) {
+  PngSource(InputFile file, const Reading& reading)
+      : PictureSource(std::move(file)), as_stored_(reading.settings.stored) {
     // EXIF may stand behind the pixels, where libpng would find it only after decoding them.
     Exif exif;
     for_each_chunk(file_, [&](std::string_view type, std::string_view data) {
       if (type == "eXIf") exif = read_exif(data);
       if (type == "acTL") reading.note(file_, "read the first frame of an animation.");
+      if (type == "acTL") reading.leave_out("its other frames");
+      const bool routine =
+          data.starts_with("Software") || data.starts_with("date:") || data.starts_with(kLocationKeyword);
+      if ((type == "tEXt" || type == "zTXt" || type == "iTXt") && !routine) reading.leave_out("its text");
     });
-    set_picture(Decoder(file_).stored_spec(), "PNG", exif.orientation);
+    if (exif.describes_shot) reading.leave_out(kCameraData);
+    const Decoder decoder(file_, as_stored_);
+    if (decoder.has_palette() && !as_stored_) note_palette(file_, reading);
+    if (decoder.has_palette() && as_stored_) reading.leave_out("its palette");
+    Spec stored = decoder.stored_spec();
+    if (as_stored_) stored.metadata.take_colours({});
+    set_picture(stored, "PNG", exif.orientation);
   }
 
  private:
-  void decode(Array& stored, const Workspace& host) override { Decoder(file_).decode(stored, host.workers); }
+  void decode(Array& stored, const Workspace& host) override {
+    Decoder(file_, as_stored_).decode(stored, host.workers);
+  }
+
+  bool as_stored_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@
 
 #include "kernels/codec/paeth.hpp"
 #include "lib/core/error.hpp"
-#include "lib/core/vectorised.hpp"
+#include "lib/system/vectorised.hpp"
 
 namespace gpukit::io {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <png.h>
 
-#include "lib/core/codec.hpp"
+#include "lib/device/codec.hpp"
 #include "lib/io/location.hpp"
 #include "lib/io/pictures/exif.hpp"
 #include "lib/io/pictures/picture_source.hpp"
@@ -43,6 +43,10 @@ class PngWriter {
                    static_cast<png_uint_32>(metadata.profile.size()));
       if (png_get_valid(png, handles_.info, PNG_INFO_iCCP) == 0)
         log.note(file.name() + ": the input's ICC profile is faulty, and was left out.");
+    }
+    if (const auto& [gamma, xy] = metadata.png_colours; metadata.profile.empty()) {
+      if (gamma > 0) png_set_gAMA(png, handles_.info, gamma);
+      if (!xy.empty()) png_set_cHRM(png, handles_.info, xy[0], xy[1], xy[2], xy[3], xy[4], xy[5], xy[6], xy[7]);
     }
     if (metadata.resolution.known()) {
       png_set_pHYs(png, handles_.info, pixels_a_metre(metadata.resolution.x), pixels_a_metre(metadata.resolution.y),

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lib/core/endpoints.hpp"
 #include "lib/io/files/output_file.hpp"
+#include "lib/model/endpoints.hpp"
 
 namespace gpukit::io {
 

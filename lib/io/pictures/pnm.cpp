@@ -44,6 +44,7 @@ class Tokens {
 class PnmSource final : public PictureSource {
  public:
   PnmSource(InputFile file, const Reading& reading) : PictureSource(std::move(file)), kind_(file_.contents()[1]) {
+    as_stored_ = reading.settings.stored;
     Tokens header(file_.contents().substr(2), file_);
     const bool floats = kind_ == 'f' || kind_ == 'F';
     if (kind_ == '7') {
@@ -101,7 +102,8 @@ class PnmSource final : public PictureSource {
     const Index count = height_ * width_ * channels_;
     const bool ink = kind_ == '1' || kind_ == '4';  // 1 is black
     std::vector<T> levels;
-    for (Index level = 0; level <= most_; ++level) levels.push_back(to_full_range<T>(ink ? 1 - level : level, most_));
+    for (Index level = 0; level <= most_; ++level)
+      levels.push_back(as_stored_ ? static_cast<T>(level) : to_full_range<T>(ink ? 1 - level : level, most_));
     if (kind_ <= '3') {
       Tokens text(samples_, file_);
       for (Index i = 0; i < count; ++i) out[i] = levels[text.number(0, most_, ink ? 1 : 64)];
@@ -124,10 +126,11 @@ class PnmSource final : public PictureSource {
   Index channels_ = 1;
   Index most_ = 1;
   bool big_endian_ = true;
+  bool as_stored_ = false;
   std::string_view samples_;
 };
 
-Index white_of(const Array& picture) { return picture.dtype() == DType::kUint8 ? UINT8_MAX : UINT16_MAX; }
+Index pnm_white(const Array& picture) { return picture.dtype() == DType::kUint8 ? UINT8_MAX : UINT16_MAX; }
 
 void write_levels(const Writing& writing, const std::string& head) {
   write_rows(writing, head, false, [&](std::string& bytes, Index y) {
@@ -146,13 +149,13 @@ std::unique_ptr<Source> open_pnm(InputFile file, const Reading& reading) {
 void write_pnm(const Writing& writing) {
   const Shape& shape = writing.array.shape();
   write_levels(writing,
-               fmt::format("P{}\n{} {}\n{}\n", shape[2] == 1 ? 5 : 6, shape[1], shape[0], white_of(writing.array)));
+               fmt::format("P{}\n{} {}\n{}\n", shape[2] == 1 ? 5 : 6, shape[1], shape[0], pnm_white(writing.array)));
 }
 
 void write_pam(const Writing& writing) {
   const Shape& shape = writing.array.shape();
   write_levels(writing, fmt::format("P7\nWIDTH {}\nHEIGHT {}\nDEPTH {}\nMAXVAL {}\nTUPLTYPE {}{}\nENDHDR\n", shape[1],
-                                    shape[0], shape[2], white_of(writing.array), shape[2] < 3 ? "GRAYSCALE" : "RGB",
+                                    shape[0], shape[2], pnm_white(writing.array), shape[2] < 3 ? "GRAYSCALE" : "RGB",
                                     shape[2] % 2 == 0 ? "_ALPHA" : ""));
 }
 

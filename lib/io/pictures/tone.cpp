@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
-#include "lib/core/codec.hpp"
-#include "lib/core/conversion.hpp"
-#include "lib/core/statistics.hpp"
+#include "lib/arrays/conversion.hpp"
+#include "lib/arrays/statistics.hpp"
+#include "lib/device/codec.hpp"
 
 namespace gpukit::io {
 namespace {
@@ -50,8 +50,8 @@ std::optional<Mapping> fixed_mapping(const Spec& spec, const Tone& tone) {
   if (spec.dtype == DType::kBool) return Mapping{0, 1, DType::kUint8};
   if (meaning.amplitude > 0) return Mapping{-meaning.amplitude, meaning.amplitude, depth};
   if (!meaning.depth) return std::nullopt;
-  const double black = meaning.centred ? -(white_of(depth) + 1) / 2 : 0;
-  return Mapping{black, black + white_of(depth), depth};
+  const double black = meaning.centred ? -(meaning.white() + 1) / 2 : 0;
+  return Mapping{black, black + meaning.white(), depth};
 }
 
 // The ends are halved, so that the width of the widest range is still finite. A constant array comes out black.
@@ -105,7 +105,7 @@ Index map_levels(const Array& array, const Mapping& mapping, Array& levels, cons
   return clipped;
 }
 
-Array channels_of(const Array& array, Index first, Index count, const Workspace& host) {
+Array channel_count(const Array& array, Index first, Index count, const Workspace& host) {
   Spec spec = array.spec;
   spec.shape[2] = count;
   Array part = host.allocate(spec);
@@ -185,7 +185,7 @@ Toned to_picture(Array array, const Tone& tone, DType deepest, const Workspace& 
   const bool own_scale = meaning.on_own_scale() && !tone.range;
   const bool alpha_apart = meaning.alpha && !own_scale;
   const Index channels = array.shape()[2];
-  const Mapping mapping = alpha_apart ? choose_mapping(channels_of(array, 0, channels - 1, host), tone, host)
+  const Mapping mapping = alpha_apart ? choose_mapping(channel_count(array, 0, channels - 1, host), tone, host)
                                       : choose_mapping(array, tone, host);
   const DType depth = tone.colormap || deepest == DType::kUint8 ? DType::kUint8 : mapping.depth;
   if (own_scale && !tone.colormap && array.dtype() == depth && meaning.depth == depth) return {std::move(array)};
@@ -194,14 +194,14 @@ Toned to_picture(Array array, const Tone& tone, DType deepest, const Workspace& 
   result.clipped = map_levels(array, mapping, result.picture, host.workers);
   if (alpha_apart) {
     Array opacity = host.allocate({depth, {shape[0], shape[1]}});
-    map_levels(channels_of(array, channels - 1, 1, host), {0, meaning.white(), depth}, opacity, host.workers);
+    map_levels(channel_count(array, channels - 1, 1, host), {0, meaning.white(), depth}, opacity, host.workers);
     const Index size = size_of(depth);
     for (Index i = 0; i < opacity.spec.stored(); ++i)
       std::copy_n(opacity.data() + i * size, size, result.picture.data() + ((i + 1) * channels - 1) * size);
   }
   if (tone.colormap) result.picture = coloured(result.picture, *tone.colormap, host);
   result.picture.spec.metadata = meaning;
-  result.picture.spec.metadata.depth = depth;
+  result.picture.spec.metadata.take_levels({.depth = depth});
   return result;
 }
 

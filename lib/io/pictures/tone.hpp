@@ -1,8 +1,8 @@
 // From any real array to the integer levels of a picture format. docs/formats.md gives the rules.
 #pragma once
 
-#include "lib/core/options.hpp"
-#include "lib/core/workspace.hpp"
+#include "lib/device/workspace.hpp"
+#include "lib/model/options.hpp"
 
 namespace gpukit::io {
 

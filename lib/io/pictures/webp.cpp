@@ -33,10 +33,15 @@ class WebpSource final : public PictureSource {
       return WEBP_DEMUX(WebPDemuxGetChunk)(parts.get(), type, 1, &found) != 0 ? text_of(found.chunk) : "";
     };
     animated_ = (feature(WEBP_FF_FORMAT_FLAGS) & ANIMATION_FLAG) != 0;
+    // The container may not know of the alpha that a lossless picture has.
+    WebPBitstreamFeatures own{};
+    if (!animated_) WEBP(WebPGetFeaturesInternal)(data_.bytes, data_.size, &own, WEBP_DECODER_ABI_VERSION);
     Spec stored = picture_spec(DType::kUint8, feature(WEBP_FF_CANVAS_HEIGHT), feature(WEBP_FF_CANVAS_WIDTH),
-                               (feature(WEBP_FF_FORMAT_FLAGS) & ALPHA_FLAG) != 0 ? 4 : 3);
+                               (feature(WEBP_FF_FORMAT_FLAGS) & ALPHA_FLAG) != 0 || own.has_alpha != 0 ? 4 : 3);
     const Exif exif = read_exif(chunk("EXIF"));
-    stored.metadata.profile = chunk("ICCP");
+    if (exif.describes_shot || !chunk("XMP ").empty()) reading.leave_out(kCameraData);
+    if (feature(WEBP_FF_FRAME_COUNT) > 1) reading.leave_out("its other frames");
+    stored.metadata.profile = reading.settings.stored ? "" : chunk("ICCP");
     stored.metadata.resolution = exif.resolution;
     stored.metadata.origin.pages = feature(WEBP_FF_FRAME_COUNT);
     if (stored.metadata.origin.pages > 1)

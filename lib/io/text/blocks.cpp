@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "lib/core/error.hpp"
+#include "lib/core/text.hpp"
 #include "lib/io/text/lines.hpp"
 
 namespace gpukit::io {
@@ -61,6 +62,28 @@ void TextBlocks::parse(const Workers& workers, const std::function<void(Index, s
     }
   });
   if (!message.empty()) fail(ErrorKind::kFile, "{}, line {}{}", file_.name(), line_number(file_, flaw_offset), message);
+}
+
+void require_whole_last_number(const InputFile& file) {
+  constexpr size_t kFewestBefore = 8;
+  const Index count = std::min(file.size(), kGrain);
+  const std::string tail = file.text(file.size() - count, count);
+  if (tail.back() <= ' ' || tail.back() == '"') return;
+  std::vector<size_t> fractions;  // for each line, the length of its last number from the point on
+  Lines lines(tail);
+  for (std::string_view line; lines.next(line);) {
+    const std::string_view last = line.substr(line.find_last_of(" \t,;|") + 1);
+    const size_t length = last.size() - std::min(last.find('.'), last.size());
+    if (!lines.rest().empty() && (!to_real(last) || (!fractions.empty() && length != fractions.back())))
+      fractions.clear();
+    fractions.push_back(length);
+  }
+  // A few lines may be headings, or cut by the start of the tail.
+  if (fractions.size() > kFewestBefore && std::ssize(fractions) > lines.number() / 2 &&
+      fractions.back() < fractions[1] && fractions[1] > 2)
+    file.reject(
+        "seems to be cut short: its last number is shorter than the others, and has no line end. If it is whole, add "
+        "one.");
 }
 
 std::string first_lines(const InputFile& file, Index bytes) {

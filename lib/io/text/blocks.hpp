@@ -28,6 +28,9 @@ class TextBlocks {
   Index block_bytes_;
 };
 
+// Refuses a file that ends, with no line end, in a number with fewer digits than all those before it have.
+void require_whole_last_number(const InputFile& file);
+
 // The lines that start within the first `bytes` of a file.
 std::string first_lines(const InputFile& file, Index bytes);
 

@@ -11,22 +11,6 @@ namespace {
 constexpr std::string_view kDigits = "0123456789";
 
 bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-bool allows_spaces(char separator) { return separator != ',' && separator != ' '; }
-
-// #N/A and #DIV/0! are cells, not comments.
-bool is_spreadsheet_error(std::string_view text) {
-  const std::string_view word = text.substr(0, std::min<size_t>(text.find_first_of(",;\t |"), 16));
-  return word.starts_with("#N/A") || word == "#NV" || word.ends_with('!') || word.ends_with('?');
-}
-
-// Of the # at `at`, in the cell that starts at `begin`. #ff0000 and "sample #1" are cells.
-bool starts_comment(std::string_view line, size_t begin, size_t at, char separator) {
-  if (is_spreadsheet_error(line.substr(at))) return false;
-  const std::string_view before = trim(line.substr(begin, at - begin));
-  if (!before.empty()) return !is_letter(before[0]);
-  return separator == ' ' || at + 1 == line.size() || is_blank(line[at + 1]);
-}
-
 void replace_all(std::string& text, std::string_view from, char to) {
   for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + 1))
     text.replace(at, from.size(), 1, to);
@@ -65,38 +49,41 @@ std::optional<Complex<double>> read_complex(std::string_view cell) {
 
 bool is_comment(std::string_view line) {
   line = trim(line);
-  return line.starts_with('%') || line.starts_with("//") || (line.starts_with('#') && !is_spreadsheet_error(line));
+  const std::string_view word = line.substr(0, std::min<size_t>(line.find_first_of(",;\t |"), 16));
+  const bool error_value = word.starts_with("#N/A") || word == "#NV" || word.ends_with('!') || word.ends_with('?');
+  return line.starts_with('%') || line.starts_with("//") || (line.starts_with('#') && !error_value);
 }
 
-void split_cells(std::string_view line, char separator, Cells& cells) {
+bool split_cells(std::string_view line, char separator, Cells& cells) {
   cells.clear();
-  if (is_comment(line)) return;
-  const auto is_separator = [separator](char c) { return c == separator || (separator == ' ' && c == '\t'); };
-  const auto add = [&](size_t begin, size_t end) {
-    std::string_view cell = trim(line.substr(begin, end - begin));
-    if (separator == ' ' && cell.empty()) return;
+  const std::string_view stops = separator == ' ' ? " \t" : std::string_view(&separator, 1);
+  for (size_t at = 0; at <= line.size(); ++at) {
+    while (at < line.size() && (line[at] == ' ' || (line[at] == '\t' && separator != '\t'))) ++at;
+    if (at == line.size() && separator == ' ') break;
+    const size_t begin = at;
+    // Only at its start does a quote open a cell. Within one, as in 5" disk, it is a character like any other.
+    while (at < line.size() && line[at] == '"') at = std::min(line.find('"', at + 1), line.size() - 1) + 1;
+    at = std::min(line.find_first_of(stops, at), line.size());
+    std::string_view cell = trim(line.substr(begin, at - begin));
+    // A comment starts with "# " after the last cell, or with " #" after a number that ends its line.
+    if (!cells.empty() && (cell.starts_with("# ") || (separator == ' ' && cell == "#"))) return true;
+    if (const size_t mark = cell.find(" #"); mark != std::string_view::npos &&
+                                             is_number(cell.substr(0, mark), separator) &&
+                                             (at == line.size() || cell.substr(mark).starts_with(" # "))) {
+      cells.push_back(trim(cell.substr(0, mark)));
+      return true;
+    }
     if (cell.size() > 1 && cell.front() == '"' && cell.back() == '"') cell = trim(cell.substr(1, cell.size() - 2));
     cells.push_back(cell);
-  };
-  size_t begin = 0;
-  size_t at = 0;
-  for (bool quoted = false; at < line.size(); ++at) {
-    // A quote within a bare cell, as in 5" disk, is a character like any other.
-    if (line[at] == '"' && (at == begin || trim(line.substr(begin, at - begin + 1))[0] == '"')) quoted = !quoted;
-    if (quoted) continue;
-    if (line[at] == '#' && starts_comment(line, begin, at, separator)) break;
-    if (!is_separator(line[at])) continue;
-    add(begin, at);
-    begin = at + 1;
   }
-  add(begin, at);
-  while (!cells.empty() && cells.back().empty()) cells.pop_back();
+  return false;
 }
 
 std::optional<CellValue> read_cell(std::string_view cell, const NumberStyle& style) {
   constexpr size_t kLongest = 2048;  // the exact digits of any complex double fit
   if (cell.size() > kLongest) return std::nullopt;
   if (const auto real = style.mark == '.' ? to_real(cell) : std::nullopt) return CellValue{{*real, 0}};
+  if (cell.find_first_of(":/bcghklmopqrsuvwxzBCGHKLMOPQRSUVWXZ") != std::string_view::npos) return std::nullopt;
   std::string plain(cell);
   replace_all(plain, "\u2212", '-');
   for (const std::string_view fixed : {"\u00a0", "\u202f", "\u2009", "\u2019"}) replace_all(plain, fixed, '\'');
@@ -107,30 +94,47 @@ std::optional<CellValue> read_cell(std::string_view cell, const NumberStyle& sty
       plain.ends_with(','))
     return std::nullopt;
   std::ranges::replace(plain, ',', '.');
+  if (const size_t sign = plain.find_last_of("+-"); sign != std::string::npos && sign + 4 == plain.size() &&
+                                                    plain.find('.') < 3 && plain.find('.') < sign &&
+                                                    !is_letter(plain[sign - 1]) && !is_letter(plain.back()))
+    plain.insert(sign, 1, 'e');  // Fortran drops it from an exponent of three digits
   if (const auto real = to_real(plain)) return CellValue{{*real, 0}};
   const auto complex = read_complex(plain);
   return complex ? std::optional(CellValue{*complex, true}) : std::nullopt;
 }
 
 bool is_number(std::string_view cell, char separator) {
-  return read_cell(cell, {'.', true, allows_spaces(separator)}) ||
-         read_cell(cell, {',', true, allows_spaces(separator)});
+  const bool spaced = separator != ',' && separator != ' ';
+  return read_cell(cell, {'.', true, spaced}) || read_cell(cell, {',', true, spaced});
+}
+
+bool has_sure_point(std::string_view cell) {
+  return cell.find('.') != std::string_view::npos && !read_cell(cell, {',', true});
+}
+
+bool is_missing(std::string_view cell) {
+  const std::string word = lower_case(cell.substr(0, 5));
+  return word.empty() || word == "na" || word == "n/a" || word == "#n/a" || word == "null";
 }
 
 bool is_label(std::string_view cell) {
-  if (marks_missing_value(cell)) return false;
   // A currency sign or a short unit beside one number weighs less than this.
   constexpr int kWord = 6;
+  if (cell.find_first_not_of("0123456789.,+-eE \t") == std::string_view::npos &&
+      cell.find_first_of(" \t") != std::string_view::npos)
+    return false;  // several numbers
+  if (cell.find(".#") == 1 || cell.starts_with("-1.#") || (cell.starts_with('#') && !is_comment(cell)))
+    return false;  // 1.#INF, #DIV/0!
   int weight = 0;
   int numbers = 0;
-  for (size_t i = 0; i < cell.size(); ++i) {
+  for (size_t i = 0; i < cell.size() && weight < kWord; ++i) {
     const auto numeric = [&](size_t at) {
-      return kDigits.find(cell[at]) != std::string_view::npos || cell[at] == '.' || cell[at] == ',';
+      return (cell[at] >= '0' && cell[at] <= '9') || cell[at] == '.' || cell[at] == ',';
     };
     numbers += numeric(i) && (i == 0 || !numeric(i - 1)) ? 1 : 0;
     weight += is_letter(cell[i]) || cell[i] == '#' ? (numbers == 0 ? kWord : 2) : (cell[i] & 0x80) != 0 ? 1 : 0;
   }
-  return weight >= kWord || numbers > 1 || (numbers == 0 && weight > 0) || std::ranges::count(cell, '.') == 2;
+  return weight >= kWord || numbers > 1 || (numbers == 0 && weight > 0) || std::ranges::count(cell, '.') > 1;
 }
 
 std::optional<std::string> without_quoted_line_ends(std::string_view text) {
@@ -151,33 +155,21 @@ std::optional<std::string> without_quoted_line_ends(std::string_view text) {
   return joined;
 }
 
-bool marks_missing_value(std::string_view cell) {
-  const std::string word = lower_case(cell);
-  return word == "na" || word == "n/a" || word == "null" || word == "none" ||
-         (cell.starts_with('#') && is_spreadsheet_error(cell));
-}
-
-void StyleEvidence::add(std::string_view cell) {
-  if (cell.find(',') == std::string_view::npos && std::ranges::count(cell, '.') < 2) return;
-  const bool spaced = allows_spaces(separator_);
+void NumberStyle::learn_from(std::string_view cell, char separator) {
+  if (grouped || (cell.find(',') == std::string_view::npos && std::ranges::count(cell, '.') < 2)) return;
   const bool as_point = read_cell(cell, {'.', true, spaced}).has_value();
   const bool as_comma = read_cell(cell, {',', true, spaced}).has_value();
-  if (as_point && as_comma) {
-    decimal_comma_ |= separator_ == ';';  // the reason for semicolons
-  } else if (read_cell(cell, {',', false, spaced})) {
-    decimal_comma_ = true;
-  } else if ((as_point || as_comma) && !grouped_mark_ && !read_cell(cell, {'.', false, spaced})) {
-    grouped_mark_ = as_point ? '.' : ',';
+  if (as_point && as_comma ? separator == ';' : read_cell(cell, {',', false, spaced}).has_value()) {
+    mark = ',';  // which is also the reason for semicolons
+  } else if (as_point != as_comma && !read_cell(cell, {'.', false, spaced})) {
+    *this = {as_point ? '.' : ',', true, spaced};
   }
 }
 
-void StyleEvidence::add(const StyleEvidence& later) {
-  decimal_comma_ |= later.decimal_comma_;
-  if (!grouped_mark_) grouped_mark_ = later.grouped_mark_;
-}
-
-NumberStyle StyleEvidence::style() const {
-  return {grouped_mark_.value_or(decimal_comma_ ? ',' : '.'), grouped_mark_.has_value(), allows_spaces(separator_)};
+std::string text_of(std::string_view cell) {
+  std::string text;
+  for (size_t at = 0; at < cell.size(); at += cell.substr(at).starts_with(R"("")") ? 2 : 1) text += cell[at];
+  return text;
 }
 
 }  // namespace gpukit::io

@@ -12,14 +12,11 @@ namespace gpukit::io {
 
 using Cells = std::vector<std::string_view>;
 
+// Whether it starts with #, % or //, and not with a spreadsheet's error value such as #N/A.
 bool is_comment(std::string_view line);
 
-// A separator of ' ' stands for any run of spaces and tabs. Quotes are taken off. Comments and empty cells at the end
-// are left out.
-void split_cells(std::string_view line, char separator, Cells& cells);
-
-// The separator under which the last lines hold the most numbers.
-char guess_separator(std::string_view text);
+// A separator of ' ' stands for any run of spaces and tabs. Quotes are taken off. Returns whether a comment followed.
+bool split_cells(std::string_view line, char separator, Cells& cells);
 
 // The text with each quoted cell on one line; empty if it is so already.
 std::optional<std::string> without_quoted_line_ends(std::string_view text);
@@ -31,6 +28,9 @@ struct NumberStyle {
   bool spaced = false;   // so may a plain space; an apostrophe or a fixed space always may
 
   bool operator==(const NumberStyle&) const = default;
+
+  // Takes in what a cell shows of the style. 1,234 and 1.234 show nothing, since either reads both ways.
+  void learn_from(std::string_view cell, char separator);
 };
 
 struct CellValue {
@@ -38,30 +38,17 @@ struct CellValue {
   bool complex = false;
 };
 
-// Also reads NumPy's (1+2j) and MATLAB's 1+2i.
+// Also reads NumPy's (1+2j), MATLAB's 1+2i and Fortran's 1.5-100.
 std::optional<CellValue> read_cell(std::string_view cell, const NumberStyle& style);
 
-// In any style.
-bool is_number(std::string_view cell, char separator);
+bool is_number(std::string_view cell, char separator);  // in any style
+bool has_sure_point(std::string_view cell);             // as 1.5 has, and 1.234 has not
+bool is_missing(std::string_view cell);
 
 // A name, a date or a time of day, as opposed to a number with a mistake or a unit in it.
 bool is_label(std::string_view cell);
 
-bool marks_missing_value(std::string_view cell);
-
-// What a table's cells tell of its style. 1,234 and 1.234 tell nothing, since either reads both ways.
-class StyleEvidence {
- public:
-  explicit StyleEvidence(char separator) : separator_(separator) {}
-
-  void add(std::string_view cell);
-  void add(const StyleEvidence& later);
-  [[nodiscard]] NumberStyle style() const;
-
- private:
-  char separator_;
-  std::optional<char> grouped_mark_;  // of the first number that is surely grouped
-  bool decimal_comma_ = false;
-};
+// A cell as text, with its doubled quotes made single.
+std::string text_of(std::string_view cell);
 
 }  // namespace gpukit::io

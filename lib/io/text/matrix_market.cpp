@@ -2,9 +2,11 @@
 #include <fast_float/fast_float.h>
 
 #include <algorithm>
+#include <charconv>
+#include <limits>
 #include <utility>
 
-#include "lib/core/conversion.hpp"
+#include "lib/arrays/conversion.hpp"
 #include "lib/io/arrays/binary.hpp"
 #include "lib/io/arrays/sparse_builder.hpp"
 #include "lib/io/files/scanner.hpp"
@@ -14,11 +16,20 @@
 namespace gpukit::io {
 namespace {
 
-constexpr Index kBlockBytes = Index{1} << 20;
+constexpr Index kEntryBlockBytes = Index{1} << 20;
 
 enum class Symmetry : std::uint8_t { kGeneral, kSymmetric, kSkew, kHermitian };
 
 bool is_content(std::string_view line) { return !trim(line).empty() && trim(line)[0] != '%'; }
+
+template <class T>
+bool differ(T a, T b) {
+  if constexpr (kIsComplex<T>) {
+    return a.re != b.re || a.im != b.im;
+  } else {
+    return a != b;
+  }
+}
 
 // The words of a block's lines. Each kind of word has a quick path for its plain form.
 class Words {
@@ -66,7 +77,7 @@ class Words {
       }
       const std::string_view word = take();
       if constexpr (std::is_integral_v<T>) {
-        if (const auto whole = to_whole(word); whole && *whole != INT64_MIN) return *whole;
+        if (const auto whole = to_whole<T>(word)) return *whole;
       } else if (const auto real = to_real(word)) {
         return *real;
       }
@@ -76,11 +87,16 @@ class Words {
   }
 
  private:
-  // Some programs print every number as a real.
-  static std::optional<Index> to_whole(std::string_view word) {
-    if (const auto whole = to_index(word)) return whole;
-    const double real = to_real(word).value_or(0.5);
-    return std::abs(real) < 0x1p53 && real == std::rint(real) ? std::optional(static_cast<Index>(real)) : std::nullopt;
+  // Some programs print every number as a real. A long double holds any 64-bit integer.
+  template <class T = Index>
+  static std::optional<T> to_whole(std::string_view word) {
+    if (const auto whole = to_index(word); whole && std::in_range<T>(*whole)) return static_cast<T>(*whole);
+    long double real = to_real(word).value_or(0.5);
+    if (std::abs(real) >= 0x1p53L &&
+        std::from_chars(word.begin() + (word[0] == '+' ? 1 : 0), word.end(), real).ptr != word.end())
+      return std::nullopt;
+    const bool fits = real >= std::numeric_limits<T>::min() && real <= std::numeric_limits<T>::max();
+    return fits && real == std::rint(real) ? std::optional(static_cast<T>(real)) : std::nullopt;
   }
 
   // Up to 16 digits. The first eight are found and summed within one word, since a loop's end would be mispredicted.
@@ -120,12 +136,14 @@ class Words {
 
 class MatrixMarketSource final : public FileSource {
  public:
-  explicit MatrixMarketSource(InputFile file) : FileSource(std::move(file)) {
+  MatrixMarketSource(InputFile file, const Reading& reading) : FileSource(std::move(file)) {
     for (Index bytes = InputFile::kHead; !read_header(first_lines(file_, bytes)); bytes *= 4) {
       if (bytes >= file_.size()) file_.reject("is truncated: it ends before its sizes.");
     }
     if (entries_ > file_.size() / 2)
       file_.reject(fmt::format("is truncated: it promises {} entries in {} bytes.", entries_, file_.size()));
+    require_whole_last_number(file_);
+    if (has_comments_) reading.leave_out("its comments");
     Spec spec{dtype_, vector_ ? Shape{rows_} : Shape{rows_, columns_}};
     if (coordinate_ && !vector_) spec = sparse_spec();
     file_.admit(static_cast<double>(spec.bytes() + (coordinate_ && vector_ ? sparse_spec().bytes() : 0)));
@@ -133,9 +151,10 @@ class MatrixMarketSource final : public FileSource {
   }
 
   Array load(const Workspace& host) override {
-    Array array = dtype_ == DType::kInt64 ? load_as<std::int64_t>(host)
-                  : is_complex(dtype_)    ? load_as<Complex<double>>(host)
-                                          : load_as<double>(host);
+    Array array = dtype_ == DType::kInt64    ? load_as<std::int64_t>(host)
+                  : dtype_ == DType::kUint64 ? load_as<std::uint64_t>(host)
+                  : is_complex(dtype_)       ? load_as<Complex<double>>(host)
+                                             : load_as<double>(host);
     array.spec.shape = spec().shape;
     array.spec.metadata = spec().metadata;
     return array;
@@ -154,8 +173,7 @@ class MatrixMarketSource final : public FileSource {
       while (lines.next(line) && trim(line).empty()) {
       }
       read_banner(lower_case(line));
-      while (lines.next(line) && !is_content(line)) {
-      }
+      while (lines.next(line) && !is_content(line)) has_comments_ |= trim(line).size() > 1;
       if (!is_content(line)) return false;
       read_sizes(line);
     } catch (const Error& error) {
@@ -182,7 +200,7 @@ class MatrixMarketSource final : public FileSource {
                                                        {"double", DType::kFloat64},
                                                        {"complex", DType::kComplex128},
                                                        {"integer", DType::kInt64},
-                                                       {"unsigned-integer", DType::kInt64}},
+                                                       {"unsigned-integer", DType::kUint64}},
                                                       word);
     if (!unsaid) word = take_word(words);
     symmetry_ = word.empty() ? Symmetry::kGeneral : parse_choice(symmetries, word);
@@ -210,6 +228,10 @@ class MatrixMarketSource final : public FileSource {
 
   template <class T>
   [[nodiscard]] T mirrored(T value) const {
+    if constexpr (std::is_integral_v<T>) {
+      if (symmetry_ == Symmetry::kSkew && (std::is_signed_v<T> ? value == std::numeric_limits<T>::min() : value != 0))
+        file_.reject("is skew-symmetric, but has an integer whose negative its type cannot hold.");
+    }
     return symmetry_ == Symmetry::kSkew ? T{} - value : symmetry_ == Symmetry::kHermitian ? conjugate(value) : value;
   }
 
@@ -227,20 +249,49 @@ class MatrixMarketSource final : public FileSource {
 
   template <class T>
   Array load_coordinates(const Workspace& host) const {
-    const TextBlocks blocks(file_, body_, kBlockBytes);
+    bool both_triangles = false;
+    Array matrix = read_entries<T>(true, both_triangles, host);
+    if (!both_triangles) return matrix;
+    // Mirroring is right if no pair is stored twice. If all are, the file has the whole matrix already.
+    Array stored = read_entries<T>(false, both_triangles, host);
+    const Index* const offsets = stored.csr->offsets();
+    const std::int32_t* const columns = stored.csr->columns();
+    Index pairs = 0;
+    Index unmatched = 0;
+    for (Index row = 0; row < rows_; ++row) {
+      for (Index k = offsets[row]; k < offsets[row + 1]; ++k) {
+        const auto twin = std::equal_range(columns + offsets[columns[k]], columns + offsets[columns[k] + 1], row);
+        if (columns[k] == row) continue;
+        pairs += twin.second - twin.first;
+        unmatched +=
+            twin.first == twin.second || differ(stored.data<T>()[twin.first - columns], mirrored(stored.data<T>()[k]))
+                ? 1
+                : 0;
+      }
+    }
+    if (pairs > 0 && unmatched > 0)
+      file_.reject(
+          "declares a symmetry, but has entries in both triangles that do not mirror each other. If it holds the whole "
+          "matrix, its banner must say general.");
+    return pairs > 0 ? std::move(stored) : std::move(matrix);
+  }
+
+  template <class T>
+  Array read_entries(bool mirrors, bool& both_triangles, const Workspace& host) const {
+    const TextBlocks blocks(file_, body_, kEntryBlockBytes);
     SparseBuilder<T> builder(sparse_spec(), blocks.count(), file_, host);
     std::atomic<Index> found = 0;
     std::atomic<int> triangles = 0;  // a bit for each
     blocks.parse(host.workers, [&](Index block, std::string_view text) {
       std::vector<Entry<T>> entries;
-      entries.reserve(std::min<size_t>(text.size(), kBlockBytes) / 12);
+      entries.reserve(std::min<size_t>(text.size(), kEntryBlockBytes) / 12);
       Index lines = 0;
       int sides = 0;
       for (Words words(text); words.next_line(); words.finish_line(), ++lines) {
         const Entry<T> entry{words.position(rows_), vector_ ? 0 : words.position(columns_),
                              pattern_ ? make_number<T>(1) : words.value<T>()};
         entries.push_back(entry);
-        if (symmetry_ == Symmetry::kGeneral || entry.row == entry.column) continue;
+        if (symmetry_ == Symmetry::kGeneral || !mirrors || entry.row == entry.column) continue;
         sides |= entry.row < entry.column ? 1 : 2;
         entries.push_back({entry.column, entry.row, mirrored(entry.value)});
       }
@@ -248,18 +299,14 @@ class MatrixMarketSource final : public FileSource {
       if (found.fetch_add(lines) + lines <= entries_) builder.add(block, entries);
     });
     require_entries(found);
-    if (triangles == 3) {
-      host.log->note(file_.name() +
-                     " declares a symmetry but has entries in both triangles. Each is mirrored, so a pair that is "
-                     "stored twice counts double.");
-    }
+    both_triangles = triangles == 3;
     return builder.finish();
   }
 
   // Column by column, from the diagonal down if symmetric. A line may hold several real values.
   template <class T>
   Array load_array(const Workspace& host) const {
-    const TextBlocks blocks(file_, body_, kBlockBytes);
+    const TextBlocks blocks(file_, body_, kEntryBlockBytes);
     std::vector<std::vector<T>> parts(static_cast<size_t>(blocks.count()));
     std::atomic<Index> found = 0;
     blocks.parse(host.workers, [&](Index block, std::string_view text) {
@@ -294,6 +341,7 @@ class MatrixMarketSource final : public FileSource {
   bool vector_ = false;
   bool coordinate_ = false;
   bool pattern_ = false;
+  bool has_comments_ = false;
   Symmetry symmetry_ = Symmetry::kGeneral;
   Index rows_ = 0;
   Index columns_ = 0;
@@ -302,8 +350,8 @@ class MatrixMarketSource final : public FileSource {
 
 }  // namespace
 
-std::unique_ptr<Source> open_matrix_market(InputFile file, const Reading& /*reading*/) {
-  return std::make_unique<MatrixMarketSource>(std::move(file));
+std::unique_ptr<Source> open_matrix_market(InputFile file, const Reading& reading) {
+  return std::make_unique<MatrixMarketSource>(std::move(file), reading);
 }
 
 }  // namespace gpukit::io

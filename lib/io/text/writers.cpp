@@ -6,13 +6,15 @@
 
 #include "lib/core/error.hpp"
 #include "lib/io/codecs.hpp"
+#include "lib/io/text/cells.hpp"
 
 namespace gpukit::io {
 namespace {
 
 struct Style {
-  bool widen = true;  // float32 gets the digits that give the same value in float64, as text is read back
-  bool pair = false;  // a complex value is two words, not 1+2j
+  bool widen = true;             // float32 gets the digits that give the same value in float64, as text is read back
+  bool pair = false;             // a complex value is two words, not 1+2j
+  bool marks_first_row = false;  // whole floats in it get a point, so that 0,1,2 does not read back as a header
 };
 
 template <class T>
@@ -57,6 +59,14 @@ void write_items(Index count, OutputFile& file, const Workers& workers,
   }
 }
 
+// Null unless there is a name for each row.
+const RowNames* row_names_of(const Spec& spec) {
+  const RowNames* const rows = spec.metadata.row_names.get();
+  return rows != nullptr && (spec.rank() == 1 || spec.rank() == 2) && std::ssize(rows->names) == spec.shape[0]
+             ? rows
+             : nullptr;
+}
+
 // A vector is a column. Past rank 2, an empty line parts one matrix from the next.
 void write_rows(const Writing& writing, char separator, Style style) {
   const Array& array = writing.array;
@@ -64,11 +74,45 @@ void write_rows(const Writing& writing, char separator, Style style) {
   const Index count = array.spec.stored();
   const Index width = rank > 1 ? array.shape().back() : 1;
   const Index matrix = rank > 2 ? width * array.shape()[rank - 2] : count;
+  const RowNames* const rows = row_names_of(array.spec);
+  bool could_be_header = style.marks_first_row && rows == nullptr && kind_of(array.dtype()) == 'f' && count > width;
+  for (Index i = 0; could_be_header && i < width; ++i) {
+    const double value = array.at(i).re;
+    could_be_header = value == std::rint(value) && std::abs(value) < 1e7 &&
+                      (i == 0 ? width > 1 || value == 0 : value > array.at(i - 1).re);
+  }
+  // Over further whole numbers, only years and 0,1,2 are suspected.
+  const bool whole_below = could_be_header && array.at(width).re == std::rint(array.at(width).re);
+  if (whole_below && array.at(0).re < 1800 && (array.at(0).re != 0 || width < 3)) could_be_header = false;
   write_items(count, writing.file, writing.host.workers, [&](std::string& text, Index i) {
     if (i > 0 && i % matrix == 0) text += '\n';
+    for (const RowNames* column = i % width == 0 ? rows : nullptr; column != nullptr; column = column->second.get()) {
+      const std::string& name = column->names[i / width];
+      text += quoted_cell(is_number(name, separator) ? name : without_formula(name), separator, is_comment(name)) +
+              separator;
+    }
     append_element(text, array, i, style);
+    if (i < width && could_be_header) text += ".0";
     text += (i + 1) % width == 0 ? '\n' : separator;
   });
+}
+
+// The header is written so that it reads back as one: where a name could pass for a number, all are quoted.
+void write_table(const Writing& writing, char separator) {
+  const Spec& spec = writing.array.spec;
+  std::vector<std::string> names = spec.metadata.columns;
+  const Index width = spec.rank() > 1 ? spec.shape.back() : 1;
+  if (writing.settings.no_header || spec.rank() == 0 || std::ssize(names) != width)
+    return write_rows(writing, separator, {.marks_first_row = true});
+  for (const RowNames* rows = row_names_of(spec); rows != nullptr; rows = rows->second.get())
+    names.insert(names.end() - width, rows->title);
+  const bool quoted = std::ranges::any_of(names, [&](const std::string& name) {
+    return is_number(name, separator) || is_missing(name) || is_comment(name);
+  });
+  std::vector<std::string> cells;
+  for (const std::string& name : names) cells.push_back(quoted_cell(without_formula(name), separator, quoted));
+  writing.file.append(join(cells, {&separator, 1}) + "\n");
+  write_rows(writing, separator, {});
 }
 
 // The first and last few positions along an axis, with -1 for the gap.
@@ -101,9 +145,9 @@ void print_shortened(const Array& array, OutputFile& file) {
 
 }  // namespace
 
-void write_csv(const Writing& writing) { write_rows(writing, ',', {}); }
-void write_tsv(const Writing& writing) { write_rows(writing, '\t', {}); }
-void write_text(const Writing& writing) { write_rows(writing, ' ', {}); }
+void write_csv(const Writing& writing) { write_table(writing, ','); }
+void write_tsv(const Writing& writing) { write_table(writing, '\t'); }
+void write_text(const Writing& writing) { write_table(writing, ' '); }
 
 void print_array(const Writing& writing, bool shorten) {
   const Array& array = writing.array;
@@ -127,9 +171,10 @@ void write_matrix_market(const Writing& writing) {
   const Index count = array.spec.stored();
   const bool sparse = array.spec.sparse();
   writing.file.append(fmt::format("%%MatrixMarket matrix {} {} general\n{} {}{}\n", sparse ? "coordinate" : "array",
-                                  is_complex(array.dtype())    ? "complex"
-                                  : is_floating(array.dtype()) ? "real"
-                                                               : "integer",
+                                  is_complex(array.dtype())         ? "complex"
+                                  : is_floating(array.dtype())      ? "real"
+                                  : array.dtype() == DType::kUint64 ? "unsigned-integer"
+                                                                    : "integer",
                                   rows, columns, sparse ? fmt::format(" {}", count) : ""));
   write_items(count, writing.file, writing.host.workers, [&](std::string& text, Index i) {
     if (sparse) {

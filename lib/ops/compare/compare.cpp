@@ -2,8 +2,8 @@
 #include <cstring>
 #include <mutex>
 
-#include "lib/core/comparison.hpp"
-#include "lib/ops/catalogue.hpp"
+#include "lib/arrays/comparison.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 namespace {
@@ -86,7 +86,7 @@ class CompareProblem final : public Problem {
     const Array& b = run.input(1);
     const std::string names = run.names[0] + " and " + run.names[1];
     if (a.shape() != b.shape() && !(vector_length(a.shape()) && vector_length(a.shape()) == vector_length(b.shape()))) {
-      run.result = {{"match", false}};
+      run.result.facts = {{"match", false}};
       fail(ErrorKind::kAnswer, "{} differ in shape: {} against {}.", names, describe(a.shape()), describe(b.shape()));
     }
     const Workspace& host = run.workspace;
@@ -95,10 +95,10 @@ class CompareProblem final : public Problem {
                                           : differences_of(a, b, tolerances_, host.workers);
     const double allowed = tolerances_.absolute + tolerances_.relative * d.reference;
     const bool close = tolerances_.elementwise ? d.outside == 0 : d.largest <= allowed;
-    run.result = {{"match", close && d.non_finite == 0},
-                  {"max_difference", d.largest},
-                  {"allowed", allowed},
-                  {"non_finite_mismatches", d.non_finite}};
+    run.result.facts = {{"match", close && d.non_finite == 0},
+                        {"max_difference", d.largest},
+                        {"allowed", allowed},
+                        {"non_finite_mismatches", d.non_finite}};
     if (d.non_finite > 0)
       fail(ErrorKind::kAnswer, "{} differ: NaN or infinity does not coincide in {} place(s).", names, d.non_finite);
     if (close) return;
@@ -142,7 +142,7 @@ Declaration declare_compare() {
       .variants = {{"host", Backend::kCpu, "on the CPU"}},
       .examples = {"fft data/a.npy then fft --inverse then compare data/a.npy --rtol 1e-5"},
       .plain = true,
-      .reports_only = true,
+      .hints = {.reports_only = true},
       .make = make_operation<Compare>,
   };
 }

@@ -1,19 +1,9 @@
 // The engine converts types and the sinks convert formats, so there is nothing left to do here.
-#include "lib/ops/catalogue.hpp"
+#include "lib/model/forwarding.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 namespace {
-
-class Forward final : public Problem {
- public:
-  explicit Forward(const Spec& spec) {
-    inputs = {spec};
-    output = spec;
-    forwards = true;
-  }
-
-  [[nodiscard]] Step prepare(const Variant& /*variant*/, const Workspace& /*workspace*/) const override { return {}; }
-};
 
 class Convert final : public Operation {
  public:
@@ -26,7 +16,7 @@ class Convert final : public Operation {
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     Spec spec = request.inputs[0];
     if (dense_) spec.nonzeros.reset();
-    return std::make_unique<Forward>(spec);
+    return forwarding(spec);
   }
 
  private:

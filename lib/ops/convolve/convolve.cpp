@@ -3,20 +3,20 @@
 #include <algorithm>
 #include <numeric>
 
-#include "lib/ops/catalogue.hpp"
+#include "lib/image/light.hpp"
+#include "lib/image/picture.hpp"
+#include "lib/image/planes.hpp"
+#include "lib/image/wide_integers.hpp"
+#include "lib/model/operation.hpp"
+#include "lib/ops/convolve/dynamic_range.hpp"
 #include "lib/ops/convolve/weights.hpp"
-#include "lib/signal/light.hpp"
-#include "lib/signal/picture.hpp"
 
 namespace gpukit {
 namespace {
 
 enum class Mode : std::uint8_t { kSame, kFull, kValid };
 
-Summing summing_of(const Variant& variant) {
-  if (variant.name == "separable" || variant.name == "two-pass") return Summing::kSeparable;
-  return variant.name == "cufft" || variant.name == "fft" ? Summing::kSpectral : Summing::kDirect;
-}
+Summing summing_of(const Variant& variant) { return static_cast<Summing>(variant.method); }
 
 // The sum of the weights; exactly 0 where they cancel.
 double gain_of(const std::vector<double>& weights) {
@@ -30,9 +30,9 @@ class Convolve final : public Operation {
  public:
   void declare(Options& options) override {
     options
-        .text("--kernel", "K", text_,
-              "A file, weights such as \"1,2,1;2,4,2;1,2,1\", gaussian:SIGMA, box:N, sharpen, laplacian or "
-              "unsharp:SIGMA.")
+        .array("--kernel", "K", text_,
+               "A file, weights such as \"1,2,1;2,4,2;1,2,1\", gaussian:SIGMA, box:N, sharpen, laplacian or "
+               "unsharp:SIGMA. A size may be one for each axis, and may have a unit.")
         .required = true;
     options.choice("--border", border_, border_choices(),
                    "What lies past the edges, by SciPy's names. Default: reflect; constant with --mode full.");
@@ -42,26 +42,50 @@ class Convolve final : public Operation {
     options.flag("--correlate", correlate_, "Do not flip the kernel.");
     options.flag("--normalize", normalise_, "Scale the weights to sum to 1.");
     options.value(
-        "--axes", "LIST", axes_, [](const std::string& text) { return parse_indices(text, ",", INT32_MIN); },
-        "The neighbouring axes that the kernel runs over, such as 0,1,2 for a volume. Default: the first ones.");
+        "--axes", "LIST", axes_, parse_axes,
+        "Up to three axes for the kernel to run over, such as 0,1,2 or Z,Y,X. Default: those of space, or of time.");
     declare_linear(options, linear_);
   }
 
-  void resolve(const Loader& load) override {
+  Binding bind(std::vector<std::string> words, const Surroundings& around) override {
+    if (std::ranges::count(around.names, text_) > 0 || KernelSource::is_array(text_))
+      return {std::move(words), {text_}};
+    kernel_ = KernelSource(text_, nullptr, normalise_);
+    return {std::move(words)};
+  }
+
+  void resolve(const Loader& /*load*/) override {
     if (fill_.size() > 1) refuse("--fill takes one value.");
     if (!fill_.empty() && border_.value_or(Border::kConstant) != Border::kConstant)
       refuse("--fill needs --border constant.");
-    kernel_ = KernelSource(text_, load, normalise_);
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     require_samples(request);
     const Spec& input = request.inputs[0];
-    const bool double_precision = input.dtype == DType::kFloat64 || request.wants_double();
-    Weights kernel = place_kernel(request);
+    const KernelSource source =
+        request.option_arrays.empty() ? kernel_ : KernelSource(text_, request.option_arrays[0].get(), normalise_);
+    std::vector<size_t> axes = axes_for(request, source);
+    if (axes.size() > 3) refuse("--axes takes at most three axes.");
+    if (axes.empty() ||
+        (std::ranges::is_sorted(axes) && axes.back() - axes[0] + 1 == axes.size() && (axes.size() < 3 || axes[0] == 0)))
+      return infer_over(request, axes, source);
+    // The kernels take neighbouring axes, so others are gathered first. Channels at the end stay with their pixels.
+    const std::vector<size_t> leading = all_axes(axes.size());
+    if (input.metadata.dims.ends_with('C') && std::ranges::count(axes, input.rank() - 1) == 0)
+      axes.push_back(input.rank() - 1);
+    return for_each_part(request, axes, [&](const Request& part) { return infer_over(part, leading, source); });
+  }
+
+ private:
+  [[nodiscard]] std::unique_ptr<Problem> infer_over(const Request& request, const std::vector<size_t>& axes,
+                                                    const KernelSource& source) const {
+    const Spec& input = request.inputs[0];
+    const Spec samples = faithful_sample_spec(request);
+    Weights kernel = place_kernel(request, axes, source);
     Correlation c = correlation_for(request, kernel.shape);
     if (!correlate_) std::ranges::reverse(kernel.values);
-    auto factors = separate(kernel.values, c.taps, double_precision ? 0x1p-49 : 0x1p-22);
+    auto factors = separate(kernel.values, c.taps, samples.dtype == DType::kFloat64 ? 0x1p-49 : 0x1p-22);
     const auto filter = std::make_shared<Filter>(Filter{std::move(kernel.values), std::move(factors)});
 
     Light light = light_of(request, linear_);
@@ -70,38 +94,76 @@ class Convolve final : public Operation {
     if (light.alpha && c.fill != 0 && c.fill != light.white)
       refuse("{} has alpha, so --fill is 0 for transparent or {} for white.", request.names[0], light.white);
     c.fill = light.decode(c.fill);
-    const auto make = [c, filter](const Spec& samples, std::optional<DType> rounded_to) {
+    const auto make = [c, filter](const Spec& values, std::optional<DType> rounded_to) {
       Correlation typed = c;
-      typed.sample = samples.dtype;
+      typed.sample = values.dtype;
       return std::make_unique<ConvolveProblem>(typed, filter, rounded_to);
     };
-    auto problem = in_light(light, sample_spec(input, double_precision), request.rounded_to, make,
-                            filter->factors                ? "two-pass"
-                            : filter->weights.size() > 400 ? "fft"
-                                                           : "direct");
+    auto problem = in_light(light, samples, request.wanted.rounded_to, make,
+                            Variant{"", Backend::kCpu}.by(filter->factors                ? Summing::kSeparable
+                                                          : filter->weights.size() > 400 ? Summing::kSpectral
+                                                                                         : Summing::kDirect));
     Metadata& metadata = problem->output->metadata = input.metadata;
     metadata.rounds_to.reset();
     metadata.alpha = light.alpha;
-    return problem;
+    metadata.bands |= input.metadata.alpha && !light.alpha;
+    if (input.rank() > 1 && c.out_shape[1] != input.shape[1]) metadata.columns.clear();
+    if (c.out_shape[0] != input.shape[0]) metadata.row_names.reset();
+    for (size_t axis = 0; axis < metadata.scales.size(); ++axis)
+      metadata.scales[axis].origin -=
+          metadata.scales[axis].spacing * static_cast<double>(c.out_shape[axis] - input.shape[axis]) / 2;
+    return with_exact_integers(request, std::move(problem));
   }
 
- private:
-  // The kernel, with an extent for each of the input's axes.
-  [[nodiscard]] Weights place_kernel(const Request& request) const {
+  [[nodiscard]] Border border() const {
+    return border_.value_or(mode_ == Mode::kSame && fill_.empty() ? Border::kReflect : Border::kConstant);
+  }
+
+  // The axes that the kernel runs over. Empty means the first ones, as many as the kernel has.
+  [[nodiscard]] std::vector<size_t> axes_for(const Request& request, const KernelSource& source) const {
     const Spec& input = request.inputs[0];
-    const std::vector<size_t> axes = request.resolve_axes(axes_);
-    const bool signal = input.rank() == 1 || input.metadata.sample_rate > 0;
-    Weights kernel = kernel_.weights(!axes.empty() ? std::min<size_t>(axes.size(), 3) : signal ? 1 : 2);
+    const Metadata& meaning = input.metadata;
+    if (!axes_.empty()) return find_axes(axes_, input, request.names[0]);
+    if (meaning.sample_rate > 0) return {0};
+    if (meaning.dims.empty() && source.rank() < 3) require_rows_first(request);
+    if (meaning.dims.empty() || (meaning.picture() && !source.is_named())) return {};
+    std::vector<size_t> axes = spatial_axes(input);
+    if (meaning.dims == "?YX" && source.rank() == 3) return {};
+    if (axes.empty() || meaning.dims.find(kUnnamedAxis) != std::string::npos) {
+      const size_t y = axes.empty() ? 1 : meaning.dims.find('Y');
+      refuse("{}, a stack. Add --axes {},{} to filter each page{}.", request.describe_input(0), y, y + 1,
+             y == 1 ? ", or --axes 0,1,2 for the volume" : "");
+    }
+    // A flat kernel runs over each plane of a volume.
+    if (source.rank() == 2 && axes.size() == 3) std::erase(axes, meaning.dims.find('Z'));
+    return axes;
+  }
+
+  // The kernel, with an extent for each of the input's axes.
+  [[nodiscard]] Weights place_kernel(const Request& request, const std::vector<size_t>& axes,
+                                     const KernelSource& source) const {
+    const Spec& input = request.inputs[0];
+    const size_t usual = std::min<size_t>(input.rank(), source.is_named() && source.rank() > 0 ? source.rank() : 2);
+    Weights kernel = source.weights(input, axes.empty() ? all_axes(usual) : axes,
+                                    mode_ == Mode::kSame ? std::optional(border()) : std::nullopt);
     const size_t rank = kernel.shape.size();
-    if (axes.empty() && input.metadata.stack && rank < 3)
-      refuse("{} is a stack. Add --axes 1,2 to filter each page, or --axes 0,1,2 for the volume.", request.names[0]);
+    const Index rate = input.metadata.sample_rate;
+    if (rate > 0 && source.sample_rate() > 0 && source.sample_rate() != rate) {
+      refuse("{} has a sample rate of {} Hz, but the kernel has {} Hz. Resample one of them first.", request.names[0],
+             rate, source.sample_rate());
+    }
+    if (rank > 1 && axes_.empty() && (rate > 0 || source.sample_rate() > 0)) {
+      refuse(
+          "the kernel is {}, which would mix the channels of {}. Filter each channel with its own, from: slice FILE "
+          ":,0",
+          describe(kernel.shape), request.names[0]);
+    }
     const size_t first = axes.empty() ? 0 : axes[0];
-    if (!axes.empty() && (!std::ranges::is_sorted(axes) || axes.back() - first + 1 != axes.size() ||
-                          (axes.size() > 2 && axes.back() != 2)))
-      refuse("--axes takes one axis, two neighbours in order, or 0,1,2.");
     if (first + rank > input.rank() || (!axes.empty() && rank != axes.size())) {
       refuse("{}, but the kernel is {}{}.", request.describe_input(0), describe(kernel.shape),
-             axes.empty() ? "" : fmt::format(" and --axes names {}", axes.size()));
+             axes.empty() ? ""
+                          : fmt::format(" and {} {}", axes_.empty() ? "its axes of space or time are" : "--axes names",
+                                        axes.size()));
     }
     kernel.shape.insert(kernel.shape.begin(), first, 1);
     kernel.shape.resize(input.rank(), 1);
@@ -110,13 +172,12 @@ class Convolve final : public Operation {
 
   [[nodiscard]] Correlation correlation_for(const Request& request, const Shape& taps) const {
     const Shape& shape = request.inputs[0].shape;
-    Correlation c{
-        .shape = shape,
-        .out_shape = shape,
-        .taps = taps,
-        .offsets = Shape(shape.size()),
-        .border = border_.value_or(mode_ == Mode::kSame && fill_.empty() ? Border::kReflect : Border::kConstant),
-        .fill = fill_.empty() ? 0 : fill_[0]};
+    Correlation c{.shape = shape,
+                  .out_shape = shape,
+                  .taps = taps,
+                  .offsets = Shape(shape.size()),
+                  .border = border(),
+                  .fill = fill_.empty() ? 0 : fill_[0]};
     bool kernel_longer = false;
     bool input_longer = false;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
@@ -156,7 +217,7 @@ class Convolve final : public Operation {
   bool correlate_ = false;
   bool normalise_ = false;
   bool linear_ = false;
-  std::vector<Index> axes_;
+  std::vector<AxisName> axes_;
 };
 
 }  // namespace
@@ -179,20 +240,24 @@ Cost ConvolveProblem::cost(const Variant& variant) const {
 }
 
 Step ConvolveProblem::prepare(const Variant& variant, const Workspace& workspace) const {
-  return [filtering = plan_correlation(correlation_, *filter_, summing_of(variant), workspace)](const Run& run) {
-    filtering(run.input().data(), run.target(), run.workspace);
-  };
+  const Summing summing = summing_of(variant);
+  return [filtering = summing == Summing::kSpectral ? plan_guarded_spectral(correlation_, *filter_, workspace)
+                                                    : plan_correlation(correlation_, *filter_, summing, workspace)](
+             const Run& run) { filtering(run.input().data(), run.target(), run.workspace); };
 }
 
-Piece ConvolveProblem::piece(const Box& box) const {
+Tile ConvolveProblem::tile(const Box& box) const {
   Correlation part = correlation_;
   Box read = Box::whole(part.shape);
-  std::tie(read.begin[0], read.extent[0]) =
-      stretch_read(box.begin[0], box.extent[0], part.taps[0] > 1 ? part.taps[0] : 0, part.shape[0], part.border);
+  for (size_t axis = 0; axis < part.shape.size(); ++axis) {
+    if (box.extent[axis] == part.out_shape[axis]) continue;
+    std::tie(read.begin[axis], read.extent[axis]) = stretch_read(
+        box.begin[axis], box.extent[axis], part.taps[axis] > 1 ? part.taps[axis] : 0, part.shape[axis], part.border);
+    part.offsets[axis] += box.begin[axis] - read.begin[axis];
+  }
   part.shape = read.extent;
   part.out_shape = box.extent;
-  part.offsets[0] += box.begin[0] - read.begin[0];
-  return {std::make_unique<ConvolveProblem>(part, filter_, output->dtype), {read}};
+  return {std::make_unique<ConvolveProblem>(part, filter_, output->dtype), {read}, part.offsets};
 }
 
 Declaration declare_convolve() {
@@ -201,15 +266,16 @@ Declaration declare_convolve() {
       .summary = "Filter a picture, a signal or a volume with a kernel, as scipy.ndimage.convolve does.",
       .inputs = {"A"},
       .variants = {{"tiled", Backend::kKernel, "direct sums, from registers or shared memory", 0.7},
-                   {"separable", Backend::kKernel, "a pass along each axis", 0.7},
-                   {"cufft", Backend::kLibrary, "products of the spectra of tiles, for large kernels", 0.8,
-                    Library::kCufft},
+                   Variant{"separable", Backend::kKernel, "a pass along each axis", 0.7}.by(Summing::kSeparable),
+                   Variant{"cufft", Backend::kLibrary, "products of the spectra of tiles, for large kernels", 0.8,
+                           Library::kCufft}
+                       .by(Summing::kSpectral),
                    {"direct", Backend::kCpu, "direct sums, vectorised, on all threads", 0.4},
-                   {"two-pass", Backend::kCpu, "the same for a separable kernel", 0.4},
-                   {"fft", Backend::kCpu, "products of the spectra of tiles", 0.3}},
+                   Variant{"two-pass", Backend::kCpu, "the same for a separable kernel", 0.4}.by(Summing::kSeparable),
+                   Variant{"fft", Backend::kCpu, "products of the spectra of tiles", 0.3}.by(Summing::kSpectral)},
       .examples = {"convolve data/scene.png --kernel gaussian:3 -o blurred.png",
                    "convolve data/scene.png --kernel \"1,2,1;2,4,2;1,2,1\" --normalize -o soft.jpg"},
-      .sample = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}, "--kernel gaussian:1"},
+      .bench = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}, "--kernel gaussian:1"},
       .keeps_looks = true,
       .make = make_operation<Convolve>,
   };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/signal/correlation/correlation.hpp"
+#include "lib/image/correlation/correlation.hpp"
 
 namespace gpukit {
 
@@ -12,8 +12,8 @@ class ConvolveProblem final : public Problem {
   [[nodiscard]] Cost cost(const Variant& variant) const override;
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
-  [[nodiscard]] std::vector<size_t> cuttable_axes() const override { return {0}; }
-  [[nodiscard]] Piece piece(const Box& box) const override;
+  [[nodiscard]] std::vector<size_t> tile_axes() const override { return all_axes(output->rank()); }
+  [[nodiscard]] Tile tile(const Box& box) const override;
 
  private:
   Correlation correlation_;

@@ -25,6 +25,22 @@ std::vector<double> gaussian(double sigma) {
   return line;
 }
 
+// A line that reaches farther than `size` from its middle meets the same samples again, or only the border's. Adding up
+// the weights that do gives the same sums from a line of 2 size + 1, so memory follows the array and not the kernel.
+std::vector<double> folded(const std::vector<double>& line, Index size, Border border) {
+  if (std::ssize(line) <= 2 * size + 1) return line;
+  const Index period = border == Border::kWrap     ? size
+                       : border == Border::kMirror ? std::max<Index>(2 * size - 2, 1)
+                                                   : 2 * size;
+  const bool repeats = border != Border::kConstant && border != Border::kNearest;
+  std::vector<double> short_line(static_cast<size_t>(2 * size + 1));
+  for (Index i = 0; i < std::ssize(line); ++i) {
+    const Index offset = i - std::ssize(line) / 2;
+    short_line[size + (repeats ? modulo(offset + size, period) - size : std::clamp(offset, -size, size))] += line[i];
+  }
+  return short_line;
+}
+
 void scale_to_unit_sum(Weights& weights) {
   double size = 0;
   for (const double weight : weights.values) size += std::abs(weight);
@@ -33,26 +49,33 @@ void scale_to_unit_sum(Weights& weights) {
   for (double& weight : weights.values) weight /= total;
 }
 
+bool is_kernel_name(std::string_view text) {
+  const std::string_view name = text.substr(0, text.find(':'));
+  return name == "gaussian" || name == "unsharp" || name == "box" || text == "laplacian" || text == "sharpen";
+}
+
+bool is_literal(std::string_view text) {
+  return text.find_first_not_of("0123456789+-.eE,; \t\n") == std::string_view::npos;
+}
+
 }  // namespace
 
-KernelSource::KernelSource(const std::string& text, const Loader& load, bool normalise)
+bool KernelSource::is_array(std::string_view text) { return !is_kernel_name(text) && !is_literal(text); }
+
+KernelSource::KernelSource(const std::string& text, const Array* array, bool normalise)
     : text_(excerpt(text)), normalise_(normalise) {
   try {
-    if (!read_name(text) && !read_literal(text)) read_file(text, load);
+    array != nullptr ? read_array(*array) : is_literal(text) ? read_literal(text) : read_name(text);
     if (!std::ranges::all_of(given_.values, is_finite<double>)) refuse("it holds NaN or infinity");
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kUsage) refuse("--kernel {}: {}.", excerpt(text), error.what());
-    fail(error.kind(),
-         "--kernel: {} A kernel is a file, numbers such as \"1,2;3,4\", gaussian:SIGMA, box:N, sharpen, laplacian or "
-         "unsharp:SIGMA.",
-         error.what());
+    refuse("--kernel {}: {}.", text_, error.what());
   }
 }
 
-Weights KernelSource::weights(size_t rank) const {
+Weights KernelSource::weights(const Spec& input, const std::vector<size_t>& axes, std::optional<Border> border) const {
   try {
-    Weights weights = is_named() ? named(rank) : given_;
-    if (const auto length = vector_length(weights.shape); length && rank == 1) weights.shape = {*length};
+    Weights weights = is_named() ? named(input, axes, border) : given_;
+    if (const auto length = vector_length(weights.shape); length && axes.size() == 1) weights.shape = {*length};
     if (normalise_) scale_to_unit_sum(weights);
     return weights;
   } catch (const Error& error) {
@@ -60,19 +83,35 @@ Weights KernelSource::weights(size_t rank) const {
   }
 }
 
-Weights KernelSource::named(size_t rank) const {
+// Among several sizes, a sigma of 0 leaves its axis alone. A box whose size has a unit is rounded to whole elements.
+std::vector<double> KernelSource::line_of(const Length& size, const Spec& input, size_t axis) const {
+  const double elements = in_elements(size, input, axis);
+  if (!box_) return elements == 0 && sizes_.size() > 1 ? std::vector{1.0} : gaussian(elements);
+  const double side = size.unit.empty() || elements <= 0 ? elements : std::max(std::rint(elements), 1.0);
+  if (side != std::rint(side) || side < 1 || side > kLongestNamed)
+    refuse("its side is {}, but must be a whole number from 1 to {}", side, kLongestNamed);
+  std::vector<double> line(static_cast<size_t>(side), 1 / side);
+  return line;
+}
+
+Weights KernelSource::named(const Spec& input, const std::vector<size_t>& axes, std::optional<Border> border) const {
   constexpr Index kLongestInAVolume = 257;
-  const Index side = line_.empty() ? 3 : std::ssize(line_);
-  if (rank == 3 && side > kLongestInAVolume)
-    refuse("it is {} wide, but over three axes the most is {}", side, kLongestInAVolume);
-  Weights weights{Shape(rank, side), {line_.empty() ? 0.0 : 1.0}};
-  for (size_t axis = 0; axis < rank; ++axis) {
+  if (sizes_.size() > 1 && sizes_.size() != axes.size())
+    refuse("it has {} sizes for {} axes. Give one, or one for each", sizes_.size(), axes.size());
+  Weights weights{{}, {1}};
+  for (size_t i = 0; i < axes.size(); ++i) {
+    std::vector<double> line =
+        sizes_.empty() ? std::vector(3, 0.0) : line_of(sizes_[i % sizes_.size()], input, axes[i]);
+    if (axes.size() == 3 && std::ssize(line) > kLongestInAVolume)
+      refuse("it is {} wide, but over three axes the most is {}", line.size(), kLongestInAVolume);
+    if (border && !sizes_.empty()) line = folded(line, input.shape[axes[i]], *border);
+    weights.shape.push_back(std::ssize(line));
     for (const double a : std::exchange(weights.values, {})) {
-      for (Index i = 0; i < side; ++i) weights.values.push_back(line_.empty() ? 0 : a * line_[i]);
+      for (const double b : line) weights.values.push_back(a * b);
     }
   }
   const size_t middle = weights.values.size() / 2;
-  for (const Index stride : line_.empty() ? strides_of(weights.shape) : Shape()) {
+  for (const Index stride : sizes_.empty() ? strides_of(weights.shape) : Shape()) {
     weights.values[middle - stride] = weights.values[middle + stride] = 1;
     weights.values[middle] -= 2;
   }
@@ -82,23 +121,19 @@ Weights KernelSource::named(size_t rank) const {
   return weights;
 }
 
-bool KernelSource::read_name(std::string_view text) {
+void KernelSource::read_name(std::string_view text) {
   const std::string_view name = text.substr(0, text.find(':'));
-  if (name == "gaussian" || name == "unsharp" || name == "box") {
-    if (name == text) refuse("it needs a size, as in {}:3", name);
-    const std::string_view argument = text.substr(name.size() + 1);
-    const Index side = name == "box" ? parse_index(argument, 1, kLongestNamed) : 0;
-    line_ = side > 0 ? std::vector(static_cast<size_t>(side), 1 / static_cast<double>(side))
-                     : gaussian(parse_real(argument));
-  } else if (text != "laplacian" && text != "sharpen") {
-    return false;
-  }
+  box_ = name == "box";
   identity_ = name == "sharpen" ? 1 : name == "unsharp" ? 2 : 0;
-  return true;
+  if (name == "laplacian" || name == "sharpen") return;
+  if (name == text) refuse("it needs a size, as in {}:3", name);
+  sizes_ = parse_lengths(text.substr(name.size() + 1));
+  for (const Length& size : sizes_) {
+    if (size.unit.empty()) static_cast<void>(line_of(size, {}, 0));  // a bad size shows before any file is opened
+  }
 }
 
-bool KernelSource::read_literal(std::string_view text) {
-  if (text.find_first_not_of("0123456789+-.eE,; \t\n") != std::string_view::npos) return false;
+void KernelSource::read_literal(std::string_view text) {
   Index rows = 0;
   for (const std::string_view row : split(text, ";\n")) {
     if (row.empty()) continue;
@@ -113,16 +148,15 @@ bool KernelSource::read_literal(std::string_view text) {
     given_.shape = {rows, length};
   }
   if (rows == 0) refuse("it has no weights");
-  return true;
 }
 
-void KernelSource::read_file(const std::string& path, const Loader& load) {
-  const Array array = load.array(path);
+void KernelSource::read_array(const Array& array) {
   if (is_complex(array.dtype()) || array.spec.rank() < 1 || array.spec.rank() > 3 || array.spec.stored() == 0) {
     refuse("it is {} {}, but a kernel is real, with one to three axes", describe(array.shape()),
            name_of(array.dtype()));
   }
   given_.shape = array.shape();
+  sample_rate_ = array.spec.metadata.sample_rate;
   for (Index i = 0; i < array.spec.stored(); ++i) given_.values.push_back(array.at(i).re);
 }
 

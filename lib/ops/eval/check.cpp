@@ -5,7 +5,7 @@
 #include <cfloat>
 #include <cstring>
 
-#include "lib/core/comparison.hpp"
+#include "lib/arrays/comparison.hpp"
 #include "lib/ops/eval/evaluation.hpp"
 #include "lib/ops/eval/meanings.hpp"
 
@@ -13,7 +13,6 @@ namespace gpukit {
 namespace {
 
 using expr::Arguments;
-using expr::Fold;
 using expr::is_nan;
 using expr::is_unbounded;
 using expr::Meaning;
@@ -29,16 +28,17 @@ struct Bounded {
 Real modulus(Precise z) { return z.imag() == 0 ? std::fabs(z.real()) : std::abs(z); }
 Real distance(Precise a, Precise b) { return copy_error(a, b) == 0 ? 0 : is_nan(a - b) ? HUGE_VALL : modulus(a - b); }
 
-class Reference {
+class Interpreter {
  public:
-  Reference(const expr::Program& program, Inputs inputs, const Workers& workers) : program_(program), inputs_(inputs) {
+  Interpreter(const expr::Program& program, Inputs inputs, const Workers& workers)
+      : program_(program), inputs_(inputs) {
     for (const Pass& pass : program.passes) {
       std::vector<Meaning>& own = meanings_.emplace_back();
       for (const Node& node : pass.nodes)
         own.push_back(node.primitive != nullptr ? meaning_of(*node.primitive) : Meaning());
     }
     for (size_t number = 0; number < program.passes.size(); ++number) {
-      const std::optional<Fold>& fold = program.passes[number].fold;
+      const std::optional<expr::Fold>& fold = program.passes[number].fold;
       std::vector<Bounded>& results = folded_.emplace_back(fold ? fold->outputs : 0);
       workers.for_ranges(std::ssize(results), grain_for(fold ? 16 * fold->length : 1), [&](Index begin, Index end) {
         for (Index output = begin; output < end; ++output) results[output] = reduce(number, output, workers);
@@ -135,16 +135,16 @@ class Reference {
 
   [[nodiscard]] Bounded reduce(size_t number, Index output, const Workers& workers) const {
     const Pass& pass = program_.passes[number];
-    const Fold& fold = *pass.fold;
+    const expr::Fold& fold = *pass.fold;
     const auto value = [&](Index i) {
       return element(number, fold.along_rows ? output * fold.length + i : i * fold.outputs + output);
     };
     const Real rounding = pass.result().dtype == DType::kInt64 ? 0 : DBL_EPSILON;
-    if (fold.kind <= Fold::Kind::kCompensatedSum) {
+    if (fold.kind <= expr::Fold::Kind::kCompensatedSum) {
       const auto term = [&](Index i) {
         const Bounded one = value(i);
         const auto size = [](Real part) { return std::isfinite(part) ? std::fabs(part) : 0; };
-        return Bounded{one.value, one.bound + (fold.kind == Fold::Kind::kSum ? 4096 : 4) * rounding *
+        return Bounded{one.value, one.bound + (fold.kind == expr::Fold::Kind::kSum ? 4096 : 4) * rounding *
                                                   std::hypot(size(one.value.real()), size(one.value.imag()))};
       };
       return total(0, fold.length, term, workers);
@@ -153,8 +153,8 @@ class Reference {
     workers.for_ranges(fold.length, kGrain, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) values[i] = value(i);
     });
-    return fold.kind == Fold::Kind::kProduct ? product_of(values, is_complex(pass.result().dtype), rounding)
-                                             : by_order(fold, values);
+    return fold.kind == expr::Fold::Kind::kProduct ? product_of(values, is_complex(pass.result().dtype), rounding)
+                                                   : by_order(fold, values);
   }
 
   static Bounded product_of(const std::vector<Bounded>& values, bool complex, Real rounding) {
@@ -178,9 +178,9 @@ class Reference {
                          : distance(widest, modulus(product)) + (rounding > 0 ? DBL_MIN : 0)};
   }
 
-  static Bounded by_order(const Fold& fold, std::vector<Bounded>& values) {
-    const bool position = fold.kind == Fold::Kind::kArgmin || fold.kind == Fold::Kind::kArgmax;
-    const bool least = fold.kind == Fold::Kind::kArgmin || fold.kind == Fold::Kind::kMin;
+  static Bounded by_order(const expr::Fold& fold, std::vector<Bounded>& values) {
+    const bool position = fold.kind == expr::Fold::Kind::kArgmin || fold.kind == expr::Fold::Kind::kArgmax;
+    const bool least = fold.kind == expr::Fold::Kind::kArgmin || fold.kind == expr::Fold::Kind::kMin;
     const auto real = [](const Bounded& each) { return each.value.real(); };
     const auto missing = [](const Bounded& each) { return is_nan(each.value); };
     if (values.empty()) return {least ? 1.0L : 0.0L};  // all() and any() of nothing
@@ -188,7 +188,7 @@ class Reference {
     if (fold.skips_nan) std::erase_if(values, missing);
     auto chosen = std::ranges::find_if(values, missing);
     if (values.empty() || (chosen != values.end() && !position)) return {NAN, bound};
-    if (fold.kind == Fold::Kind::kQuantile) {
+    if (fold.kind == expr::Fold::Kind::kQuantile) {
       std::ranges::sort(values, {}, real);
       const Real place = fold.share * static_cast<double>(values.size() - 1);
       const Real low = real(values[static_cast<size_t>(place)]);
@@ -216,7 +216,7 @@ class Reference {
 }  // namespace
 
 double error_of(const expr::Program& program, Inputs inputs, const Array& result, const Workers& workers) {
-  const Reference reference(program, inputs, workers);
+  const Interpreter reference(program, inputs, workers);
   const auto error_at = [&](Index index) {
     const auto [value, bound] = reference.element(program.passes.size() - 1, index);
     const Precise got = precise_at(result, index);
@@ -229,7 +229,7 @@ double error_of(const expr::Program& program, Inputs inputs, const Array& result
 }
 
 std::vector<Truth> truths_of(const expr::Program& condition, Inputs inputs, const Workers& workers) {
-  const Reference reference(condition, inputs, workers);
+  const Interpreter reference(condition, inputs, workers);
   std::vector<Truth> truths(static_cast<size_t>(condition.result.stored()));
   workers.for_ranges(std::ssize(truths), kGrain, [&](Index begin, Index end) {
     for (Index i = begin; i < end; ++i) {

@@ -1,31 +1,84 @@
-#include <numeric>
-
 #include "lib/expr/term.hpp"
-#include "lib/ops/catalogue.hpp"
+#include "lib/model/operation.hpp"
 #include "lib/ops/eval/formula.hpp"
+#include "lib/ops/eval/single_pass.hpp"
+#include "lib/primitives/agreement.hpp"
 
 namespace gpukit {
 namespace {
 
-// The values are on a scale of their own now, but they still lie where an input's did.
-Metadata meaning_of(const Shape& shape, const expr::Scope& scope) {
+// The values are new, but they still lie where an input's did.
+Metadata layout_of(const Shape& shape, const expr::Scope& scope) {
   for (const auto& [name, spec] : scope.arrays) {
     const Metadata& old = spec.metadata;
-    const bool frame = old.stack && Shape(spec.shape.begin() + 1, spec.shape.end()) == shape;
-    const bool grey = old.picture && spec.rank() == 3 && Shape(spec.shape.begin(), spec.shape.end() - 1) == shape;
-    if (frame || grey) return {.picture = true, .alpha = frame && old.alpha, .resolution = old.resolution};
-    if (spec.shape != shape) continue;
-    return {.picture = old.picture,
-            .alpha = old.alpha,
-            .stack = old.stack,
-            .real_length = old.real_length,
-            .real_axis = old.real_axis,
-            .shifted_axes = old.shifted_axes,
-            .sample_rate = old.sample_rate,
-            .profile = old.profile,
-            .resolution = old.resolution};
+    Metadata kept{.no_data = old.no_data, .resolution = old.resolution};
+    if (old.picture() && spec.rank() == 3 && Shape(spec.shape.begin(), spec.shape.end() - 1) == shape) {
+      kept.dims = "YX";
+      return kept;
+    }
+    const bool frame = old.stack() && Shape(spec.shape.begin() + 1, spec.shape.end()) == shape;
+    if (!frame && spec.shape != shape) continue;
+    kept.dims = old.dims.substr(frame ? 1 : 0);
+    kept.alpha = old.alpha;
+    kept.bands = old.bands;
+    kept.take_colours(old);
+    if (frame) return kept;
+    kept.real_length = old.real_length;
+    kept.real_axis = old.real_axis;
+    kept.shifted_axes = old.shifted_axes;
+    kept.sample_rate = old.sample_rate;
+    kept.time_unit = old.time_unit;
+    return kept;
   }
   return {};
+}
+
+// Arithmetic on pictures keeps their black and white: those of the deepest, or of the type that it casts to.
+Metadata meaning_of(const Spec& result, const expr::Scope& scope) {
+  Metadata meaning = layout_of(result.shape, scope);
+  meaning.widened = result.dtype == DType::kInt64;
+  if (result.dtype == DType::kBool || is_complex(result.dtype)) return meaning;
+  for (const auto& [name, spec] : scope.arrays) {
+    if (spec.metadata.depth && !spec.metadata.centred && spec.metadata.white() > meaning.white())
+      meaning.take_levels(spec.metadata);
+  }
+  if (meaning.depth && meaning.depth != result.dtype && Target{.type = result.dtype}.rounds())
+    meaning.take_levels({.depth = result.dtype});
+  meaning.computed = meaning.depth.has_value();
+  return meaning;
+}
+
+// Letters, spacings and names go with the axes that they belong to. A picture's letters are layout_of()'s to decide.
+void follow_axes(const expr::AxisOrigins& origins, const expr::Scope& scope, Spec& result) {
+  Metadata& metadata = result.metadata;
+  std::string dims(origins.size(), kUnnamedAxis);
+  bool from_stack = false;
+  metadata.columns.clear();
+  for (size_t axis = 0; axis < origins.size(); ++axis) {
+    if (!origins[axis]) continue;
+    const auto& [input, source, intact] = *origins[axis];
+    const Spec& spec = scope.arrays[input].second;
+    const Metadata& old = spec.metadata;
+    if (!old.dims.empty()) dims[axis] = old.dims[source];
+    from_stack |= !old.dims.empty() && !old.picture();
+    if (!intact) continue;
+    if (!old.scales.empty()) {
+      metadata.scales.resize(origins.size());
+      metadata.scales[axis] = old.scales[source];
+    }
+    if (axis == 0 && source == 0 && old.row_names) metadata.row_names = old.row_names;
+    if (axis + 1 == origins.size() && source + 1 == spec.rank() && spec.rank() == origins.size())
+      metadata.columns = old.columns;
+  }
+  // A column that mixes two of different names has neither.
+  for (const auto& [name, spec] : scope.arrays) {
+    const auto& names = spec.metadata.columns;
+    if (names.size() == metadata.columns.size() && names != metadata.columns) metadata.columns.clear();
+  }
+  if (!from_stack && !(metadata.dims.empty() && Metadata{.dims = dims}.stack())) return;
+  metadata.dims = dims;
+  if (dims.find(kUnnamedAxis) != std::string::npos && !metadata.stack()) metadata.dims.clear();
+  metadata.alpha &= dims.ends_with('C');
 }
 
 class EvalProblem final : public Problem {
@@ -34,8 +87,8 @@ class EvalProblem final : public Problem {
       : formula_(formula), scope_(std::move(scope)), program_(expr::make_program(formula.expression(), scope_, shape)) {
     for (const auto& [name, spec] : scope_.arrays) inputs.push_back({spec.dtype, spec.shape});
     output = program_.result;
-    output->metadata = meaning_of(output->shape, scope_);
-    output->metadata.widened = output->dtype == DType::kInt64;
+    output->metadata = meaning_of(*output, scope_);
+    follow_axes(program_.origins, scope_, *output);
   }
 
   [[nodiscard]] const expr::Program& program() const { return program_; }
@@ -52,17 +105,15 @@ class EvalProblem final : public Problem {
     return {error_of(program_, originals, result, workers), 1};
   }
 
-  [[nodiscard]] std::vector<size_t> cuttable_axes() const override {
+  [[nodiscard]] std::vector<size_t> tile_axes() const override {
     const auto fits = [&](const auto& array) {
       return expr::broadcast_shape(shape_of_elements(array.second), scope_.domain) == scope_.domain;
     };
     if (!program_.elementwise || output->shape != scope_.domain || !std::ranges::all_of(scope_.arrays, fits)) return {};
-    std::vector<size_t> axes(output->rank());
-    std::iota(axes.begin(), axes.end(), 0);
-    return axes;
+    return all_axes(output->rank());
   }
 
-  [[nodiscard]] Piece piece(const Box& box) const override {
+  [[nodiscard]] Tile tile(const Box& box) const override {
     expr::Scope scope = scope_;
     scope.piece = box;
     std::vector<Box> boxes;
@@ -77,6 +128,10 @@ class EvalProblem final : public Problem {
       spec.shape = own.extent;
     }
     return {std::make_unique<EvalProblem>(formula_, std::move(scope), box.extent), boxes};
+  }
+
+  [[nodiscard]] std::vector<Subproblem> expand() const override {
+    return one_problem_a_pass(program_, inputs, formula_.store());
   }
 
  private:
@@ -100,6 +155,7 @@ class Eval final : public Formula {
     auto problem = std::make_unique<EvalProblem>(*this, scope, std::nullopt);
     // An expression without indices fills the shape too.
     if (shape_ && problem->program().elementwise) problem = std::make_unique<EvalProblem>(*this, scope, shape_);
+    if (problem->program().elementwise) require_common_order(request, true);
     problem->listing = listing_of(problem->program());
     return problem;
   }
@@ -115,14 +171,15 @@ Declaration declare_eval() {
       .name = "eval",
       .summary = "Work out an expression, written as for NumPy, in one fused kernel.",
       .inputs = {"A"},
+      .optional_inputs = 1,
       .words = "EXPR [NAME=FILE|NAME=NUMBER]...",
       .variants = {{"fused", Backend::kKernel, "compiled by NVRTC, and cached on disk", 0.9, Library::kNvrtc},
                    {"blocks", Backend::kCpu, "vector loops over blocks, on all threads", 0.9}},
       .examples = {"eval '2*a + k*sin(a)' a=data/a.npy k=3 -o c.npy", "eval 'mean(x, axis=(0, 1))' data/scene.png",
                    "eval 'sin(hypot(i0 - n0/2, i1 - n1/2)**2 / 300)' --shape 400x600 -o rings.png",
                    "sobel data/scene.png then eval 'where(x > 80, 255, 0)' -o mask.png"},
-      .sample = {{1 << 12, 1 << 16, 1 << 20, 1 << 24}, {"normal --shape {n}"}, "2*x+3*sin(x)"},
-      .text_first = true,
+      .bench = {{1 << 12, 1 << 16, 1 << 20, 1 << 24}, {"normal --shape {n}"}, "2*x+3*sin(x)"},
+      .hints = {.text_first = true},
       .make = make_operation<Eval>,
   };
 }

@@ -2,9 +2,9 @@
 
 #include "kernels/expr/functions.hpp"
 #include "kernels/sort/keys.hpp"
-#include "lib/core/for_each.hpp"
+#include "lib/device/for_each.hpp"
 #include "lib/expr/emit.hpp"
-#include "lib/signal/sorting/sorting.hpp"
+#include "lib/primitives/sorting/sorting.hpp"
 
 namespace gpukit {
 namespace {

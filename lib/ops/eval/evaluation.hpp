@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "lib/core/operation.hpp"
 #include "lib/expr/evaluate.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 

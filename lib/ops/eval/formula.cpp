@@ -4,6 +4,8 @@
 
 #include "lib/core/config.hpp"
 #include "lib/expr/emit.hpp"
+#include "lib/expr/names.hpp"
+#include "lib/primitives/agreement.hpp"
 
 namespace gpukit {
 
@@ -13,7 +15,8 @@ void Formula::declare(Options& options) {
 }
 
 // A file without a name is x, and so is the previous result unless it is given one.
-std::vector<std::string> Formula::take_words(std::vector<std::string> words, bool fed) {
+Binding Formula::bind(std::vector<std::string> words, const Surroundings& around) {
+  const bool fed = around.previous == Surroundings::Previous::kPassed;
   if (words.empty()) refuse("an expression is needed, as in: '2*a + sin(b)' a=x.npy b=y.npy");
   expression_.emplace(words[0]);
   words.erase(words.begin());
@@ -44,10 +47,24 @@ std::vector<std::string> Formula::take_words(std::vector<std::string> words, boo
       files.push_back(value);
     }
   }
-  return files;
+  // A name that no word binds may be an earlier result's. f.u is one name, if there is such a result.
+  const std::vector<std::string> used = expr::names_in(*expression_);
+  for (size_t i = 0; i < used.size(); ++i) {
+    const std::string& name = used[i];
+    const bool known = std::ranges::count(around.names, name) > 0 &&
+                       !taken.contains(name.substr(0, name.find('.') == std::string::npos ? 0 : name.find('.')));
+    const bool previous = !known && name == "x" && around.previous == Surroundings::Previous::kOffered;
+    if (known && name.find('.') != std::string::npos) ++i;
+    if ((!known && !previous) || std::ranges::count(array_names_, name) > 0 || taken.contains(name)) continue;
+    array_names_.push_back(name);
+    files.emplace_back(previous ? kPrevious : name);
+  }
+  return {.inputs = files, .directions = {.emits_code = emit_.has_value()}};
 }
 
 expr::Scope Formula::scope_of(const Request& request) const {
+  require_common_units(request);
+  require_common_rows(request);
   expr::Scope scope{.numbers = numbers_};
   for (size_t i = 0; i < array_names_.size(); ++i) {
     scope.arrays.emplace_back(array_names_[i], request.inputs[i]).second.nonzeros.reset();

@@ -9,9 +9,8 @@ namespace gpukit {
 class Formula : public Operation {
  public:
   void declare(Options& options) override;
-  std::vector<std::string> take_words(std::vector<std::string> words, bool fed) override;
+  Binding bind(std::vector<std::string> words, const Surroundings& around) override;
   void resolve(const Loader& load) override { store_->cache_folder = load.cache_folder; }
-  [[nodiscard]] bool lists() const override { return emit_.has_value(); }
 
   [[nodiscard]] const expr::Expression& expression() const { return *expression_; }
   [[nodiscard]] KernelStore& store() const { return *store_; }

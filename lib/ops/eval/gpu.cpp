@@ -2,13 +2,13 @@
 #include <bit>
 
 #include "lib/core/config.hpp"
-#include "lib/core/disk_cache.hpp"
-#include "lib/core/stopwatch.hpp"
 #include "lib/cuda/compiler.hpp"
 #include "lib/cuda/module.hpp"
 #include "lib/expr/emit.hpp"
 #include "lib/expr/types.hpp"
 #include "lib/ops/eval/evaluation.hpp"
+#include "lib/system/disk_cache.hpp"
+#include "lib/system/stopwatch.hpp"
 
 namespace gpukit {
 namespace {

@@ -2,7 +2,7 @@
 // kernels/expr.
 #pragma once
 
-#include "lib/core/comparison.hpp"
+#include "lib/arrays/comparison.hpp"
 #include "lib/expr/program.hpp"
 
 namespace gpukit::expr {

@@ -5,12 +5,13 @@
 #include <cstring>
 #include <numeric>
 
-#include "lib/core/comparison.hpp"
+#include "lib/arrays/comparison.hpp"
 #include "lib/core/config.hpp"
+#include "lib/core/derive.hpp"
 #include "lib/cuda/status.hpp"
-#include "lib/ops/catalogue.hpp"
+#include "lib/model/operation.hpp"
 #include "lib/ops/eval/formula.hpp"
-#include "lib/signal/strided_copy.hpp"
+#include "lib/primitives/strided_copy.hpp"
 
 namespace gpukit {
 namespace {
@@ -69,7 +70,11 @@ class SelectProblem final : public Problem {
       output->shape.insert(output->shape.end(), first.shape.begin() + std::ssize(condition_.result.shape),
                            first.shape.end());
       output->metadata.origin.record = first.metadata.origin.record;
+      output->metadata.time_unit = first.metadata.time_unit;
+      if (output->rank() == first.rank()) output->metadata.columns = first.metadata.columns;
     }
+    if (condition_.result.shape == Shape{first.shape.empty() ? 0 : first.shape[0]})
+      row_names_ = first.metadata.row_names;
     item_ = element_count(std::span(output->shape).subspan(1));
     length_varies = keeps_records = true;
   }
@@ -88,7 +93,7 @@ class SelectProblem final : public Problem {
   [[nodiscard]] Step prepare(const Variant& /*variant*/, const Workspace& workspace) const override {
     return [this, evaluate = prepare_evaluation(condition_, formula_.store(), workspace),
             flags = workspace.scratch<std::uint8_t>(workspace.card != nullptr ? 4 * divide_up(count_, 32) : count_),
-            positions = workspace.scratch<Index>(is_word(item_bytes()) ? 0 : count_)](const Run& run) {
+            positions = workspace.scratch<Index>(is_word(item_bytes()) && !row_names_ ? 0 : count_)](const Run& run) {
       evaluate(run, reinterpret_cast<std::byte*>(flags.get()));
       Index& kept = run.output.spec.shape[0];
       if (is_word(item_bytes())) {
@@ -100,7 +105,11 @@ class SelectProblem final : public Problem {
         copy_strided(run.input().data(), run.output.data(), item_bytes(), {{kept, 1, 1, positions.get()}},
                      run.workspace);
       }
-      run.result = {{"count", kept}};
+      if (row_names_) {
+        keep(nullptr, sizeof(Index), flags.get(), count_, reinterpret_cast<std::byte*>(positions.get()), run.workspace);
+        run.output.spec.metadata.row_names = rows_picked(row_names_, run.workspace.fetch(positions.get(), kept));
+      }
+      run.result.facts = {{"count", kept}};
     };
   }
 
@@ -135,6 +144,7 @@ class SelectProblem final : public Problem {
   bool indices_;
   Index count_;
   Index item_;
+  std::shared_ptr<const RowNames> row_names_;  // if whole rows are kept
 };
 
 class Select final : public Formula {
@@ -177,14 +187,14 @@ Declaration declare_select() {
       .name = "select",
       .summary = "Keep, in order, the first array's elements where a condition holds.",
       .inputs = {"A"},
+      .optional_inputs = 1,
       .words = "COND NAME=FILE [NAME=FILE|NAME=NUMBER]...",
       .variants = {{"cub", Backend::kKernel, "a fused kernel for the condition, then counts that CUB scans", 0.8,
                     Library::kNvrtc},
                    {"blocks", Backend::kCpu, "counts and then copies, on all threads", 0.8}},
       .examples = {"select 'a > 2' a=data/a.npy -o large.npy", "select 'abs(x) > 3*std(x)' data/a.npy --indices"},
-      .sample = {{1 << 12, 1 << 16, 1 << 20, 1 << 24}, {"normal --shape {n}"}, "x>0"},
-      .quiet = true,
-      .text_first = true,
+      .bench = {{1 << 12, 1 << 16, 1 << 20, 1 << 24}, {"normal --shape {n}"}, "x>0"},
+      .hints = {.quiet = true, .text_first = true},
       .make = make_operation<Select>,
   };
 }

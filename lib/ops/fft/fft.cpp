@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "kernels/fft/rows.hpp"
-#include "lib/ops/catalogue.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 namespace {
@@ -15,13 +15,14 @@ class Fft final : public Operation {
     options.flag("--inverse", given_.inverse, "Transform back.");
     options.flag("--real", given_.real,
                  "Keep half the spectrum of real input (rfft); with --inverse, take such a half (irfft).");
-    options.add("--axes", "LIST|all",
-                "The axes to transform. Default: all of a signal or a matrix, the first two of a colour picture, "
-                "time for sound.",
-                [this](const std::string& text) {
-                  all_axes_ = text == "all";
-                  if (!all_axes_) axes_ = parse_indices(text, ",", INT32_MIN);
-                });
+    options.add(
+        "--axes", "LIST|all",
+        "The axes to transform. Default: all of a signal or a matrix, the spatial ones of a picture or a volume, "
+        "time for sound.",
+        [this](const std::string& text) {
+          all_axes_ = text == "all";
+          if (!all_axes_) axes_ = parse_axes(text);
+        });
     options.value(
         "--n", "LIST", given_.lengths, [](const std::string& text) { return parse_indices(text, ",x", 1); },
         "The transform's length along each axis; the input is cut or padded with zeros.");
@@ -52,7 +53,7 @@ class Fft final : public Operation {
     if (given_.real && !given_.inverse && is_complex(input.dtype)) {
       refuse("{} holds complex numbers, but --real takes real ones. Did you mean --inverse too?", request.names[0]);
     }
-    if (request.to_picture && !part_ && input.metadata.sample_rate > 0)
+    if (request.wanted.to_picture && !part_ && input.metadata.sample_rate > 0)
       refuse(
           "{} is sound, whose spectrum is a line and not a picture. Write a .csv file with --part db, or use "
           "spectrogram.",
@@ -64,26 +65,28 @@ class Fft final : public Operation {
     settings.double_precision = is_double(input.dtype) || request.wants_double() ||
                                 (!is_floating(input.dtype) && !(request.dtype && is_floating(*request.dtype)));
     settings.part = part_.value_or(FftPart::kComplex);
-    if (settings.inverse && (settings.real || (request.to_picture && !part_))) {
+    if (settings.inverse && (settings.real || (request.wanted.to_picture && !part_))) {
       settings.part = FftPart::kReal;
-    } else if (request.to_picture && !part_) {
+    } else if (request.wanted.to_picture && !part_) {
       settings.part = FftPart::kDecibels;
       settings.shift = true;
     }
     auto problem = std::make_unique<FftProblem>(input, settings);
     problem->note = note;
-    problem->output->metadata.noise_is_black = request.to_picture && !part_ && !settings.inverse;
+    problem->output->metadata.noise_is_black = request.wanted.to_picture && !part_ && !settings.inverse;
     return problem;
   }
 
  private:
   [[nodiscard]] std::vector<size_t> choose_axes(const Request& request) const {
-    if (!axes_.empty()) return request.resolve_axes(axes_);
+    if (!axes_.empty()) return find_axes(axes_, request.inputs[0], request.names[0]);
     const Spec& input = request.inputs[0];
     std::vector<size_t> axes(input.rank());
     std::iota(axes.begin(), axes.end(), 0);
     if (all_axes_) return axes;
-    if (input.metadata.picture && input.rank() > 1) return {0, 1};
+    const std::string& dims = input.metadata.dims;
+    if (dims.find(kUnnamedAxis) == std::string::npos && dims.find_first_of("ZYX") != std::string::npos)
+      return spatial_axes(input);
     if (input.metadata.sample_rate > 0) return {0};
     if (input.rank() > 2)
       refuse("{}. Say which axes to transform: --axes 0,1 or --axes all.", request.describe_input(0));
@@ -115,7 +118,7 @@ class Fft final : public Operation {
   }
 
   FftSettings given_;
-  std::vector<Index> axes_;
+  std::vector<AxisName> axes_;
   bool all_axes_ = false;
   std::optional<FftPart> part_;
 };
@@ -127,7 +130,8 @@ FftProblem::FftProblem(const Spec& input, FftSettings settings) : settings_(std:
   for (size_t i = 0; i < s.axes.size(); ++i) padded_[s.axes[i]] = s.lengths[i];
   inputs = {{floating_type(is_complex(input.dtype), s.double_precision), input.shape}};
   output = {floating_type(s.part == FftPart::kComplex, s.double_precision), padded_};
-  output->metadata.picture = input.metadata.picture;
+  output->metadata.dims = input.metadata.dims;
+  output->metadata.bands = true;  // the spectrum of alpha is not an opacity
   output->metadata.sample_rate = input.metadata.sample_rate;
   if (s.real && !s.inverse) {
     output->shape[s.axes.back()] = s.lengths.back() / 2 + 1;
@@ -159,7 +163,7 @@ Cost FftProblem::cost(const Variant& variant) const {
           (variant.on_gpu() ? 2 : 1) * work, true};
 }
 
-std::vector<size_t> FftProblem::cuttable_axes() const {
+std::vector<size_t> FftProblem::tile_axes() const {
   std::vector<size_t> axes;
   for (size_t axis = 0; axis < padded_.size(); ++axis) {
     if (std::ranges::count(settings_.axes, axis) == 0) axes.push_back(axis);
@@ -167,10 +171,10 @@ std::vector<size_t> FftProblem::cuttable_axes() const {
   return axes;
 }
 
-Piece FftProblem::piece(const Box& box) const {
+Tile FftProblem::tile(const Box& box) const {
   Box source = box;
   for (const size_t axis : settings_.axes) source.extent[axis] = inputs[0].shape[axis];
-  return {std::make_unique<FftProblem>(Spec{inputs[0].dtype, source.extent}, settings_), {source}};
+  return {std::make_unique<FftProblem>(Spec{inputs[0].dtype, source.extent}, settings_), {source}, Shape()};
 }
 
 Declaration declare_fft() {
@@ -183,7 +187,7 @@ Declaration declare_fft() {
                    {"stockham", Backend::kCpu, "several lines at once in vector registers, on all threads", 0.5}},
       .examples = {"fft data/signal.csv --real --window hann --part magnitude -o spectrum.csv",
                    "fft data/scene.png -o spectrum.png"},
-      .sample = {{64, 256, 1024, 4096}, {"normal --shape {n}x{n} --dtype complex64"}},
+      .bench = {{64, 256, 1024, 4096}, {"normal --shape {n}x{n} --dtype complex64"}},
       .make = make_operation<Fft>,
   };
 }

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "lib/core/operation.hpp"
-#include "lib/signal/fourier/spectrum.hpp"
-#include "lib/signal/fourier/transform.hpp"
+#include "lib/fourier/spectrum.hpp"
+#include "lib/fourier/transform.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 
@@ -29,8 +29,8 @@ class FftProblem final : public Problem {
   [[nodiscard]] Cost cost(const Variant& variant) const override;
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
-  [[nodiscard]] std::vector<size_t> cuttable_axes() const override;
-  [[nodiscard]] Piece piece(const Box& box) const override;
+  [[nodiscard]] std::vector<size_t> tile_axes() const override;
+  [[nodiscard]] Tile tile(const Box& box) const override;
 
  private:
   template <class T>

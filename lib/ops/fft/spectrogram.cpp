@@ -1,10 +1,10 @@
 #include "lib/ops/fft/spectrogram.hpp"
 
 #include "kernels/fft/frames.hpp"
-#include "lib/core/comparison.hpp"
-#include "lib/core/for_each.hpp"
-#include "lib/ops/catalogue.hpp"
-#include "lib/signal/fourier/rows/rows.hpp"
+#include "lib/arrays/comparison.hpp"
+#include "lib/device/for_each.hpp"
+#include "lib/fourier/rows/rows.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 namespace {
@@ -18,7 +18,7 @@ Chart chart_of(const Framing& framing, const Spec& signal) {
               .sample_rate = signal.metadata.sample_rate,
               .two_sided = is_complex(signal.dtype)};
   switch (framing.part) {
-    case FftPart::kDecibels: chart.quantity = "Level (dB)"; break;
+    case FftPart::kDecibels: chart.quantity = "Level (dBFS)"; break;
     case FftPart::kMagnitude: chart.quantity = "Magnitude"; break;
     case FftPart::kPower: chart.quantity = "Power"; break;
     case FftPart::kPhase: chart.quantity = "Phase (rad)"; break;
@@ -26,6 +26,13 @@ Chart chart_of(const Framing& framing, const Spec& signal) {
     default: chart.quantity = "Imaginary part";
   }
   chart.decibels = framing.part == FftPart::kDecibels;
+  // A real tone's amplitude is shared between two frequencies, of which the chart shows one.
+  double peak = 0;
+  for (Index i = 0; i < framing.length; ++i) peak += window_weight(framing.window, i, framing.length);
+  if (!is_complex(signal.dtype)) peak /= 2;
+  const bool samples = !is_floating(signal.dtype) && signal.dtype != DType::kBool && size_of(signal.dtype) <= 4;
+  if (samples) peak = std::ldexp(peak, 8 * static_cast<int>(size_of(signal.dtype)) - 1);
+  if (chart.decibels) chart.full_scale = 20 * std::log10(peak);
   chart.shows_peaks = chart.decibels || framing.part == FftPart::kMagnitude || framing.part == FftPart::kPower;
   return chart;
 }
@@ -52,10 +59,10 @@ class Spectrogram final : public Operation {
     if (length > samples)
       refuse("{}, which is shorter than a frame of {}. Lower --length.", request.describe_input(0), length);
     const Framing framing{length, hop_.value_or(std::max<Index>(1, length / 4)), window_,
-                          part_.value_or(request.to_picture ? FftPart::kDecibels : FftPart::kMagnitude)};
+                          part_.value_or(request.wanted.to_picture ? FftPart::kDecibels : FftPart::kMagnitude)};
     const DType dtype = promote_to_floating(signal.dtype, request.wants_double() ? DType::kFloat64 : DType::kFloat32);
     auto problem = std::make_unique<SpectrogramProblem>(Spec{dtype, signal.shape}, time_axis, framing);
-    if (request.to_picture && framing.part != FftPart::kComplex)
+    if (request.wanted.to_picture && framing.part != FftPart::kComplex)
       problem->output->metadata.chart = chart_of(framing, signal);
     if (!length_ && length < kUsualLength)
       problem->note = fmt::format("the signal has only {} samples, which make one frame. --length sets that.", length);
@@ -151,41 +158,47 @@ Step SpectrogramProblem::prepare(const Variant& variant, const Workspace& worksp
   });
 }
 
-// Some columns, each by the reference of `fft`.
+// The frames are cut out as rows, some at a time, for the reference of `fft`.
 Check SpectrogramProblem::check(Inputs originals, const Array& result, const Workers& workers) const {
   const Array& signal = *originals[0];
-  const FftProblem one({signal.dtype(), {framing_.length}}, {.axes = {0},
-                                                             .lengths = {framing_.length},
-                                                             .real = !is_complex(signal.dtype()),
-                                                             .window = framing_.window,
-                                                             .part = framing_.part});
+  const Index length = framing_.length;
   Pool memory(obtain_host_memory);
   const Workspace host{workers, nullptr, &memory};
-  const auto comb = [&](const Array& from, Index first, Index step, Index count) {
-    Array teeth = host.allocate({from.dtype(), {count}});
+  const auto rows_of = [&](const Array& from, Index rows, Index width, Index step, const auto& start_of) {
+    Array copy = host.allocate({from.dtype(), {rows, width}});
     const Index size = size_of(from.dtype());
-    for (Index i = 0; i < count; ++i)
-      std::copy_n(from.data() + (first + i * step) * size, size, teeth.data() + i * size);
-    return teeth;
+    workers.for_ranges(rows, grain_for(width), [&](Index begin, Index end) {
+      for (Index i = begin * width; i < end * width; ++i)
+        std::copy_n(from.data() + (start_of(i / width) + i % width * step) * size, size, copy.data() + i * size);
+    });
+    return copy;
   };
-  std::atomic<double> tolerance = 0;
-  const auto error_in = [&](Index column) {
-    const Array frame =
-        comb(signal, column / channels_ * framing_.hop * channels_ + column % channels_, channels_, framing_.length);
-    const Array* const input = &frame;
-    const Check check = one.check({&input, 1}, comb(result, column, columns(), output->shape[0]), workers);
-    tolerance = check.tolerance;
-    return check.error;
-  };
-  const double error = worst_error(columns(), 8 * std::pow(static_cast<double>(framing_.length), 2), workers, error_in);
-  return {error, tolerance};
+  Check worst;
+  for (Index first = 0; first < columns(); first += columns_at_once()) {
+    const Index count = std::min(columns_at_once(), columns() - first);
+    const Array frames = rows_of(signal, count, length, channels_, [&](Index row) {
+      return (first + row) / channels_ * framing_.hop * channels_ + (first + row) % channels_;
+    });
+    const Array spectra = rows_of(result, count, output->shape[0], columns(), [&](Index row) { return first + row; });
+    const Array* const input = &frames;
+    const Check check = FftProblem(frames.spec, {.axes = {1},
+                                                 .lengths = {length},
+                                                 .real = !is_complex(signal.dtype()),
+                                                 .window = framing_.window,
+                                                 .part = framing_.part})
+                            .check({&input, 1}, spectra, workers);
+    worst = {worse(worst.error, check.error), check.tolerance};
+  }
+  return worst;
 }
 
-Piece SpectrogramProblem::piece(const Box& box) const {
+Tile SpectrogramProblem::tile(const Box& box) const {
   Box source = Box::whole(inputs[0].shape);
   source.begin[time_axis_] = box.begin[1] * framing_.hop;
   source.extent[time_axis_] = (box.extent[1] - 1) * framing_.hop + framing_.length;
-  return {std::make_unique<SpectrogramProblem>(Spec{inputs[0].dtype, source.extent}, time_axis_, framing_), {source}};
+  return {std::make_unique<SpectrogramProblem>(Spec{inputs[0].dtype, source.extent}, time_axis_, framing_),
+          {source},
+          Shape()};
 }
 
 Declaration declare_spectrogram() {
@@ -198,7 +211,7 @@ Declaration declare_spectrogram() {
                    {"stockham", Backend::kCpu, "frames cut out for the CPU's transform", 0.3}},
       .examples = {"spectrogram data/chirps.wav --length 256 --hop 16 -o chirps.png",
                    "spectrogram data/signal.csv --length 64 --part power -o power.csv"},
-      .sample = {{1 << 14, 1 << 17, 1 << 20, 1 << 23}, {"normal --shape {n}"}},
+      .bench = {{1 << 14, 1 << 17, 1 << 20, 1 << 23}, {"normal --shape {n}"}},
       .make = make_operation<Spectrogram>,
   };
 }

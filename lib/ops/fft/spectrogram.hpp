@@ -20,8 +20,8 @@ class SpectrogramProblem final : public Problem {
   [[nodiscard]] Cost cost(const Variant& variant) const override;
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
-  [[nodiscard]] std::vector<size_t> cuttable_axes() const override { return {1}; }
-  [[nodiscard]] Piece piece(const Box& box) const override;
+  [[nodiscard]] std::vector<size_t> tile_axes() const override { return {1}; }
+  [[nodiscard]] Tile tile(const Box& box) const override;
 
  private:
   [[nodiscard]] Index columns() const { return output->shape[1] * channels_; }

@@ -1,9 +1,9 @@
 // gather -> transform -> finish, for every back end. A stage that would change nothing is left out.
 #include <algorithm>
 
-#include "lib/core/for_each.hpp"
+#include "lib/device/for_each.hpp"
+#include "lib/fourier/rows/rows.hpp"
 #include "lib/ops/fft/fft.hpp"
-#include "lib/signal/fourier/rows/rows.hpp"
 
 namespace gpukit {
 namespace {

@@ -1,25 +1,26 @@
-// Every match that is listed is compared or scored afresh. A sample of the other positions shows that none is missing.
+// Every match that is listed is compared or scored afresh. Then the other positions, or for a costly correlation a
+// sample of them, show that none is missing.
 #include <algorithm>
 #include <set>
 
-#include "lib/core/comparison.hpp"
+#include "lib/arrays/comparison.hpp"
+#include "lib/image/plain_picture.hpp"
 #include "lib/ops/find/find.hpp"
-#include "lib/signal/plain_picture.hpp"
 
 namespace gpukit {
 namespace {
 
-Index channels_of(const Array& picture) { return picture.spec.rank() == 3 ? picture.shape()[2] : 1; }
+Index samples_a_pixel(const Array& picture) { return picture.spec.rank() == 3 ? picture.shape()[2] : 1; }
 
 // Red, green, blue or, as 3, alpha.
 double level(const Array& picture, Index y, Index x, Index c) {
-  const Index channels = channels_of(picture);
+  const Index channels = samples_a_pixel(picture);
   return PlainPicture(picture, Border::kConstant, NAN).at(y, x, c == 3 ? channels - 1 : channels < 3 ? 0 : c);
 }
 
-class Reference {
+class PlainSearch {
  public:
-  Reference(const FindProblem& problem, Inputs pictures)
+  PlainSearch(const FindProblem& problem, Inputs pictures)
       : a_(*pictures[0]),
         b_(*pictures[1]),
         height_(problem.height()),
@@ -27,7 +28,7 @@ class Reference {
         ratio_(problem.pixels(pictures, 0).gain / problem.pixels(pictures, 1).gain) {}
 
   [[nodiscard]] bool equal(const Match& at) const {
-    const Index channels = channels_of(a_) % 2 == 0 && channels_of(b_) % 2 == 0 ? 4 : 3;
+    const Index channels = samples_a_pixel(a_) % 2 == 0 && samples_a_pixel(b_) % 2 == 0 ? 4 : 3;
     for (Index i = 0; i < height_ * width_ * channels; ++i) {
       const Index y = i / channels / width_;
       const Index x = i / channels % width_;
@@ -85,7 +86,7 @@ Check check_drawing(const Array& scene, const Array& drawn, const Workers& worke
 Check FindProblem::check(Inputs originals, const Array& result, const Workers& workers) const {
   constexpr double kScoreTolerance = 2e-6;
   if (settings_.draw) return check_drawing(*originals[1], result, workers);
-  const Reference reference(*this, originals);
+  const PlainSearch reference(*this, originals);
   const bool common = settings_.method == FindMethod::kCommon;
   const Index count = result.shape()[0];
   const auto match = [&](Index row) {
@@ -106,10 +107,13 @@ Check FindProblem::check(Inputs originals, const Array& result, const Workers& w
   for (Index row = 0; row < count; ++row) places.insert(match(row).y * positions_across() + match(row).x);
   const Index searched =
       correlates || count < settings_.limit ? positions_down() * positions_across() : *places.rbegin() + 1;
-  const double missed = worst_error(searched, correlates ? work : 64, workers, [&](Index place) {
+  constexpr double kAffordable = 1 << 28;
+  const Index tried = correlates ? std::min(searched, convert<Index>(kAffordable / work) + 8) : searched;
+  const double missed = worst_error(tried, correlates ? work : 64, workers, [&](Index i) {
+    const auto place = static_cast<Index>(__int128{i} * searched / tried);
     const Match m{place % positions_across(), place / positions_across()};
     if (!correlates) return !places.contains(place) && reference.equal(m) ? 1.0 : 0.0;
-    return std::fmax(0.0, reference.correlation(m.y, m.x) - match(0).score);
+    return std::fmax(0.0, reference.correlation(m.y, m.x) - (count > 0 ? match(0).score : settings_.threshold));
   });
   return {std::max(listed, missed), kScoreTolerance};
 }

@@ -1,4 +1,4 @@
-#include "lib/core/statistics.hpp"
+#include "lib/arrays/statistics.hpp"
 #include "lib/ops/find/find.hpp"
 
 namespace gpukit {

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "lib/ops/catalogue.hpp"
-#include "lib/signal/correlation/correlation.hpp"
-#include "lib/signal/picture.hpp"
+#include "lib/image/correlation/correlation.hpp"
+#include "lib/image/picture.hpp"
+#include "lib/model/operation.hpp"
+#include "lib/ops/find/in_planes.hpp"
 
 namespace gpukit {
 namespace {
@@ -38,6 +39,11 @@ class Find final : public Operation {
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    return find_in_planes(request, [this](const Request& plane) { return infer_plane(plane); });
+  }
+
+ private:
+  [[nodiscard]] std::unique_ptr<Problem> infer_plane(const Request& request) const {
     const bool common = settings_.method == FindMethod::kCommon;
     for (size_t i = 0; i < 2; ++i) {
       require_picture(request, i);
@@ -53,23 +59,23 @@ class Find final : public Operation {
       refuse("{} and {}, so the first cannot lie in the second. The picture to look for comes first.",
              request.describe_input(0), request.describe_input(1));
     FindSettings settings = settings_;
-    settings.draw = request.to_picture;
+    settings.draw = request.wanted.to_picture;
     return std::make_unique<FindProblem>(request, settings);
   }
 
- private:
   FindSettings settings_;
   std::optional<FindMethod> method_;
   std::optional<double> threshold_;
 };
 
-bool by_transform(const Variant& variant) { return variant.name != "direct"; }
+enum class Searching : std::uint8_t { kEither, kHashes, kDirect };
+
+bool by_transform(const Variant& variant) { return !variant.is(Searching::kDirect); }
 
 }  // namespace
 
 FindProblem::FindProblem(const Request& request, const FindSettings& settings) : settings_(settings) {
   for (const Spec& input : request.inputs) inputs.push_back({input.dtype, input.shape, std::nullopt, input.metadata});
-  exact_pixels = settings.method != FindMethod::kCorrelation;
   length_varies = !settings.draw;
   const bool common = settings.method == FindMethod::kCommon;
   if (!settings.draw) {
@@ -79,10 +85,9 @@ FindProblem::FindProblem(const Request& request, const FindSettings& settings) :
   }
   const Spec& scene = inputs[1];
   output = {sample_spec(scene, false).dtype, {scene.shape[0], scene.shape[1], 3}};
-  output->metadata = {.picture = true,
-                      .depth = scene.metadata.depth,
-                      .profile = scene.metadata.profile,
-                      .resolution = scene.metadata.resolution};
+  output->metadata = {.dims = "YXC", .resolution = scene.metadata.resolution};
+  output->metadata.take_levels(scene.metadata);
+  output->metadata.take_colours(scene.metadata);
 }
 
 Pixels FindProblem::pixels(Inputs arrays, size_t index) const {
@@ -90,8 +95,8 @@ Pixels FindProblem::pixels(Inputs arrays, size_t index) const {
   const Index other = channels_of(inputs[1 - index]);
   const bool alpha = own % 2 == 0 && other % 2 == 0;
   const bool shallower = inputs[index].metadata.depth == DType::kUint8 &&
-                         inputs[1 - index].metadata.depth == DType::kUint16 && inputs[0].metadata.picture &&
-                         inputs[1].metadata.picture;
+                         inputs[1 - index].metadata.depth == DType::kUint16 && inputs[0].metadata.picture() &&
+                         inputs[1].metadata.picture();
   return {{arrays[index]->data(), arrays[index]->dtype()},
           inputs[index].shape[1],
           own,
@@ -108,7 +113,7 @@ Index FindProblem::band_rows() const {
 
 std::string FindProblem::refusal(const Variant& variant) const {
   const bool correlates = settings_.method == FindMethod::kCorrelation;
-  if (!variant.on_gpu() || correlates == (variant.name != "hashes")) return "";
+  if (!variant.on_gpu() || correlates == !variant.is(Searching::kHashes)) return "";
   return correlates ? "it finds only equal pixels" : "it is for --method ncc";
 }
 
@@ -132,10 +137,10 @@ Cost FindProblem::cost(const Variant& variant) const {
 
 Step FindProblem::prepare(const Variant& variant, const Workspace& /*workspace*/) const {
   return [this, transform = by_transform(variant)](const Run& run) {
-    const Index shares = std::ssize(run.others) + 1;
+    const Index shares = std::ssize(run.other_cards) + 1;
     std::vector<std::vector<Match>> parts(static_cast<size_t>(shares));
     run.workspace.workers.with_threads(static_cast<int>(shares)).for_ranges(shares, 1, [&](Index share, Index /*end*/) {
-      const Share* const other = share == 0 ? nullptr : &run.others[share - 1];
+      const OtherCard* const other = share == 0 ? nullptr : &run.other_cards[share - 1];
       const Search search{*this, other != nullptr ? other->inputs : run.inputs,
                           other != nullptr ? other->workspace : run.workspace, share, shares};
       parts[share] = settings_.method == FindMethod::kExact    ? find_exact(search)
@@ -161,9 +166,9 @@ void FindProblem::report(std::vector<Match> matches, const Run& run) const {
     rows.values.insert(rows.values.end(), {static_cast<double>(match.x), static_cast<double>(match.y)});
     if (!common) rows.values.push_back(match.score);
   }
-  run.result = {{"matches", rows},
-                {"limited", more},
-                {"devices", Index{run.workspace.card != nullptr ? std::ssize(run.others) + 1 : 0}}};
+  run.result.facts = {{"matches", rows},
+                      {"limited", more},
+                      {"devices", Index{run.workspace.card != nullptr ? std::ssize(run.other_cards) + 1 : 0}}};
   if (matches.empty() && common)
     fail(ErrorKind::kAnswer, "{} and {} share no such run of {} pixels.", run.names[0], run.names[1], width());
   if (matches.empty()) {
@@ -182,16 +187,18 @@ Declaration declare_find() {
       .name = "find",
       .summary =
           "List where picture A lies in B, as x y score of its top left corner. A picture as -o shows the matches.",
-      .inputs = {"A", "B"},
-      .variants = {{"hashes", Backend::kKernel, "rolling hashes, for exact matches and --common", 0.2},
-                   {"direct", Backend::kKernel, "correlation by direct sums, for a small A", 0.3},
+      .inputs = {{"A", Port::Decoding::kExact}, {"B", Port::Decoding::kExact}},
+      .variants = {Variant{"hashes", Backend::kKernel, "rolling hashes, for exact matches and --common", 0.2}.by(
+                       Searching::kHashes),
+                   Variant{"direct", Backend::kKernel, "correlation by direct sums, for a small A", 0.3}.by(
+                       Searching::kDirect),
                    {"cufft", Backend::kLibrary, "correlation by the spectra of tiles", 0.5, Library::kCufft},
                    {"threaded", Backend::kCpu, "hashes or spectra, on all threads", 0.3}},
       .examples = {"find data/detail.png data/scene.png",
                    "find data/detail.png data/scene.png --method ncc -o found.png",
                    "find data/detail.png data/scene.png --common 40 --limit 5"},
-      .sample = {{256, 1024, 4096}, {"uniform --shape 16x16", "uniform --shape {n}x{n}"}, "--threshold 0"},
-      .splits = true,
+      .bench = {{256, 1024, 4096}, {"uniform --shape 16x16", "uniform --shape {n}x{n}"}, "--threshold 0"},
+      .hints = {.takes_devices = true},
       .make = make_operation<Find>,
   };
 }

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "kernels/find/equality.hpp"
-#include "lib/core/for_each.hpp"
-#include "lib/core/operation.hpp"
+#include "lib/device/for_each.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 

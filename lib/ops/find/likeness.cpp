@@ -6,9 +6,9 @@
 #include <map>
 #include <numeric>
 
+#include "lib/image/correlation/correlation.hpp"
 #include "lib/ops/find/find.hpp"
-#include "lib/signal/correlation/correlation.hpp"
-#include "lib/signal/largest.hpp"
+#include "lib/primitives/largest.hpp"
 
 namespace gpukit {
 namespace {

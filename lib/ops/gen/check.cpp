@@ -1,7 +1,7 @@
 // Fixed patterns element by element; random ones by their range and their first two moments, in standard errors.
 #include <map>
 
-#include "lib/core/comparison.hpp"
+#include "lib/arrays/comparison.hpp"
 #include "lib/ops/gen/gen.hpp"
 
 namespace gpukit {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "lib/core/for_each.hpp"
-#include "lib/ops/catalogue.hpp"
+#include "lib/device/for_each.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 namespace {
@@ -104,7 +104,7 @@ Declaration declare_gen() {
       .variants = {{"counter", Backend::kKernel, "each element from its index, one a thread", 0.3},
                    {"threaded", Backend::kCpu, "the same on all threads", 0.035}},
       .examples = {"gen normal --shape 300x200 --seed 7 -o a.npy", "gen poisson --shape 32x32x32 -o poisson.mtx"},
-      .sample = {{64, 256, 1024, 4096}, {}, "normal --shape {n}x{n}"},
+      .bench = {{64, 256, 1024, 4096}, {}, "normal --shape {n}x{n}"},
       .make = make_operation<Gen>,
   };
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/gen/generators.hpp"
-#include "lib/core/operation.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 

@@ -1,6 +1,6 @@
-#include "lib/core/sparsity.hpp"
-#include "lib/core/statistics.hpp"
-#include "lib/ops/catalogue.hpp"
+#include "lib/arrays/sparsity.hpp"
+#include "lib/arrays/statistics.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 namespace {
@@ -27,13 +27,23 @@ Facts value_facts(const Array& array, const Workers& workers) {
 
 Facts file_facts(const Spec& spec) {
   const Metadata& m = spec.metadata;
-  const bool pictures = m.picture || m.stack;
+  const bool pictures = m.picture() || m.stack();
   const bool sound = m.sample_rate > 0;
   std::vector<std::string> fields;
   for (const Field& field : m.origin.record.value_or(Record()).fields) fields.push_back(field.name);
+  FactList spacing{std::vector<Fact>(spec.rank())};
+  FactList units = spacing;
+  for (size_t axis = 0; axis < m.scales.size(); ++axis) {
+    if (m.scales[axis].spacing != 0) spacing.items[axis] = std::abs(m.scales[axis].spacing);
+    if (!m.scales[axis].unit.empty()) units.items[axis] = m.scales[axis].unit;
+  }
   return {
       {"format", only_if(!m.origin.format.empty(), std::string(m.origin.format))},
       {"fields", only_if(!fields.empty(), printable(join(fields, ", ")))},
+      {"columns", only_if(!m.columns.empty(), m.columns)},
+      {"dims", only_if(!m.dims.empty() && m.dims.find(kUnnamedAxis) == std::string::npos, m.dims)},
+      {"spacing", spacing},
+      {"unit", units},
       {"pages", only_if(pictures, m.origin.pages)},
       {"alpha", only_if(pictures, m.alpha)},
       {"icc_profile_bytes", only_if(pictures, Index{std::ssize(m.profile)})},
@@ -63,7 +73,7 @@ Facts sparse_facts(const Array& array, const Workers& workers) {
           {"bandwidth", only_if(sparse, s.bandwidth)}};
 }
 
-Facts facts_of(const Array& array, const Workers& workers) {
+Facts all_facts(const Array& array, const Workers& workers) {
   Facts facts = value_facts(array, workers);
   for (const Facts& more : {file_facts(array.spec), sparse_facts(array, workers)})
     facts.insert(facts.end(), more.begin(), more.end());
@@ -75,7 +85,7 @@ class InfoProblem final : public Problem {
   explicit InfoProblem(const Spec& input) { inputs = {input}; }
 
   [[nodiscard]] Step prepare(const Variant& /*variant*/, const Workspace& /*workspace*/) const override {
-    return [](const Run& run) { run.result = facts_of(run.input(), run.workspace.workers); };
+    return [](const Run& run) { run.result.facts = all_facts(run.input(), run.workspace.workers); };
   }
 };
 
@@ -97,7 +107,7 @@ Declaration declare_info() {
       .variants = {{"host", Backend::kCpu, "on the CPU"}},
       .examples = {"info data/scene.png", "sobel data/scene.png then info --json"},
       .plain = true,
-      .reports_only = true,
+      .hints = {.reports_only = true},
       .make = make_operation<Info>,
   };
 }

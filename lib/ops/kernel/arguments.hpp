@@ -1,7 +1,7 @@
 // The words that stand for a kernel's arguments.
 #pragma once
 
-#include "lib/core/operation.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit::kernel {
 

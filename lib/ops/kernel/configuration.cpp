@@ -96,18 +96,18 @@ std::vector<Configuration> configurations_of(const LaunchOptions& options) {
 cuda::Extents grid_covering(const Shape& shape, const cuda::Extents& block, size_t grid_rank) {
   const size_t rank = std::max<size_t>(block[2] > 1 ? 3 : block[1] > 1 ? 2 : 1, std::min(grid_rank, shape.size()));
   if (rank > 1 && shape.size() < rank)
-    refuse("the block is {}, but the array that the grid covers is {}. Give --grid.", describe(block),
+    refuse("the block is {}, but the array that the grid covers is {}. Give --grid.", describe_extents(block),
            gpukit::describe(shape));
   cuda::Extents grid{1, 1, 1};
   for (size_t i = 0; i < rank; ++i)
     grid.at(i) = std::max<Index>(1, divide_up(rank == 1 ? element_count(shape) : shape[rank - 1 - i], block.at(i)));
   if (grid[0] > INT32_MAX || std::max(grid[1], grid[2]) > UINT16_MAX)
-    refuse("it takes a grid of {} to cover {}, which is past CUDA's limits. Give --grid.", describe(grid),
+    refuse("it takes a grid of {} to cover {}, which is past CUDA's limits. Give --grid.", describe_extents(grid),
            gpukit::describe(shape));
   return grid;
 }
 
-std::string describe(const cuda::Extents& extents) {
+std::string describe_extents(const cuda::Extents& extents) {
   const auto& [x, y, z] = extents;
   return z > 1 ? fmt::format("{}x{}x{}", x, y, z) : y > 1 ? fmt::format("{}x{}", x, y) : std::to_string(x);
 }

@@ -31,6 +31,6 @@ std::vector<Configuration> configurations_of(const LaunchOptions& options);
 // A thread for each element, or for each row, column and so on if the block or the kernel's grid has several axes.
 cuda::Extents grid_covering(const Shape& shape, const cuda::Extents& block, size_t grid_rank);
 
-std::string describe(const cuda::Extents& extents);
+std::string describe_extents(const cuda::Extents& extents);
 
 }  // namespace gpukit::kernel

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <utility>
 
-#include "lib/core/comparison.hpp"
-#include "lib/core/records.hpp"
-#include "lib/core/stopwatch.hpp"
+#include "lib/arrays/comparison.hpp"
+#include "lib/arrays/records.hpp"
 #include "lib/ops/kernel/kernel.hpp"
 #include "lib/ops/kernel/memory.hpp"
+#include "lib/system/stopwatch.hpp"
 
 namespace gpukit::kernel {
 namespace {
@@ -22,8 +22,8 @@ struct Candidate {
   [[nodiscard]] Facts facts(double seconds) const {
     const cuda::Resources resources = kernel.resources();
     return {{"kernel_ms", std::round(seconds * 1e7) / 1e4},
-            {"grid", describe(geometry.grid)},
-            {"block", describe(geometry.block)},
+            {"grid", describe_extents(geometry.grid)},
+            {"block", describe_extents(geometry.block)},
             {"registers", resources.registers},
             {"shared_bytes", resources.shared_bytes + geometry.shared_bytes},
             {"local_bytes", resources.local_bytes},
@@ -67,7 +67,7 @@ void prepare(Candidate& candidate, const Task& task, const Configuration& wanted
                                     : cuda::Extents{1, 1, 1},
                         block, wanted.shared_bytes};
   if (candidate.geometry.threads() > resources.most_threads)
-    refuse("a block of {} is too large: {} can have at most {} threads in one.", describe(block), name,
+    refuse("a block of {} is too large: {} can have at most {} threads in one.", describe_extents(block), name,
            resources.most_threads);
 }
 
@@ -137,9 +137,9 @@ void tune(const std::vector<Candidate>& candidates, const Task& task, const Run&
   std::ranges::stable_sort(ranked.list, {}, [](const Facts& facts) {
     return std::pair(!holds(facts, "agrees"), number_in(facts, "kernel_ms"));
   });
-  run.result = ranked.list[0];
-  run.result.pop_back();
-  run.result.insert(run.result.end(), {{"ranking", ranked}, {"passed_over", passed_over}});
+  run.result.facts = ranked.list[0];
+  run.result.facts.pop_back();
+  run.result.facts.insert(run.result.facts.end(), {{"ranking", ranked}, {"passed_over", passed_over}});
   if (differing != nullptr)
     fail(ErrorKind::kAnswer, "{} gives other results with {} than with {}. --json lists all that agree.",
          task.source->name(), differing->title, first->title);
@@ -154,7 +154,8 @@ Step prepare_task(const Task& task, const Workspace& workspace) {
     workspace.workers.check_cancelled();
     Candidate& candidate = candidates.emplace_back();
     if (task.tune)
-      candidate.title = std::string(trim(fmt::format("{} block={}", wanted.swept, describe(wanted.block.value()))));
+      candidate.title =
+          std::string(trim(fmt::format("{} block={}", wanted.swept, describe_extents(wanted.block.value()))));
     try {
       prepare(candidate, task, wanted, workspace);
       if (!std::exchange(any_runs, true) && !candidate.built->warnings.empty())
@@ -172,7 +173,7 @@ Step prepare_task(const Task& task, const Workspace& workspace) {
     times.push_back(launch(candidate, memory, task, run));
     memory.deliver();
     if (std::ssize(times) > run.repeat)
-      run.result = candidate.facts(median({times.begin() + (run.repeat > 0 ? 1 : 0), times.end()}));
+      run.result.facts = candidate.facts(median({times.begin() + (run.repeat > 0 ? 1 : 0), times.end()}));
   };
 }
 

@@ -4,40 +4,34 @@
 
 #include "lib/core/config.hpp"
 #include "lib/cuda/compiler.hpp"
-#include "lib/ops/catalogue.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit::kernel {
 namespace {
 
-// Several results lie one after another in an array of bytes.
-std::optional<Spec> output_of(const std::vector<Argument>& arguments) {
-  constexpr Index kAlignment = 256;
-  Spec whole{DType::kUint8, {0}};
-  for (const Argument& argument : arguments) {
-    if (!argument.is_result()) continue;
-    const Spec& spec = argument.spec;
-    if (std::ranges::count_if(arguments, &Argument::is_result) == 1)
-      return Spec{spec.dtype,
-                  spec.shape,
-                  std::nullopt,
-                  {.picture = spec.metadata.picture,
-                   .alpha = spec.metadata.alpha,
-                   .sample_rate = spec.metadata.sample_rate,
-                   .origin = {.record = spec.metadata.origin.record}}};
-    whole.metadata.parts.push_back({spec.dtype, spec.shape, spec.metadata.origin.record, whole.shape[0]});
-    whole.shape[0] += (spec.bytes() / kAlignment + 1) * kAlignment;
-  }
-  return whole.metadata.parts.empty() ? std::nullopt : std::optional(whole);
+Spec result_of(const Spec& argument) {
+  const Metadata& old = argument.metadata;
+  return {argument.dtype,
+          argument.shape,
+          std::nullopt,
+          {.dims = old.dims,
+           .scales = old.scales,
+           .alpha = old.alpha,
+           .bands = old.bands,
+           .sample_rate = old.sample_rate,
+           .origin = {.record = old.origin.record}}};
 }
 
 class KernelProblem final : public Problem {
  public:
   KernelProblem(Task task, const Request& request) : task_(std::move(task)) {
     for (const Spec& input : request.inputs) inputs.push_back({input.dtype, input.shape});
-    output = output_of(task_.arguments);
+    for (const Argument& argument : task_.arguments) {
+      if (argument.is_result()) (output ? further.emplace_back() : output) = result_of(argument.spec);
+    }
     keeps_records = true;
-    if (!output && request.to_file) refuse("-o has nothing to hold, since no argument is out: or inout:.");
-    if (request.dtype && (!output || !output->metadata.parts.empty())) refuse("--dtype is for a single result.");
+    if (!output && request.wanted.to_file) refuse("-o has nothing to hold, since no argument is out: or inout:.");
+    if (request.dtype && (!output || !further.empty())) refuse("--dtype is for a single result.");
   }
 
   [[nodiscard]] Cost cost(const Variant& /*variant*/) const override {
@@ -79,7 +73,7 @@ class UserKernel final : public Operation {
   }
 
   // A previous result that no argument names is the first.
-  std::vector<std::string> take_words(std::vector<std::string> words, bool fed) override {
+  Binding bind(std::vector<std::string> words, const Surroundings& around) override {
     if (words.empty())
       refuse("a kernel is needed, as in: gpukit kernel add.cu:add in:a.npy in:b.npy out:float32:1024 int32:1024");
     const size_t colon = words[0].find(':', words[0].rfind('/') + 1);
@@ -87,14 +81,16 @@ class UserKernel final : public Operation {
     name_ = colon == std::string::npos ? "" : words[0].substr(colon + 1);
     for (const std::string& word : std::span(words).subspan(1))
       arguments_.push_back(parse_argument(word == kPrevious ? "in:_" : word));
-    if (fed && std::ranges::count(arguments_, kPrevious, &Argument::file) == 0)
+    if (around.previous == Surroundings::Previous::kPassed &&
+        std::ranges::count(arguments_, kPrevious, &Argument::file) == 0)
       arguments_.insert(arguments_.begin(), parse_argument("in:_"));
     std::vector<std::string> files;
     for (Argument& argument : arguments_) {
       argument.input = files.size();
       if (argument.reads_file()) files.push_back(argument.file);
     }
-    return files;
+    const auto results = static_cast<size_t>(std::ranges::count_if(arguments_, &Argument::is_result));
+    return {.inputs = files, .unnamed_results = std::max<size_t>(results, 1) - 1};
   }
 
   void resolve(const Loader& load) override {
@@ -141,13 +137,16 @@ class UserKernel final : public Operation {
 }  // namespace
 }  // namespace gpukit::kernel
 
-gpukit::Declaration gpukit::declare_kernel() {
+namespace gpukit {
+
+Declaration declare_kernel() {
   return {
       .name = "kernel",
       .summary =
           "Compile a CUDA kernel of your own, and run it on files. An argument is in:FILE, inout:FILE, out:DTYPE:SHAPE "
           "or DTYPE:VALUE.",
       .inputs = {"A"},
+      .optional_inputs = 1,
       .words = "FILE.cu[:NAME] [ARGUMENT]...",
       .variants = {{"nvrtc", Backend::kKernel, "compiled for the card by NVRTC", 1, Library::kNvrtc}},
       .examples = {"kernel data/kernels/hello.cu --grid 2 --block 4",
@@ -155,7 +154,9 @@ gpukit::Declaration gpukit::declare_kernel() {
                    "-o c.npy",
                    "gen normal --shape 2048x2048 then kernel data/kernels/transpose.cu out:float32:2048x2048 "
                    "int32:2048 --tune -D TILE=16,32 -D PAD=0,1 --block TILExTILE -o t.npy"},
-      .runs_user_code = true,
+      .hints = {.runs_user_code = true},
       .make = make_operation<kernel::UserKernel>,
   };
 }
+
+}  // namespace gpukit

@@ -1,6 +1,6 @@
 #include "lib/ops/kernel/memory.hpp"
 
-#include "lib/core/records.hpp"
+#include "lib/arrays/records.hpp"
 
 namespace gpukit::kernel {
 namespace {
@@ -93,11 +93,11 @@ std::vector<Array> Memory::results() const {
 }
 
 void Memory::deliver() const {
-  std::vector<Array> targets = results_in(run_.output);
-  auto target = targets.begin();
+  size_t results = 0;
   for (const Place& place : places_) {
     if (!place.argument->is_result()) continue;
-    std::byte* const to = (target++)->data();
+    std::byte* const to = (results == 0 ? run_.output : run_.further[results - 1]).data();
+    ++results;
     if (place.argument->record()) {
       run_.workspace.put(to, fetch(place).data(), place.argument->spec.bytes());
     } else {

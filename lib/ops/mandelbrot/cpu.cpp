@@ -1,6 +1,6 @@
 #include "kernels/mandelbrot/pixels.hpp"
-#include "lib/core/vectorised.hpp"
 #include "lib/ops/mandelbrot/scene.hpp"
+#include "lib/system/vectorised.hpp"
 
 namespace gpukit {
 namespace {

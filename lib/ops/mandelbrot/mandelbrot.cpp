@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "lib/ops/catalogue.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 namespace {
@@ -26,7 +26,7 @@ const Choices<bool>& on_or_off() {
   return kChoices;
 }
 
-std::array<Index, 2> parse_size(const std::string& text) {
+std::array<Index, 2> parse_picture_size(const std::string& text) {
   const std::vector<Index> sides = parse_indices(text, "xX", 1);
   if (sides.size() != 2 || std::ranges::max(sides) > 1'000'000)
     refuse("'{}' is not a size such as 1920x1080, with sides of up to a million", excerpt(text));
@@ -54,7 +54,7 @@ class Mandelbrot final : public Operation {
  public:
   void declare(Options& options) override {
     Options& own = options_;
-    own.value("--size", "WxH", size_, parse_size, "Pixels across and down. Default: 1920x1080.");
+    own.value("--size", "WxH", size_, parse_picture_size, "Pixels across and down. Default: 1920x1080.");
     own.value("--center", "RE,IM", centre_, parse_point,
               "The middle of the view, with any number of digits. Default: -0.5,0; for a Julia set 0,0.");
     own.value("--zoom", "Z", zoom_, parse_zoom, "The view is 4/Z high. Default: 1.");
@@ -73,10 +73,10 @@ class Mandelbrot final : public Operation {
               "Zoom in so many frames, to files with {index} in their name, or to -o - --format raw as RGB.");
     own.value("--zoom-to", "Z", last_zoom_, parse_zoom, "The last frame's zoom.");
     for (const Option& option : own.list()) {
-      options.add(option.name, option.placeholder, option.help, [this, &option](const std::string& text) {
+      options.add(option).set = [this, &option](const std::string& text) {
         option.set(text);
         given_.insert(option.name);
-      });
+      };
     }
   }
 
@@ -93,13 +93,15 @@ class Mandelbrot final : public Operation {
     }
   }
 
-  [[nodiscard]] std::optional<Index> frames() const override { return frames_; }
-  void select_frame(Index frame) override { frame_ = frame; }
+  Binding bind(std::vector<std::string> words, const Surroundings& /*around*/) override {
+    return {.inputs = std::move(words), .directions = {.frames = frames_}};
+  }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     const auto scene = std::make_shared<Scene>(
-        Scene{{}, centre_.value_or(parse_point(julia_ ? "0,0" : "-0.5,0")), zoom_of_frame(), julia_});
-    const bool coloured = request.seen || frames_ || (!request.ends_chain && given_.contains("--palette"));
+        Scene{{}, centre_.value_or(parse_point(julia_ ? "0,0" : "-0.5,0")), zoom_of_frame(request.frame), julia_});
+    const bool coloured =
+        request.wanted.seen || frames_ || (!request.wanted.ends_chain && given_.contains("--palette"));
     if (coloured && request.dtype == DType::kUint16)
       refuse("colours have 8 bits, and --dtype uint16 would not scale them. Leave it out.");
     const View& view = scene->view = view_of(*scene, coloured);
@@ -118,7 +120,7 @@ class Mandelbrot final : public Operation {
     }
     auto problem = std::make_unique<MandelbrotProblem>(scene, 0, view.height);
     if (problem->output) problem->output->metadata.location = location_text(location_of(*scene));
-    if (frame_ == 0) problem->note = doubts(*scene, deepest);
+    if (request.frame == 0) problem->note = doubts(*scene, deepest);
     return problem;
   }
 
@@ -146,11 +148,11 @@ class Mandelbrot final : public Operation {
     return join(notes, " Also, ");
   }
 
-  [[nodiscard]] Decimal zoom_of_frame() const {
+  [[nodiscard]] Decimal zoom_of_frame(Index frame) const {
     const Decimal last = last_zoom_.value_or(zoom_);
-    if (frame_ == 0 || frame_ + 1 == frames_) return frame_ == 0 ? zoom_ : last;
+    if (frame == 0 || frame + 1 == frames_) return frame == 0 ? zoom_ : last;
     return Decimal::power_of_ten(std::lerp(zoom_.log10(), last.log10(),
-                                           static_cast<double>(frame_) / static_cast<double>(frames_.value_or(2) - 1)));
+                                           static_cast<double>(frame) / static_cast<double>(frames_.value_or(2) - 1)));
   }
 
   [[nodiscard]] View view_of(const Scene& scene, bool coloured) const {
@@ -208,7 +210,6 @@ class Mandelbrot final : public Operation {
   bool skipping_ = true;
   std::optional<Index> frames_;
   std::optional<Decimal> last_zoom_;
-  Index frame_ = 0;
   bool turned_ = false;
   std::shared_ptr<Drift> drift_ = std::make_shared<Drift>();
   mutable std::shared_ptr<Orbits> orbits_;  // kept from frame to frame; having no input, this never runs in a batch
@@ -234,8 +235,8 @@ Declaration declare_mandelbrot() {
                    "mandelbrot --size 320x240 --julia=-0.8,0.156 --zoom 1.6 --palette dusk -o julia.png",
                    "mandelbrot --size 160x120 --center=0,1 --zoom 1e1000 -o deep.png",
                    "mandelbrot --size 160x120 --center=-0.7453,0.1127 --frames 5 --zoom-to 600 -o 'zoom{index}.png'"},
-      .sample = {{64, 256, 1024, 2048}, {}, "--size {n}x{n} --center=-0.745,0.11 --zoom 100 --iterations 500"},
-      .quiet = true,
+      .bench = {{64, 256, 1024, 2048}, {}, "--size {n}x{n} --center=-0.745,0.11 --zoom 100 --iterations 500"},
+      .hints = {.quiet = true},
       .make = make_operation<Mandelbrot>,
   };
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/core/operation.hpp"
+#include "lib/model/operation.hpp"
 #include "lib/ops/mandelbrot/scene.hpp"
 
 namespace gpukit {
@@ -14,8 +14,8 @@ class MandelbrotProblem final : public Problem {
   [[nodiscard]] Cost cost(const Variant& variant) const override;
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
-  [[nodiscard]] std::vector<size_t> cuttable_axes() const override { return {0}; }
-  [[nodiscard]] Piece piece(const Box& box) const override;
+  [[nodiscard]] std::vector<size_t> tile_axes() const override { return {0}; }
+  [[nodiscard]] Tile tile(const Box& box) const override;
 
  private:
   void render(const View& view, const Run& run) const;

@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "lib/core/config.hpp"
-#include "lib/core/stopwatch.hpp"
 #include "lib/ops/mandelbrot/mandelbrot.hpp"
+#include "lib/system/stopwatch.hpp"
 
 namespace gpukit {
 
@@ -11,13 +11,11 @@ MandelbrotProblem::MandelbrotProblem(std::shared_ptr<Scene> scene, Index first_r
     : scene_(std::move(scene)), first_row_(first_row), rows_(rows) {
   const View& view = scene_->view;
   output = view.coloured ? Spec{DType::kUint8, {rows, view.width, 3}} : Spec{DType::kUint32, {rows, view.width}};
-  output->metadata.picture = true;
+  output->metadata.dims = picture_dims(output->rank());
   if (view.coloured) output->metadata.depth = DType::kUint8;
-  constexpr Index kMostPixelsAtOnce = Index{1} << 26;
-  if (rows * view.width > kMostPixelsAtOnce) band_rows = std::max<Index>(kMostPixelsAtOnce / 4 / view.width, 1);
 }
 
-Piece MandelbrotProblem::piece(const Box& box) const {
+Tile MandelbrotProblem::tile(const Box& box) const {
   return {std::make_unique<MandelbrotProblem>(scene_, first_row_ + box.begin[0], box.extent[0])};
 }
 
@@ -46,7 +44,7 @@ void MandelbrotProblem::render(const View& view, const Run& run) const {
   const Index fewest = workspace.card != nullptr ? divide_up(Index{1} << 17, view.width * unit)
                                                  : divide_up(Index{64} * workspace.workers.threads(), view.width);
   // A round lasts as long as its slowest pixel, so a card has several under way, each on a stream of its own.
-  std::vector<Shelf<Stream>::Lease> streams;
+  std::vector<ObjectPool<Stream>::Lease> streams;
   while (workspace.card != nullptr && streams.size() < (scene_->orbits ? 4U : 1U))
     streams.push_back(workspace.card->lease_stream());
   workspace.wait();
@@ -84,9 +82,9 @@ Step MandelbrotProblem::prepare(const Variant& /*variant*/, const Workspace& wor
   if (scene_->tables) view.reference = scene_->tables->placed(workspace, owners);
   return [this, view, owners](const Run& run) {
     render(view, run);
-    run.result = {{"arithmetic", name_in(arithmetic_choices(), view.arithmetic)},
-                  {"iterations", Index{view.iterations}},
-                  {"zoom", scene_->zoom.text()}};
+    run.result.facts = {{"arithmetic", name_in(arithmetic_choices(), view.arithmetic)},
+                        {"iterations", Index{view.iterations}},
+                        {"zoom", scene_->zoom.text()}};
   };
 }
 

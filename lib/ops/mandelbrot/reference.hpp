@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "kernels/mandelbrot/view.hpp"
-#include "lib/core/workspace.hpp"
+#include "lib/device/workspace.hpp"
 #include "lib/ops/mandelbrot/location.hpp"
 
 namespace gpukit {

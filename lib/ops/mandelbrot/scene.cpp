@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <utility>
 
 namespace gpukit {
 namespace {
@@ -39,8 +38,7 @@ void Drift::follow(const std::array<double, 3>& own, double own_log_zoom) {
   log_zoom = own_log_zoom;
 }
 
-void Scene::settle(const Workspace& host) {
-  if (std::exchange(settled, true)) return;
+void Scene::survey(const Workspace& host) {
   constexpr Index kSide = 40;
   const auto use_limit = [&](double limit) {
     view.iterations = static_cast<std::uint32_t>(limit);

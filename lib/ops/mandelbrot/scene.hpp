@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "lib/ops/mandelbrot/reference.hpp"
 
 namespace gpukit {
@@ -25,11 +27,15 @@ struct Scene {
   std::shared_ptr<Orbits> orbits;
   std::shared_ptr<Drift> drift;
   std::optional<Tables> tables;
-  bool settled = false;
+  std::shared_ptr<std::once_flag> settled = std::make_shared<std::once_flag>();
 
   // Sets the limit and the spread of colours from a coarse grid of points, and makes the tables. All on the CPU, so
-  // that every back end gets the same.
-  void settle(const Workspace& host);
+  // that every back end gets the same. Of several threads, one does that and the others wait for it.
+  void settle(const Workspace& host) {
+    std::call_once(*settled, [&] { survey(host); });
+  }
+
+  void survey(const Workspace& host);
 };
 
 // The escapes of `side` x `side` points all over the view.

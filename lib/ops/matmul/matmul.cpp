@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/matmul/split/split.hpp"
-#include "lib/ops/catalogue.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 namespace {
@@ -46,7 +46,7 @@ DType product_type(const Request& request, const MatmulSettings& settings) {
   const DType common = promote_to_floating(a, b);
 
   if (request.wants_double()) return promote_to_floating(common, DType::kFloat64);
-  const bool stays_half = request.dtype ? request.dtype == DType::kFloat16 : request.ends_chain;
+  const bool stays_half = request.dtype ? request.dtype == DType::kFloat16 : request.wanted.ends_chain;
   return a == DType::kFloat16 && b == a && stays_half && !request.inputs[0].sparse() && !request.inputs[1].sparse()
              ? a
              : common;
@@ -59,8 +59,9 @@ double split_delay(const SplitProduct& split, double flops) {
   constexpr Index kShortest = 256;
   if (split.depth < kShortest * split.b.copies) return 1e6;
   const Index tiles = divide_up(split.a.lines, 128) * divide_up(split.b.lines, 128) * split.batches;
-  const double waves =
-      static_cast<double>(divide_up(tiles, 132)) * (6e-6 + 5.7e-7 * static_cast<double>(split.a.blocks));
+  constexpr Index kH100Multiprocessors = 132;  // the seconds below are fitted on that card
+  const double waves = static_cast<double>(divide_up(tiles, kH100Multiprocessors)) *
+                       (6e-6 + 5.7e-7 * static_cast<double>(split.a.blocks));
   return 3.5e-5 + 3 * static_cast<double>(split.a.bytes() + split.b.bytes()) / 2.4e12 +
          std::max(0.0, waves - flops / 2.34e14);
 }
@@ -129,7 +130,14 @@ MatmulProblem::MatmulProblem(const Request& request, const MatmulSettings& setti
   const auto fits_half = [](DType type) { return type == DType::kFloat16 || size_of(type) == 1; };
   if (dtype == DType::kFloat32 && fits_half(a.dtype) && fits_half(b.dtype))
     output->metadata.rounds_to = DType::kFloat16;
+  // A picture times a matrix of colours is that picture in other colours.
+  if (a.metadata.dims == "YXC" && b.rank() == 2 && !transpose_a && !is_complex(dtype)) {
+    output->metadata.dims = a.metadata.dims;
+    output->metadata.take_levels(a.metadata);
+    output->metadata.computed = true;
+  }
 
+  if (a.rank() == 2 && b.rank() <= 2 && !transpose_a) output->metadata.row_names = a.metadata.row_names;
   merge_batches();
 }
 
@@ -149,32 +157,32 @@ void MatmulProblem::merge_batches() {
 }
 
 DType MatmulProblem::working_type(const Variant& variant) const {
-  if (one_.dtype == DType::kInt64)
-    return variant.name == "direct" || variant.name == "naive" ? one_.dtype : DType::kFloat64;
-  if (variant.name == "cublaslt" && is_double(one_.dtype)) return floating_type(is_complex(one_.dtype), false);
-  return one_.dtype == DType::kFloat16 && variant.name != "cublaslt" ? DType::kFloat32 : one_.dtype;
+  if (one_.dtype == DType::kInt64) return variant.is(Multiplying::kPlain) ? one_.dtype : DType::kFloat64;
+  if (variant.library == Library::kCublasLt && is_double(one_.dtype))
+    return floating_type(is_complex(one_.dtype), false);
+  return one_.dtype == DType::kFloat16 && variant.library != Library::kCublasLt ? DType::kFloat32 : one_.dtype;
 }
 
 std::string MatmulProblem::arithmetic_of(const Variant& variant) const {
   if (one_.dtype == DType::kInt64) return "exact";
-  if (variant.name != "cublaslt") return splits(variant) ? "split" : "plain";
+  if (variant.library != Library::kCublasLt) return splits(variant) ? "split" : "plain";
   return one_.dtype == DType::kFloat16 ? "fp16"
          : is_complex(one_.dtype)      ? "tf32"
                                        : name_in(precision_choices(), settings_.precision);
 }
 
 std::string MatmulProblem::refusal(const Variant& variant) const {
-  if (variant.name == "cusparse" || variant.name == "balanced")
+  if (variant.library == Library::kCusparse || variant.is(Multiplying::kBalanced))
     return "it takes a sparse operand with a matrix or a vector";
-  if (variant.name == "cublaslt" && !settings_.reduced() && one_.dtype != DType::kFloat16)
+  if (variant.library == Library::kCublasLt && !settings_.reduced() && one_.dtype != DType::kFloat16)
     return "it takes float16, or a --precision of tf32, fp16 or bf16";
-  if (variant.name != "cublaslt" && variant.on_gpu() && settings_.reduced())
+  if (variant.library != Library::kCublasLt && variant.on_gpu() && settings_.reduced())
     return "only cuBLASLt has that --precision";
   if (splits(variant) && settings_.precision == Precision::kIeee) return "its arithmetic is not --precision ieee";
   if (splits(variant) && is_double(working_type(variant))) return "it takes single precision";
   const bool counts_in_32_bits =
-      variant.library != Library::kNone || variant.name == "register-tiled" || splits(variant);
-  const Index longest = std::max({one_.m, one_.n, one_.k, variant.name == "cublaslt" ? one_.batches : 0});
+      variant.library != Library::kNone || variant.is(Multiplying::kRegisterTiled) || splits(variant);
+  const Index longest = std::max({one_.m, one_.n, one_.k, variant.library == Library::kCublasLt ? one_.batches : 0});
   return counts_in_32_bits && longest > INT32_MAX / (splits(variant) ? 2 : 1) ? "an extent is too long" : "";
 }
 
@@ -185,7 +193,7 @@ Cost MatmulProblem::cost(const Variant& variant) const {
             .counted = true};
   if (const DType working = working_type(variant); working != one_.dtype)
     cost.scratch = (inputs[0].stored() + inputs[1].stored() + output->stored()) * size_of(working);
-  if (variant.name == "cublaslt") cost.scratch += 2 * (inputs[0].stored() + inputs[1].stored());
+  if (variant.library == Library::kCublasLt) cost.scratch += 2 * (inputs[0].stored() + inputs[1].stored());
   if (splits(variant) && output->stored() > 0) {
     const SplitProduct split(one_);
     const auto calls = static_cast<double>(element_count(batch_)) / static_cast<double>(one_.batches);
@@ -214,14 +222,14 @@ std::vector<Product> MatmulProblem::products(Product product, const Run& run) co
   return result;
 }
 
-std::vector<size_t> MatmulProblem::cuttable_axes() const {
+std::vector<size_t> MatmulProblem::tile_axes() const {
   std::vector<size_t> axes;
   for (size_t axis = 0; axis < output->rank(); ++axis) axes.push_back(axis);
   return axes;
 }
 
 // A box of C needs the same rows of A and columns of B, in full.
-Piece MatmulProblem::piece(const Box& box) const {
+Tile MatmulProblem::tile(const Box& box) const {
   std::vector<Box> boxes{Box::whole(inputs[0].shape), Box::whole(inputs[1].shape)};
   const auto follow = [&](Box& operand, size_t axis, size_t output_axis) {
     if (operand.extent[axis] == 1) return;
@@ -235,7 +243,7 @@ Piece MatmulProblem::piece(const Box& box) const {
   if (inputs[0].rank() > 1) follow(boxes[0], inputs[0].rank() - (one_.a.transposed ? 1 : 2), batch_.size());
   if (inputs[1].rank() > 1) follow(boxes[1], inputs[1].rank() - (one_.b.transposed ? 2 : 1), output->rank() - 1);
   const Request request{{{one_.dtype, boxes[0].extent}, {one_.dtype, boxes[1].extent}}, {"A", "B"}, one_.dtype};
-  return {std::make_unique<MatmulProblem>(request, settings_), boxes};
+  return {std::make_unique<MatmulProblem>(request, settings_), boxes, Shape()};
 }
 
 Declaration declare_matmul() {
@@ -243,25 +251,30 @@ Declaration declare_matmul() {
       .name = "matmul",
       .summary = "Multiply matrices, vectors or stacks of matrices, as NumPy's A @ B does.",
       .inputs = {"A", "B"},
-      .variants = {{"single-block", Backend::kKernel, "one block of threads does everything", 0.0003},
-                   {"naive", Backend::kKernel, "one dot product a thread", 0.06},
-                   {"tiled", Backend::kKernel, "tiles in shared memory", 0.13},
-                   {"register-tiled", Backend::kKernel, "a square of results a thread, in registers", 0.65},
-                   {"tensor-mma", Backend::kKernel, "float32 as pairs of float16 on tensor cores, from Ampere on", 0.6,
-                    Library::kNone, "register-tiled"},
-                   {"tensor", Backend::kKernel, "the same in the card's best form: wgmma and bulk copies on Hopper",
-                    3.9, Library::kNone, "register-tiled"},
-                   {"cublas", Backend::kLibrary, "cuBLAS", 0.85, Library::kCublas},
-                   {"cublaslt", Backend::kLibrary, "cuBLASLt, for float16 and a reduced --precision", 8,
-                    Library::kCublasLt},
-                   {"balanced", Backend::kKernel, "a sparse matrix times a vector, in runs of equally many entries",
-                    0.9},
-                   {"cusparse", Backend::kLibrary, "cuSPARSE, for a sparse operand", 0.5, Library::kCusparse},
-                   {"direct", Backend::kCpu, "plain loops, for small or sparse matrices and huge integers", 0.03},
-                   {"openblas", Backend::kCpu, "OpenBLAS, a tile a thread", 0.35, Library::kOpenBlas}},
+      .variants =
+          {Variant{"single-block", Backend::kKernel, "one block of threads does everything", 0.0003}.by(
+               Multiplying::kSingleBlock),
+           Variant{"naive", Backend::kKernel, "one dot product a thread", 0.06}.by(Multiplying::kPlain),
+           Variant{"tiled", Backend::kKernel, "tiles in shared memory", 0.13}.by(Multiplying::kTiled),
+           Variant{"register-tiled", Backend::kKernel, "a square of results a thread, in registers", 0.65}.by(
+               Multiplying::kRegisterTiled),
+           Variant{"tensor-mma", Backend::kKernel, "float32 as pairs of float16 on tensor cores, from Ampere on", 0.6,
+                   Library::kNone, "register-tiled"}
+               .by(Multiplying::kTensorMma),
+           Variant{"tensor", Backend::kKernel, "the same in the card's best form: wgmma and bulk copies on Hopper", 3.9,
+                   Library::kNone, "register-tiled"}
+               .by(Multiplying::kTensor),
+           {"cublas", Backend::kLibrary, "cuBLAS", 0.85, Library::kCublas},
+           {"cublaslt", Backend::kLibrary, "cuBLASLt, for float16 and a reduced --precision", 8, Library::kCublasLt},
+           Variant{"balanced", Backend::kKernel, "a sparse matrix times a vector, in runs of equally many entries", 0.9}
+               .by(Multiplying::kBalanced),
+           {"cusparse", Backend::kLibrary, "cuSPARSE, for a sparse operand", 0.5, Library::kCusparse},
+           Variant{"direct", Backend::kCpu, "plain loops, for small or sparse matrices and huge integers", 0.03}.by(
+               Multiplying::kPlain),
+           {"openblas", Backend::kCpu, "OpenBLAS, a tile a thread", 0.35, Library::kOpenBlas}},
       .examples = {"matmul data/a.npy data/b.npy -o c.npy", "matmul data/a.npy data/a.npy --ta --verify -o gram.csv"},
-      .sample = {{64, 256, 1024, 2048}, {"normal --shape {n}x{n}", "normal --shape {n}x{n} --seed 1"}},
-      .quiet = true,
+      .bench = {{64, 256, 1024, 2048}, {"normal --shape {n}x{n}", "normal --shape {n}x{n} --seed 1"}},
+      .hints = {.quiet = true},
       .make = make_operation<Matmul>,
   };
 }

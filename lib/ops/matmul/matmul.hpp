@@ -1,8 +1,8 @@
 #pragma once
 
 #include "kernels/matmul/product.hpp"
-#include "lib/core/operation.hpp"
 #include "lib/cuda/products.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 
@@ -14,8 +14,22 @@ struct MatmulSettings {
   [[nodiscard]] bool reduced() const { return precision > Precision::kIeee; }
 };
 
+// What tells the variants apart that use no library.
+enum class Multiplying : std::uint8_t {
+  kByLibrary,
+  kSingleBlock,
+  kPlain,
+  kTiled,
+  kRegisterTiled,
+  kTensorMma,
+  kTensor,
+  kBalanced
+};
+
 // Whether the variant cuts floats into halves for the tensor cores.
-inline bool splits(const Variant& variant) { return variant.name.starts_with("tensor"); }
+inline bool splits(const Variant& variant) {
+  return variant.is(Multiplying::kTensor) || variant.is(Multiplying::kTensorMma);
+}
 
 // NumPy's `@`: a vector is a matrix of one row (A) or one column (B), and leading axes broadcast.
 class MatmulProblem final : public Problem {
@@ -27,8 +41,8 @@ class MatmulProblem final : public Problem {
   [[nodiscard]] Cost cost(const Variant& variant) const override;
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
-  [[nodiscard]] std::vector<size_t> cuttable_axes() const override;
-  [[nodiscard]] Piece piece(const Box& box) const override;
+  [[nodiscard]] std::vector<size_t> tile_axes() const override;
+  [[nodiscard]] Tile tile(const Box& box) const override;
 
  private:
   void merge_batches();

@@ -2,9 +2,9 @@
 #include <numeric>
 
 #include "kernels/matmul/sparse_rows.hpp"
-#include "lib/core/comparison.hpp"
-#include "lib/core/for_each.hpp"
+#include "lib/arrays/comparison.hpp"
 #include "lib/cuda/balanced_product.hpp"
+#include "lib/device/for_each.hpp"
 #include "lib/ops/matmul/matmul.hpp"
 
 namespace gpukit {
@@ -63,19 +63,18 @@ class SparseMatmulProblem final : public Problem {
   }
 
   [[nodiscard]] std::string refusal(const Variant& variant) const override {
-    if (variant.name == "cusparse")
+    if (variant.library == Library::kCusparse)
       return std::max({inputs[0].stored(), inputs[1].stored(), output->stored()}) > INT32_MAX
                  ? "cuSPARSE is unreliable past 2^31 entries"
                  : "";
-    if (variant.name == "balanced") return sizes_.n == 1 ? "" : "it takes one vector";
-    return variant.name == "naive" || variant.name == "direct" ? ""
-                                                               : "an operand is sparse; convert --dense expands it";
+    if (variant.is(Multiplying::kBalanced)) return sizes_.n == 1 ? "" : "it takes one vector";
+    return variant.is(Multiplying::kPlain) ? "" : "an operand is sparse; convert --dense expands it";
   }
 
   // The plain variants' efficiencies are for arithmetic, and this is bound by memory.
   [[nodiscard]] Cost cost(const Variant& variant) const override {
     const double terms = static_cast<double>(inputs[sparse_].stored()) * static_cast<double>(sizes_.n);
-    const bool plain = variant.name == "naive" || variant.name == "direct";
+    const bool plain = variant.is(Multiplying::kPlain);
     return {.bytes = footprint() * (plain ? 4 * variant.efficiency : 1),
             .flops = (is_complex(output->dtype) ? 8 : 2) * terms,
             .scratch = sizes_.a.transposed ? inputs[sparse_].bytes() : 0,
@@ -86,19 +85,19 @@ class SparseMatmulProblem final : public Problem {
     if constexpr (kWithCuda) {
       if (variant.backend == Backend::kLibrary) cuda::start_sparse(*workspace.stream);
     }
-    return [this, name = variant.name](const Run& run) {
+    return [this, variant](const Run& run) {
       if (integers_ && !sums_stay_exact(run, sizes_.k))
         refuse("these integers are too large for an exact sparse product. Expand the matrix with convert --dense.");
       const Array turned = sizes_.a.transposed ? transposed(run.input(sparse_), run.workspace) : Array();
       visit_floating(output->dtype, [&]<class T>(T) {
         multiply(sizes_.a.transposed ? turned : run.input(sparse_), run.input(1 - sparse_).data<T>(),
-                 run.output.data<T>(), name, run.workspace);
+                 run.output.data<T>(), variant, run.workspace);
       });
-      run.result.emplace_back("arithmetic", std::string(integers_ ? "exact" : "plain"));
+      run.result.facts.emplace_back("arithmetic", std::string(integers_ ? "exact" : "plain"));
     };
   }
 
-  // A few columns of the result in full, each by one pass over A's entries.
+  // Every column of the result, each by one pass over A's entries.
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override {
     const Array& a = *originals[sparse_];
     const auto error_in = [&](Index j) {
@@ -129,12 +128,12 @@ class SparseMatmulProblem final : public Problem {
  private:
   // Waits.
   template <class T>
-  void multiply(const Array& a, const T* b, T* c, std::string_view variant, const Workspace& place) const {
+  void multiply(const Array& a, const T* b, T* c, const Variant& variant, const Workspace& place) const {
     const SparseMatrix<T> matrix{sizes_.m, a.csr->offsets(), a.csr->columns(), a.data<T>()};
     if constexpr (kWithCuda) {
-      if (variant == "cusparse" && a.spec.stored() > 0)
+      if (variant.library == Library::kCusparse && a.spec.stored() > 0)
         return cuda::multiply_sparse(a, b, sizes_.n, sizes_.b.transposed, c, sparse_ == 1, place);
-      if (variant == "balanced") {
+      if (variant.is(Multiplying::kBalanced)) {
         const cuda::SparseProduct product = cuda::plan_balanced_product(matrix, a.spec.stored(), place);
         product(b, c);
         return place.wait();

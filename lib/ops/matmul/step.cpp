@@ -1,10 +1,10 @@
 // From a variant to the work that it stands for.
 #include "lib/algebra/openblas.hpp"
+#include "lib/arrays/conversion.hpp"
 #include "lib/core/config.hpp"
-#include "lib/core/conversion.hpp"
 #include "lib/cuda/blas.hpp"
 #include "lib/ops/matmul/matmul.hpp"
-#include "lib/signal/largest.hpp"
+#include "lib/primitives/largest.hpp"
 
 namespace gpukit {
 namespace {
@@ -46,17 +46,17 @@ bool sums_stay_exact(const Run& run, Index depth) {
 
 Multiply MatmulProblem::plan(const Variant& variant, const Product& shape, const Workspace& workspace) const {
   if (!variant.on_gpu()) {
-    return [method = variant.name == "direct" ? multiply_directly : multiply_with_openblas](
+    return [method = variant.is(Multiplying::kPlain) ? multiply_directly : multiply_with_openblas](
                const Product& product, const Workspace& host) { method(product, host.workers); };
   }
   if constexpr (kWithCuda) {
-    if (variant.name == "cublas") {
+    if (variant.library == Library::kCublas) {
       cuda::start_blas(*workspace.stream);
       return [](const Product& product, const Workspace& place) { cuda::gemm(product, *place.stream); };
     }
-    if (variant.name == "cublaslt")
+    if (variant.library == Library::kCublasLt)
       return cuda::plan_reduced_product(shape, settings_.precision, shape.batches == element_count(batch_), workspace);
-    if (splits(variant)) return cuda::plan_split_product(shape, variant.name == "tensor-mma", workspace);
+    if (splits(variant)) return cuda::plan_split_product(shape, variant.is(Multiplying::kTensorMma), workspace);
     if (shape.dtype == DType::kInt64) {
       return [overflows = workspace.scratch<int>(1)](const Product& product, const Workspace& place) {
         place.zero(overflows.get(), sizeof(int));
@@ -65,10 +65,10 @@ Multiply MatmulProblem::plan(const Variant& variant, const Product& shape, const
           fail(ErrorKind::kAnswer, "the product overflows 64-bit integers. Convert an input to float64 first.");
       };
     }
-    return [launch = variant.name == "single-block" ? launch_single_block_product
-                     : variant.name == "naive"      ? launch_naive_product
-                     : variant.name == "tiled"      ? launch_tiled_product
-                                                    : launch_register_tiled_product](
+    return [launch = variant.is(Multiplying::kSingleBlock) ? launch_single_block_product
+                     : variant.is(Multiplying::kPlain)     ? launch_naive_product
+                     : variant.is(Multiplying::kTiled)     ? launch_tiled_product
+                                                           : launch_register_tiled_product](
                const Product& product, const Workspace& place) { launch(product, place.stream->handle()); };
   }
   return {};
@@ -88,7 +88,7 @@ Step MatmulProblem::prepare(const Variant& variant, const Workspace& workspace) 
       throw Declined("these integers are too large to be summed exactly in float64. Use --variant naive or direct.");
     if (converts && is_double(one_.dtype)) require_single_range(run);
     step(run);
-    run.result.emplace_back("arithmetic", arithmetic);
+    run.result.facts.emplace_back("arithmetic", arithmetic);
   };
 }
 

@@ -1,10 +1,10 @@
 // Each element against the two-dimensional weighted mean, relative to the largest sample under it.
 #include <numbers>
 
-#include "lib/core/comparison.hpp"
+#include "lib/arrays/comparison.hpp"
+#include "lib/image/picture.hpp"
+#include "lib/image/plain_picture.hpp"
 #include "lib/ops/resize/resize.hpp"
-#include "lib/signal/picture.hpp"
-#include "lib/signal/plain_picture.hpp"
 
 namespace gpukit {
 namespace {

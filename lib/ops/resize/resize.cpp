@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
-#include "lib/core/for_each.hpp"
-#include "lib/ops/catalogue.hpp"
-#include "lib/signal/light.hpp"
-#include "lib/signal/picture.hpp"
-#include "lib/signal/rounding.hpp"
+#include "lib/core/derive.hpp"
+#include "lib/device/for_each.hpp"
+#include "lib/image/light.hpp"
+#include "lib/image/picture.hpp"
+#include "lib/image/planes.hpp"
+#include "lib/image/rounding.hpp"
+#include "lib/image/wide_integers.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 namespace {
@@ -36,7 +39,8 @@ class Resize final : public Operation {
   void declare(Options& options) override {
     options.value("--size", "WxH", size_, parse_size,
                   "Exactly this size. With a side left out, as in 800x, the shape is kept.");
-    options.value("--fit", "WxH", fit_, parse_size, "The largest size of the same shape that fits into this.");
+    options.value("--fit", "WxH", fit_, parse_size, "Shrink until it fits into this, keeping its shape.");
+    options.flag("--enlarge", enlarge_, "Let --fit enlarge a smaller picture too.");
     options.value("--scale", "F", scale_, parse_scale, "A factor for both sides, such as 0.5 or 200%.");
     options.choice("--interp", resampling_,
                    {{"nearest", Resampling::kNearest},
@@ -50,32 +54,55 @@ class Resize final : public Operation {
 
   void resolve(const Loader& /*load*/) override {
     if ((size_ ? 1 : 0) + (fit_ ? 1 : 0) + (scale_ ? 1 : 0) != 1) refuse("give one of --size, --fit and --scale.");
+    if (enlarge_ && !fit_) refuse("--enlarge goes with --fit.");
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    return for_each_plane(request, [this](const Request& plane) { return infer_plane(plane); });
+  }
+
+ private:
+  [[nodiscard]] std::unique_ptr<Problem> infer_plane(const Request& request) const {
     require_picture(request);
     require_short_sides(request);
     const Spec& input = request.inputs[0];
     const Size size = size_for(input.shape);
     const bool copies =
         resampling_ == Resampling::kNearest || (size.height == input.shape[0] && size.width == input.shape[1]);
+    const auto make = [size, resampling = copies ? Resampling::kNearest : resampling_](
+                          const Spec& samples, std::optional<DType> rounded_to) {
+      return std::make_unique<ResizeProblem>(samples, size.height, size.width, resampling, rounded_to);
+    };
     auto problem =
-        in_light(copies ? Light() : light_of(request, linear_), faithful_sample_spec(request), rounding_of(request),
-                 [size, resampling = resampling_](const Spec& samples, std::optional<DType> rounded_to) {
-                   return std::make_unique<ResizeProblem>(samples, size.height, size.width, resampling, rounded_to);
-                 });
+        copies && is_long_integer(input.dtype)
+            ? from_words(input, make(as_words(input), DType::kUint16))
+            : with_exact_integers(request, in_light(copies ? Light() : light_of(request, linear_),
+                                                    faithful_sample_spec(request), rounding_of(request), make));
     keep_meaning(input, *problem->output);
+    Resolution& resolution = problem->output->metadata.resolution;
+    resolution.x *= static_cast<double>(size.width) / static_cast<double>(input.shape[1]);
+    resolution.y *= static_cast<double>(size.height) / static_cast<double>(input.shape[0]);
+    IndexMap map = IndexMap::identity(input.shape);
+    for (size_t axis = 0; axis < 2; ++axis) {
+      const Index extent = problem->output->shape[axis];
+      const double step = static_cast<double>(input.shape[axis]) / static_cast<double>(extent);
+      map.axes[axis] = {extent, axis, step};
+      map.first[axis] = (step - 1) / 2;  // the edges stay where they are, so the first pixel's centre moves
+    }
+    const Metadata moved = derive(input, map).metadata;
+    problem->output->metadata.scales = moved.scales;
+    problem->output->metadata.row_names = moved.row_names;
     return problem;
   }
 
- private:
   [[nodiscard]] Size size_for(const Shape& shape) const {
     if (size_ && size_->width > 0 && size_->height > 0) return *size_;
     const Size box = size_.value_or(fit_.value_or(Size()));
     const auto ratio = [](Index wanted, Index side) {
       return wanted == 0 ? HUGE_VAL : static_cast<double>(wanted) / static_cast<double>(side);
     };
-    const double scale = scale_.value_or(std::min(ratio(box.height, shape[0]), ratio(box.width, shape[1])));
+    const double most = fit_ && !enlarge_ ? 1 : HUGE_VAL;
+    const double scale = scale_.value_or(std::min({ratio(box.height, shape[0]), ratio(box.width, shape[1]), most}));
     if (scale * static_cast<double>(std::max(shape[0], shape[1])) > kLongestSide)
       refuse("the result would have a side longer than {}.", kLongestSide);
     const auto scaled = [scale](Index side) {
@@ -88,6 +115,7 @@ class Resize final : public Operation {
   std::optional<Size> fit_;
   std::optional<double> scale_;
   Resampling resampling_ = Resampling::kBicubic;
+  bool enlarge_ = false;
   bool linear_ = false;
 };
 
@@ -179,7 +207,7 @@ Declaration declare_resize() {
                    {"vectorised", Backend::kCpu, "the same, row by row, on all threads", 0.3}},
       .examples = {"resize data/scene.png --fit 64x64 -o thumbnail.jpg",
                    "resize data/scene.png --scale 2.5 --interp lanczos --linear -o large.png"},
-      .sample = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}, "--scale 0.4"},
+      .bench = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}, "--scale 0.4"},
       .keeps_looks = true,
       .make = make_operation<Resize>,
   };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/resize/resampling.hpp"
-#include "lib/core/operation.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 

@@ -1,20 +1,20 @@
 // Each element against the interpolation formula, relative to the largest sample near it.
 #include <numbers>
 
-#include "lib/core/comparison.hpp"
+#include "lib/arrays/comparison.hpp"
+#include "lib/image/picture.hpp"
+#include "lib/image/plain_picture.hpp"
 #include "lib/ops/rotate/rotate.hpp"
-#include "lib/signal/picture.hpp"
-#include "lib/signal/plain_picture.hpp"
 
 namespace gpukit {
 namespace {
 
-double sinc(double x) { return x == 0 ? 1 : std::sin(std::numbers::pi * x) / (std::numbers::pi * x); }
+double plain_sinc(double x) { return x == 0 ? 1 : std::sin(std::numbers::pi * x) / (std::numbers::pi * x); }
 
-double response(Interpolation interpolation, double distance) {
+double plain_response(Interpolation interpolation, double distance) {
   const double d = std::abs(distance);
   if (interpolation == Interpolation::kBilinear) return 1 - d;
-  if (interpolation == Interpolation::kLanczos) return sinc(d) * sinc(d / 3);
+  if (interpolation == Interpolation::kLanczos) return plain_sinc(d) * plain_sinc(d / 3);
   return d < 1 ? 1.5 * d * d * d - 2.5 * d * d + 1 : -0.5 * d * d * d + 2.5 * d * d - 4 * d + 2;
 }
 
@@ -37,7 +37,7 @@ double error_of(const PlainPicture& picture, Interpolation interpolation, double
       const double column = std::floor(x) + j;
       if (std::isfinite(sample(row, column))) scale = std::max(scale, std::abs(sample(row, column)));
       if (std::min(i, j) == -reach || std::max(i, j) > reach) continue;
-      const double weight = response(interpolation, row - y) * response(interpolation, column - x);
+      const double weight = plain_response(interpolation, row - y) * plain_response(interpolation, column - x);
       sum += weight * sample(row, column);
       total += weight;
     }

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "lib/image/rounding.hpp"
 #include "lib/ops/rotate/rotate.hpp"
-#include "lib/signal/rounding.hpp"
 
 namespace gpukit {
 namespace {

@@ -1,12 +1,16 @@
 #include "lib/ops/rotate/rotate.hpp"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <numbers>
 
 #include "lib/core/config.hpp"
-#include "lib/ops/catalogue.hpp"
-#include "lib/signal/light.hpp"
-#include "lib/signal/picture.hpp"
+#include "lib/image/light.hpp"
+#include "lib/image/picture.hpp"
+#include "lib/image/planes.hpp"
+#include "lib/image/wide_integers.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 namespace {
@@ -28,6 +32,11 @@ class Rotate final : public Operation {
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    return for_each_plane(request, [this](const Request& plane) { return infer_plane(plane); });
+  }
+
+ private:
+  [[nodiscard]] std::unique_ptr<Problem> infer_plane(const Request& request) const {
     require_picture(request);
     const Spec& input = request.inputs[0];
     require_short_sides(request);
@@ -39,7 +48,8 @@ class Rotate final : public Operation {
     }
     const Spec samples = faithful_sample_spec(request);
     Light light = light_of(request, linear_);
-    if (!RotateProblem(samples, settings_, {}).mixes_pixels()) light = {};
+    const bool copies = !RotateProblem(samples, settings_, {}).mixes_pixels();
+    if (copies) light = {};
     RotateSettings lit = settings_;
     if (light.alpha || light.linear) {
       lit.fill.resize(static_cast<size_t>(light.alpha ? channels : std::ssize(fill)), fill[0]);
@@ -47,15 +57,44 @@ class Rotate final : public Operation {
       ToLight<double>{light, lit.fill.data(), lit.fill.data()}(0);
       light.channels = channels;
     }
-    auto problem =
-        in_light(light, samples, rounding_of(request), [lit](const Spec& values, std::optional<DType> rounded_to) {
-          return std::make_unique<RotateProblem>(values, lit, rounded_to);
-        });
+    const auto make = [lit](const Spec& values, std::optional<DType> rounded_to) {
+      return std::make_unique<RotateProblem>(values, lit, rounded_to);
+    };
+    const std::optional<RotateSettings> for_words = copies ? settings_for_words(input) : std::nullopt;
+    auto problem = for_words
+                       ? from_words(input, std::make_unique<RotateProblem>(as_words(input), *for_words, DType::kUint16))
+                       : with_exact_integers(request, in_light(light, samples, rounding_of(request), make));
     keep_meaning(input, *problem->output);
+    Metadata& meaning = problem->output->metadata;
+    meaning.columns.clear();
+    meaning.row_names.reset();
+    // Pixels that are not square have a resolution along the new axes only after quarter turns.
+    if (std::fmod(settings_.degrees, 180) != 0) std::swap(meaning.resolution.x, meaning.resolution.y);
+    if (std::fmod(settings_.degrees, 90) != 0 && meaning.resolution.x != meaning.resolution.y) meaning.resolution = {};
+    if (!meaning.scales.empty() && std::fmod(settings_.degrees, 360) != 0) turn(meaning.scales[0], meaning.scales[1]);
     return problem;
   }
 
- private:
+  // The same for spacings. The origin is lost.
+  void turn(AxisScale& down, AxisScale& across) const {
+    for (AxisScale* scale : {&down, &across}) *scale = {std::abs(scale->spacing), 0, scale->unit};
+    if (std::fmod(settings_.degrees, 180) != 0) std::swap(down, across);
+    if (std::fmod(settings_.degrees, 90) != 0 && down != across) down = across = {};
+  }
+
+  // The settings that copy 64-bit integers as words, if the input has such and the fill can be told word by word.
+  [[nodiscard]] std::optional<RotateSettings> settings_for_words(const Spec& input) const {
+    if (!is_long_integer(input.dtype)) return std::nullopt;
+    if (settings_.fill.size() == 1 && settings_.fill[0] == 0) return settings_;
+    if (input.rank() == 3 || settings_.fill[0] != std::rint(settings_.fill[0])) return std::nullopt;
+    const std::uint64_t fill = input.dtype == DType::kInt64 ? convert<std::int64_t>(settings_.fill[0])
+                                                            : convert<std::uint64_t>(settings_.fill[0]);
+    const auto parts = std::bit_cast<std::array<std::uint16_t, 4>>(fill);
+    RotateSettings words = settings_;
+    words.fill = std::vector<double>(parts.begin(), parts.end());
+    return words;
+  }
+
   RotateSettings settings_;
   bool linear_ = false;
 };
@@ -130,7 +169,7 @@ Declaration declare_rotate() {
                    {"vectorised", Backend::kCpu, "cache-sized tiles on all threads", 0.25}},
       .examples = {"rotate data/scene.png --angle 30 -o turned.png",
                    "rotate data/scene.png --angle -5 --keep-size --interp bicubic --fill 255 -o level.png"},
-      .sample = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}, "--angle 30"},
+      .bench = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}, "--angle 30"},
       .keeps_looks = true,
       .make = make_operation<Rotate>,
   };

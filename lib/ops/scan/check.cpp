@@ -1,5 +1,5 @@
 // One sum after another, in long double.
-#include "lib/core/comparison.hpp"
+#include "lib/arrays/comparison.hpp"
 #include "lib/ops/scan/scan.hpp"
 
 namespace gpukit {

@@ -2,7 +2,7 @@
 
 #include "kernels/scan/scan.hpp"
 #include "lib/core/config.hpp"
-#include "lib/ops/catalogue.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 namespace {
@@ -16,7 +16,10 @@ class Scan final : public Operation {
     auto problem =
         std::make_unique<ScanProblem>(input.with(floating || request.wants_double() ? dtype : DType::kInt64));
     if (input.dtype == DType::kFloat16) problem->output->metadata.rounds_to = input.dtype;
+    problem->output->metadata.columns = names_along_rows(request);
+    problem->output->metadata.row_names = request.inputs[0].metadata.row_names;
     problem->note = note_on_rows(request);
+    keep_letters(request, *problem->output);
     return problem;
   }
 };
@@ -74,7 +77,7 @@ Declaration declare_scan() {
       .variants = {{"cub", Backend::kKernel, "tiles, on CUB's block scan", 0.9},
                    {"tiles", Backend::kCpu, "the same on all threads", 0.6}},
       .examples = {"scan data/signal.csv -o sums.csv"},
-      .sample = {{1 << 12, 1 << 16, 1 << 20, 1 << 24}, {"normal --shape {n}"}},
+      .bench = {{1 << 12, 1 << 16, 1 << 20, 1 << 24}, {"normal --shape {n}"}},
       .make = make_operation<Scan>,
   };
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/signal/rows.hpp"
+#include "lib/primitives/rows.hpp"
 
 namespace gpukit {
 
@@ -16,8 +16,8 @@ class ScanProblem final : public Problem {
   }
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
-  [[nodiscard]] std::vector<size_t> cuttable_axes() const override { return leading_axes(output->shape); }
-  [[nodiscard]] Piece piece(const Box& box) const override {
+  [[nodiscard]] std::vector<size_t> tile_axes() const override { return leading_axes(output->shape); }
+  [[nodiscard]] Tile tile(const Box& box) const override {
     return {std::make_unique<ScanProblem>(Spec{output->dtype, box.extent}), {box}};
   }
 };

@@ -1,5 +1,5 @@
 // Each element must be its source, exactly.
-#include "lib/core/comparison.hpp"
+#include "lib/arrays/comparison.hpp"
 #include "lib/ops/slice/slice.hpp"
 
 namespace gpukit {

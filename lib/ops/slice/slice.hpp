@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lib/core/operation.hpp"
 #include "lib/expr/subscript.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 
@@ -14,6 +14,8 @@ class SliceProblem final : public Problem {
   }
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
+  [[nodiscard]] std::vector<size_t> tile_axes() const override { return all_axes(shape_of_elements(*output).size()); }
+  [[nodiscard]] Tile tile(const Box& box) const override;
 
  private:
   expr::View view_;

@@ -1,10 +1,10 @@
 // Each element against the two 3 x 3 correlations, relative to the sum of their terms' magnitudes.
 #include <array>
 
-#include "lib/core/comparison.hpp"
+#include "lib/arrays/comparison.hpp"
+#include "lib/image/picture.hpp"
+#include "lib/image/plain_picture.hpp"
 #include "lib/ops/sobel/sobel.hpp"
-#include "lib/signal/picture.hpp"
-#include "lib/signal/plain_picture.hpp"
 
 namespace gpukit {
 
@@ -25,7 +25,7 @@ Check SobelProblem::check(Inputs originals, const Array& result, const Workers& 
     for (int r = -1; r <= 1; ++r) {
       for (int c = -1; c <= 1; ++c) {
         const double value =
-            grey(index / s.channels / s.width + r, index / s.channels % s.width + c, index % s.channels);
+            grey(index / s.channels / s.width + s.top + 1 + r, index / s.channels % s.width + c, index % s.channels);
         x += smooth.at(r + 1) * c * value;
         y += smooth.at(c + 1) * r * value;
         scale += g.middle * std::abs(value);

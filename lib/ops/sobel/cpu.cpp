@@ -1,5 +1,5 @@
+#include "lib/image/sliding_rows.hpp"
 #include "lib/ops/sobel/sobel.hpp"
-#include "lib/signal/sliding_rows.hpp"
 
 namespace gpukit {
 namespace {

@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "lib/core/config.hpp"
-#include "lib/ops/catalogue.hpp"
-#include "lib/signal/light.hpp"
-#include "lib/signal/picture.hpp"
+#include "lib/image/light.hpp"
+#include "lib/image/picture.hpp"
+#include "lib/image/planes.hpp"
+#include "lib/image/wide_integers.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 namespace {
@@ -31,9 +33,14 @@ class Sobel final : public Operation {
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    return for_each_plane(request, [this](const Request& plane) { return infer_plane(plane); });
+  }
+
+ private:
+  [[nodiscard]] std::unique_ptr<Problem> infer_plane(const Request& request) const {
     require_picture(request);
     const Spec& input = request.inputs[0];
-    const Spec samples = sample_spec(input, input.dtype == DType::kFloat64 || request.wants_double());
+    const Spec samples = faithful_sample_spec(request);
     const bool luma = input.rank() == 3 && !per_channel_;
     if (luma && input.shape[2] > 4)
       refuse("{}, which has too many channels to be a colour picture. Use --per-channel.", request.describe_input(0));
@@ -55,20 +62,23 @@ class Sobel final : public Operation {
     Light light = light_of(request, linear_);
     light.comes_back = false;
     auto problem =
-        in_light(light, samples, part_ == GradientPart::kDirection ? std::nullopt : request.rounded_to, make);
+        in_light(light, samples, part_ == GradientPart::kDirection ? std::nullopt : request.wanted.rounded_to, make);
     Metadata& metadata = problem->output->metadata;
-    metadata.picture = input.metadata.picture;
+    if (input.metadata.picture()) metadata.dims = picture_dims(problem->output->rank());
+    metadata.bands = true;
     metadata.resolution = input.metadata.resolution;
+    metadata.scales = input.metadata.scales;
+    metadata.scales.resize(metadata.scales.empty() ? 0 : problem->output->rank());
     if (!wanted.mask) {
-      metadata.profile = input.metadata.profile;
-      metadata.depth = input.metadata.depth;
+      if (!luma || input.shape[2] < 3) metadata.take_colours(input.metadata);
+      metadata.take_levels(input.metadata);
+      metadata.no_data = input.metadata.no_data;
       metadata.centred = part_ != GradientPart::kMagnitude;
       metadata.amplitude = part_ == GradientPart::kDirection ? std::numbers::pi : 0;
     }
-    return problem;
+    return with_exact_integers(request, std::move(problem));
   }
 
- private:
   GradientPart part_ = GradientPart::kMagnitude;
   Smoothing smoothing_{1, 2};
   Border border_ = Border::kReflect;
@@ -101,8 +111,8 @@ Step SobelProblem::prepare(const Variant& variant, const Workspace& /*workspace*
       [this](const Run& run) { gradient_on_cpu(gradient_, run.input().data(), run.target(), run.workspace.workers); };
 }
 
-Piece SobelProblem::piece(const Box& box) const {
-  const Band band = band_of(gradient_.stencil, inputs[0].shape, box);
+Tile SobelProblem::tile(const Box& box) const {
+  const StencilTile band = tile_of(gradient_.stencil, inputs[0].shape, box);
   Gradient part = gradient_;
   part.stencil = band.stencil;
   return {std::make_unique<SobelProblem>(Spec{inputs[0].dtype, band.input.extent}, part, output->dtype), {band.input}};
@@ -117,7 +127,7 @@ Declaration declare_sobel() {
                    {"vectorised", Backend::kCpu, "the same, row by row, on all threads", 0.6}},
       .examples = {"sobel data/scene.png -o edges.png",
                    "convolve data/scene.png --kernel gaussian:1 then sobel --threshold 60 -o mask.png"},
-      .sample = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}},
+      .bench = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}},
       .make = make_operation<Sobel>,
   };
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/sobel/gradient.hpp"
-#include "lib/core/operation.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 
@@ -12,8 +12,8 @@ class SobelProblem final : public Problem {
   [[nodiscard]] Cost cost(const Variant& variant) const override;
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
-  [[nodiscard]] std::vector<size_t> cuttable_axes() const override { return {0}; }
-  [[nodiscard]] Piece piece(const Box& box) const override;
+  [[nodiscard]] std::vector<size_t> tile_axes() const override { return {0}; }
+  [[nodiscard]] Tile tile(const Box& box) const override;
 
  private:
   Gradient gradient_;

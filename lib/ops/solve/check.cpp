@@ -1,6 +1,6 @@
 // The residual, in extended precision and relative to |A||x| + |b|. Where A is not square it need not vanish, but it
 // must be orthogonal to A's columns.
-#include "lib/core/comparison.hpp"
+#include "lib/arrays/comparison.hpp"
 #include "lib/ops/solve/solve.hpp"
 
 namespace gpukit {

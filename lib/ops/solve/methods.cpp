@@ -2,7 +2,7 @@
 
 #include "kernels/solve/passes.hpp"
 #include "lib/algebra/condition.hpp"
-#include "lib/core/for_each.hpp"
+#include "lib/device/for_each.hpp"
 #include "lib/ops/solve/solve.hpp"
 
 namespace gpukit {
@@ -53,9 +53,9 @@ class Methods {
     if (!square) by_qr();
     if (square && !by_cholesky() && !by_lu(false) && !by_lu(true)) by_square_qr();
 
-    run_.result = {{"method", method_}, {"residual", residual_}, {"condition", sensitivity_.condition}};
-    run_.result.emplace_back(square ? Facts::value_type("backward_error", backward_error_)
-                                    : Facts::value_type("rank", rank_));
+    run_.result.facts = {{"method", method_}, {"residual", residual_}, {"condition", sensitivity_.condition}};
+    run_.result.facts.emplace_back(square ? Facts::value_type("backward_error", backward_error_)
+                                          : Facts::value_type("rank", rank_));
     if (sensitivity_.singular)
       singular(fmt::format("to working precision: its condition is about {:.1g}", sensitivity_.condition));
     if (!(largest_ <= system_.largest) || (square && backward_error_ > 1e-10))
@@ -217,7 +217,7 @@ class Methods {
     const double* const rows = scaled ? placed(scales_for(measure(a_.transposed()))) : nullptr;
     arrange({.from = a_, .row_scales = rows}, factors_);
     if (!factoriser_.lu(factors_)) {
-      run_.result = {{"method", method_}};
+      run_.result.facts = {{"method", method_}};
       if (scaled) singular("exactly: a pivot is zero");
       return false;
     }
@@ -247,18 +247,28 @@ class Methods {
     factoriser_.qr(factors_);
     const Slab r = allocate(factors_.columns, factors_.columns);
     arrange({.from = view(factors_, r.rows), .upper_triangle = true}, r);
-    const auto inverse = [&](const Slab& sides, bool adjoint) { factoriser_.solve_triangle(r, false, adjoint, sides); };
+    // The rank and the condition are judged with R's columns at one size, so that units do not count.
+    const Scales units = scales_for(measure(view(r, r.rows)));
+    const Slab balanced = with_columns_scaled(r, units);
+    const auto inverse = [&](const Slab& sides, bool adjoint) {
+      factoriser_.solve_triangle(balanced, false, adjoint, sides);
+    };
     const double inverse_size = estimate_norm(r.rows, on_host(inverse));
     sensitivity_.of_solution = sensitivity_.condition =
         std::isinf(inverse_size) ? inverse_size
-                                 : std::ranges::max(each(measure(view(r, r.rows)), &Norms::sum)) * inverse_size;
+                                 : std::ranges::max(each(measure(view(balanced, r.rows)), &Norms::sum)) * inverse_size;
 
     arrange({.from = b_}, x_);
     if (tall) factoriser_.apply_q(factors_, true, x_);
-    if (sensitivity_.condition * cutoff() > 0.01) {
-      by_singular_values(r, !tall);
-    } else {
-      inverse(x_, !tall);
+    if (sensitivity_.condition * cutoff() <= 0.01) {
+      factoriser_.solve_triangle(r, false, !tall, x_);
+    } else if (const Decomposition plain = decompose(r, !tall), scaled = decompose(balanced, !tall);
+               plain.rank() >= scaled.rank()) {
+      apply_pseudo_inverse(plain);
+    } else {  // the shortest solution would take a column in small units for zero
+      if (!tall) arrange({.from = view(x_, r.rows), .row_scales = placed(units)}, x_);
+      apply_pseudo_inverse(scaled);
+      if (tall) arrange({.from = view(x_, r.rows), .row_scales = placed(units)}, x_);
     }
     if (!tall) factoriser_.apply_q(factors_, false, x_);
     deliver();
@@ -267,22 +277,48 @@ class Methods {
   // NumPy's: singular values below this share of the largest count as zero.
   [[nodiscard]] double cutoff() const { return kEpsilon * static_cast<double>(factors_.rows); }
 
-  // Applies the pseudo-inverse of R, or of its adjoint, to the top of x_.
-  void by_singular_values(const Slab& r, bool adjoint) {
-    method_ = "svd";
+  Slab with_columns_scaled(const Slab& square, const Scales& scales) {
+    const Slab turned = allocate(square.rows, square.rows);
+    const Slab scaled = allocate(square.rows, square.rows);
+    arrange({.from = view(square, square.rows).transposed(), .row_scales = placed(scales)}, turned);
+    arrange({.from = view(turned, square.rows).transposed()}, scaled);
+    return scaled;
+  }
+
+  // u diag(values) vh.
+  struct Decomposition {
+    Slab u;
+    Slab vh;
+    Scales values;
+    double cutoff;
+
+    [[nodiscard]] Index rank() const {
+      return std::ranges::count_if(values, [&](double value) { return value > cutoff * values[0]; });
+    }
+  };
+
+  // Of R, or of its adjoint.
+  Decomposition decompose(const Slab& r, bool adjoint) {
     const Index n = r.rows;
-    const Slab square = adjoint ? allocate(n, n) : r;
-    if (adjoint) arrange({.from = view(r, n).transposed(), .conjugated = true}, square);
+    const Slab square = allocate(n, n);
+    arrange({.from = adjoint ? view(r, n).transposed() : view(r, n), .conjugated = adjoint}, square);
     const Slab u = allocate(n, n);
     const Slab vh = allocate(n, n);
     double* const values = keep(place_.scratch<double>(n));
     if (!factoriser_.svd(square, values, u.data, vh.data))
       fail(ErrorKind::kAnswer, "the singular values of {} did not converge. Try another --backend.", run_.names[0]);
-    Scales inverses = place_.fetch(values, n);
-    const double largest = inverses[0];
-    rank_ = std::ranges::count_if(inverses, [&](double value) { return value > cutoff() * largest; });
-    sensitivity_.of_solution = sensitivity_.condition = inverses.back() > 0 ? largest / inverses.back() : HUGE_VAL;
-    for (Index i = 0; i < n; ++i) inverses[i] = i < rank_ ? 1 / inverses[i] : 0;
+    return {u, vh, place_.fetch(values, n), cutoff()};
+  }
+
+  // To the top of x_.
+  void apply_pseudo_inverse(const Decomposition& parts) {
+    method_ = "svd";
+    const Index n = parts.u.rows;
+    const Scales& values = parts.values;
+    rank_ = parts.rank();
+    sensitivity_.of_solution = sensitivity_.condition = values.back() > 0 ? values[0] / values.back() : HUGE_VAL;
+    Scales inverses(values.size());
+    for (Index i = 0; i < rank_; ++i) inverses[i] = 1 / values[i];
 
     // Column-major M' S is row-major S' conj(M), which is what Product describes.
     const Slab sides = allocate(n, x_.columns);
@@ -292,8 +328,8 @@ class Methods {
       arrange({.from = view(matrix, n), .conjugated = true}, matrix);
       factoriser_.multiply({run_.output.dtype(), x_.columns, n, n, 1, {sides.data}, {matrix.data, true}, product.data});
     };
-    apply_adjoint(u, view(x_, n), {});
-    apply_adjoint(vh, view(product, n), inverses);
+    apply_adjoint(parts.u, view(x_, n), {});
+    apply_adjoint(parts.vh, view(product, n), inverses);
     arrange({.from = view(product, n)}, x_);
   }
 

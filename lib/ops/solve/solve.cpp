@@ -1,10 +1,11 @@
 #include "lib/ops/solve/solve.hpp"
 
 #include "lib/algebra/openblas.hpp"
-#include "lib/core/comparison.hpp"
+#include "lib/arrays/comparison.hpp"
 #include "lib/core/config.hpp"
 #include "lib/cuda/solver.hpp"
-#include "lib/ops/catalogue.hpp"
+#include "lib/model/operation.hpp"
+#include "lib/primitives/agreement.hpp"
 
 namespace gpukit {
 namespace {
@@ -67,6 +68,7 @@ class DenseProblem final : public Problem {
 class Solve final : public Operation {
  public:
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    require_common_rows(request);
     return std::make_unique<DenseProblem>(request);
   }
 };
@@ -82,7 +84,7 @@ Declaration declare_solve() {
                    {"lapack", Backend::kCpu, "LAPACK, a panel of columns a thread", 0.25, Library::kOpenBlas}},
       .examples = {"solve data/plate.mtx data/load.csv --verify -o x.csv",
                    "solve data/a.npy data/a.npy --json -o x.npy"},
-      .sample = {{64, 256, 1024, 2048}, {"normal --shape {n}x{n} --dtype float64", "normal --shape {n} --seed 1"}},
+      .bench = {{64, 256, 1024, 2048}, {"normal --shape {n}x{n} --dtype float64", "normal --shape {n} --seed 1"}},
       .make = make_operation<Solve>,
   };
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "lib/core/factoriser.hpp"
-#include "lib/core/operation.hpp"
+#include "lib/device/factoriser.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 

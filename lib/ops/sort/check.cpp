@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "kernels/gen/generators.hpp"
-#include "lib/core/comparison.hpp"
+#include "lib/arrays/comparison.hpp"
 #include "lib/ops/sort/sort.hpp"
 
 namespace gpukit {

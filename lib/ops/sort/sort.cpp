@@ -1,6 +1,7 @@
 #include "lib/ops/sort/sort.hpp"
 
-#include "lib/ops/catalogue.hpp"
+#include "lib/model/operation.hpp"
+#include "lib/ops/sort/by_column.hpp"
 
 namespace gpukit {
 namespace {
@@ -10,19 +11,29 @@ class Sort final : public Operation {
   void declare(Options& options) override {
     options.flag("--indices", indices_, "Give the positions that the values come from. Equal values keep their order.");
     options.flag("--descending", descending_, "Put the largest first. NaN still goes last.");
+    options.text("--by", "COLUMN", by_,
+                 "Order a table's whole rows by this column: a name, or a position counted from 1.");
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     if (is_complex(request.inputs[0].dtype))
       refuse("{} is complex, and such values have no order. Take eval 'abs(x)' or 'x.real' first.", request.names[0]);
+    if (!by_.empty()) return sort_by_column(request, by_, indices_, descending_);
     auto problem = std::make_unique<SortProblem>(rows_of(request), indices_, descending_);
     problem->note = note_on_rows(request);
+    keep_letters(request, *problem->output);
+    if (request.inputs[0].rank() == 2) problem->output->metadata.row_names = request.inputs[0].metadata.row_names;
+    if (!indices_) {
+      problem->output->metadata.columns = names_along_rows(request);
+      problem->output->metadata.time_unit = request.inputs[0].metadata.time_unit;
+    }
     return problem;
   }
 
  private:
   bool indices_ = false;
   bool descending_ = false;
+  std::string by_;
 };
 
 }  // namespace
@@ -44,9 +55,10 @@ Step SortProblem::prepare(const Variant& /*variant*/, const Workspace& workspace
   };
 }
 
-Piece SortProblem::piece(const Box& box) const {
+Tile SortProblem::tile(const Box& box) const {
   return {std::make_unique<SortProblem>(Spec{sorting_.dtype, box.extent}, sorting_.indices, sorting_.descending),
-          {box}};
+          {box},
+          Shape()};
 }
 
 Declaration declare_sort() {
@@ -57,7 +69,7 @@ Declaration declare_sort() {
       .variants = {{"cub", Backend::kKernel, "CUB's radix sort; short rows by counting", 0.6},
                    {"radix", Backend::kCpu, "a radix sort on all threads", 0.3}},
       .examples = {"sort data/signal.csv -o sorted.csv", "sort data/a.npy --indices --descending -o order.npy"},
-      .sample = {{1 << 12, 1 << 16, 1 << 20, 1 << 24}, {"normal --shape {n}"}},
+      .bench = {{1 << 12, 1 << 16, 1 << 20, 1 << 24}, {"normal --shape {n}"}},
       .make = make_operation<Sort>,
   };
 }

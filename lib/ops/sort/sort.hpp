@@ -1,8 +1,8 @@
 #pragma once
 
-#include "lib/core/operation.hpp"
-#include "lib/signal/rows.hpp"
-#include "lib/signal/sorting/sorting.hpp"
+#include "lib/model/operation.hpp"
+#include "lib/primitives/rows.hpp"
+#include "lib/primitives/sorting/sorting.hpp"
 
 namespace gpukit {
 
@@ -13,8 +13,8 @@ class SortProblem final : public Problem {
   [[nodiscard]] Cost cost(const Variant& variant) const override;
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
-  [[nodiscard]] std::vector<size_t> cuttable_axes() const override { return leading_axes(output->shape); }
-  [[nodiscard]] Piece piece(const Box& box) const override;
+  [[nodiscard]] std::vector<size_t> tile_axes() const override { return leading_axes(output->shape); }
+  [[nodiscard]] Tile tile(const Box& box) const override;
 
  private:
   Sorting sorting_;

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "kernels/sparse_solve/multigrid/coarsening.hpp"
-#include "lib/core/for_each.hpp"
+#include "lib/device/for_each.hpp"
 #include "lib/ops/sparse_solve/machine.hpp"
 #include "lib/ops/sparse_solve/strategy.hpp"
-#include "lib/signal/scan.hpp"
+#include "lib/primitives/scan.hpp"
 
 namespace gpukit {
 
@@ -66,14 +66,14 @@ Coarse<T> pair_up(Propose<T> propose, std::int32_t* partners, DType dtype, const
 }
 
 template <class T>
-Coarse<T> coarsen(const Machine<T>& fine, const Character& character) {
+Coarse<T> coarsen(const Machine<T>& fine, const MatrixTraits& traits) {
   const Workspace& place = fine.workspace();
   const DType dtype = floating_type(kIsComplex<T>, true);
   const auto partners = place.scratch<std::int32_t>(fine.rows());
   Propose<T> propose{.a = fine.matrix(),
-                     .sign = character.negative ? -1.0 : 1.0,
+                     .sign = traits.negative ? -1.0 : 1.0,
                      .weakest = 0.1 * static_cast<double>(fine.rows()) / static_cast<double>(fine.entries()),
-                     .hermitian = character.hermitian};
+                     .hermitian = traits.hermitian};
   Coarse<T> coarse{.lightness = place.scratch<double>(fine.rows())};
   for_each(place, fine.rows(), StartPairing<T>{fine.matrix(), coarse.lightness.get(), partners.get()}, kRowGrain);
   propose.lightness = coarse.lightness.get();

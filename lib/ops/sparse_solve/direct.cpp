@@ -5,9 +5,9 @@
 namespace gpukit {
 
 template <class T>
-Direct<T>::Direct(const Machine<T>& machine, const Character& character)
+Direct<T>::Direct(const Machine<T>& machine, const MatrixTraits& traits)
     : machine_(machine),
-      character_(character),
+      traits_(traits),
       offsets_(machine.workspace().fetch(machine.matrix().offsets, machine.rows() + 1)),
       columns_(machine.workspace().fetch(machine.matrix().columns, machine.entries())),
       values_(machine.workspace().fetch(machine.matrix().values, machine.entries())),
@@ -20,10 +20,10 @@ template <class T>
 void Direct<T>::equilibrate() {
   scaled_ = values_;
   for (int sweep = 0, moved = 1; sweep < 12 && moved > 0; ++sweep) {
-    std::vector<double> rows(character_.rows);
-    std::vector<double> columns(character_.rows);
+    std::vector<double> rows(traits_.rows);
+    std::vector<double> columns(traits_.rows);
     const auto each = [&](const auto& use) {
-      for (Index row = 0; row < character_.rows; ++row) {
+      for (Index row = 0; row < traits_.rows; ++row) {
         for (Index k = offsets_[row]; k < offsets_[row + 1]; ++k) use(scaled_[k], rows[row], columns[columns_[k]]);
       }
     };
@@ -33,10 +33,10 @@ void Direct<T>::equilibrate() {
       column = std::max(column, size);
     });
     moved = 0;
-    for (Index i = 0; i < character_.rows; ++i) {
+    for (Index i = 0; i < traits_.rows; ++i) {
       const auto factor = [](double size) { return size > 0 ? std::ldexp(1.0, -std::ilogb(size) / 2) : 1; };
       row_scales_[i] *= rows[i] = factor(rows[i]);
-      column_scales_[i] *= columns[i] = character_.hermitian ? rows[i] : factor(columns[i]);
+      column_scales_[i] *= columns[i] = traits_.hermitian ? rows[i] : factor(columns[i]);
       moved |= rows[i] != 1 || columns[i] != 1;
     }
     each([](T& value, double row, double column) { value = value * row * column; });
@@ -57,7 +57,7 @@ template <class T>
 Apply<T> Direct<T>::factorise_densely() const {
   if constexpr (kWithCuda) {
     const Workspace& place = machine_.workspace();
-    const Index n = character_.rows;
+    const Index n = traits_.rows;
     const auto dense = machine_.vectors(n);
     const auto values = place.constants(scaled_);
     place.zero(dense.get(), n * n * Index{sizeof(T)});
@@ -93,7 +93,7 @@ double Direct<T>::refine(const std::vector<T>& b, std::vector<T>& x) const {
     std::vector<T> change(b.size());
     double residual = 0;
     double size = 0;
-    for (Index row = 0; row < character_.rows; ++row) {
+    for (Index row = 0; row < traits_.rows; ++row) {
       auto sum = convert<Wide>(b[row]);
       for (Index k = offsets_[row]; k < offsets_[row + 1]; ++k)
         sum -= convert<Wide>(values_[k]) * convert<Wide>(x[columns_[k]]);
@@ -105,10 +105,10 @@ double Direct<T>::refine(const std::vector<T>& b, std::vector<T>& x) const {
     apply_inverse(change, false);
     if (!std::ranges::all_of(change, is_finite<T>)) return HUGE_VAL;
     double moved = 0;
-    for (Index row = 0; row < character_.rows; ++row)
+    for (Index row = 0; row < traits_.rows; ++row)
       moved = std::max(moved, magnitude(change[row]) / column_scales_[row]);
     if (step == 10 || moved > last / 2 || moved <= 0x1p-53 * size) return residual / size;
-    for (Index row = 0; row < character_.rows; ++row) x[row] += change[row];
+    for (Index row = 0; row < traits_.rows; ++row) x[row] += change[row];
     last = moved;
   }
 }
@@ -121,7 +121,7 @@ Sensitivity Direct<T>::judge(const std::vector<T>& x) const {
   std::ranges::transform(x, sizes.begin(), magnitude<T>);
   const auto absolute_product = [this](const std::vector<double>& weights) {
     std::vector<double> product(weights.size());
-    for (Index row = 0; row < character_.rows; ++row) {
+    for (Index row = 0; row < traits_.rows; ++row) {
       for (Index k = offsets_[row]; k < offsets_[row + 1]; ++k)
         product[row] += magnitude(values_[k]) * weights[columns_[k]];
     }
@@ -144,7 +144,7 @@ typename Direct<T>::Solution Direct<T>::solve(const Candidate& candidate, const 
   // Each keeps less of the sparsity than the one before, and is safer.
   for (const Pivoting pivoting : {Pivoting::kNone, Pivoting::kPreferDiagonal, Pivoting::kPartial}) {
     if (pivoting != Pivoting::kPartial && (candidate.dense || !ordering_->suits_diagonal)) continue;
-    if (pivoting == Pivoting::kNone && !(character_.hermitian && character_.positive)) continue;
+    if (pivoting == Pivoting::kNone && !(traits_.hermitian && traits_.positive)) continue;
     inverse_ = nullptr;
     inverse_ = candidate.dense ? factorise_densely() : factorise(matrix(scaled_), *ordering_, pivoting);
     last_ = {.factorisation = candidate.dense               ? "dense LU"

@@ -10,7 +10,7 @@ namespace gpukit {
 template <class T>
 class Direct {
  public:
-  Direct(const Machine<T>& machine, const Character& character);
+  Direct(const Machine<T>& machine, const MatrixTraits& traits);
 
   // False if the candidate would cost more than it may, or the same has been tried.
   bool affordable(const Candidate& candidate);
@@ -28,7 +28,7 @@ class Direct {
 
  private:
   [[nodiscard]] SparseMatrix<T> matrix(const std::vector<T>& values) const {
-    return {character_.rows, offsets_.data(), columns_.data(), values.data()};
+    return {traits_.rows, offsets_.data(), columns_.data(), values.data()};
   }
   void equilibrate();
   [[nodiscard]] Apply<T> factorise_densely() const;
@@ -37,7 +37,7 @@ class Direct {
   [[nodiscard]] Sensitivity judge(const std::vector<T>& x) const;
 
   const Machine<T>& machine_;
-  const Character& character_;
+  const MatrixTraits& traits_;
   std::vector<Index> offsets_;
   std::vector<std::int32_t> columns_;
   std::vector<T> values_;

@@ -12,12 +12,14 @@ std::string title_of(const Candidate& candidate) {
 std::string story_of(const Attempt& a) {
   std::string story = fmt::format("{} {}", a.title(), a.ending);
   if (std::isfinite(a.errors.residual)) story += fmt::format(" at a residual of {:.1e}", a.errors.residual);
+  if (a.errors.scaled_residual > 10 * a.errors.residual)
+    story += fmt::format(" ({:.1e} with the rows scaled)", a.errors.scaled_residual);
   return a.iterations > 0 ? fmt::format("{} after {} iterations", story, a.iterations) : story;
 }
 
-// A factorisation bounds the error, unless the estimate overflows. An iteration can only guess it, and may guess low.
+// A factorisation bounds the error, unless the estimate overflows. An iteration's is measured.
 double doubt_of(const Attempt& a) {
-  if (!a.sensitivity) return std::max({a.errors.scaled_residual, a.errors.growth * 0x1p-52, a.likely_error});
+  if (!a.sensitivity) return a.error.value_or(0);
   return std::isfinite(a.sensitivity->condition + a.sensitivity->of_solution) ? a.sensitivity->of_solution * 0x1p-52
                                                                               : 1;
 }
@@ -56,14 +58,15 @@ void Journal::close(const Attempt& attempt) {
 
 void Journal::conclude(const Attempt& attempt) {
   doubt_ = std::max(doubt_, doubt_of(attempt));
+  unmeasured_ |= !attempt.sensitivity && !attempt.error;
   if (worst_.candidate == nullptr ||
       std::pair(!attempt.converged, attempt.errors.residual) > std::pair(!worst_.converged, worst_.errors.residual))
     worst_ = attempt;
 }
 
 void Journal::report(bool single_precision, std::optional<double> error) const {
-  run_.result = facts_of(worst_);
-  if (error) run_.result.emplace_back("error", *error);
+  run_.result.facts = facts_of(worst_);
+  if (error) run_.result.facts.emplace_back("error", *error);
   Records attempts;
   for (const Attempt& attempt : attempts_) {
     Facts& facts = attempts.list.emplace_back(facts_of(attempt));
@@ -73,22 +76,25 @@ void Journal::report(bool single_precision, std::optional<double> error) const {
                                {"title", attempt.title()}});
     facts.insert(facts.end(), attempt.facts.begin(), attempt.facts.end());
   }
-  run_.result.emplace_back("attempts", attempts);
-  if (!settings_.history.empty()) run_.result.emplace_back("history", history_);
+  run_.result.facts.emplace_back("attempts", attempts);
+  if (!settings_.history.empty()) run_.result.facts.emplace_back("history", history_);
   if (worst_.converged) warn(single_precision, error);
 }
 
 void Journal::warn(bool single_precision, std::optional<double> error) const {
   const auto note = [this](const std::string& text) { run_.workspace.log->note(text); };
-  const Errors& errors = worst_.errors;
-  if (errors.residual > settings_.tolerance)
-    note(fmt::format("the residual is {:.1e}, which is as small as {} precision allows here.", errors.residual,
+  if (worst_.worst_residual() > settings_.tolerance)
+    note(fmt::format("the residual is {:.1e}, which is as small as {} precision allows here.", worst_.worst_residual(),
                      single_precision ? "single" : "double"));
   const double tolerated = std::max(1e-6, 100 * settings_.tolerance);
-  if (doubt_ > tolerated) {
-    note(fmt::format("{} is ill-conditioned: trust {} {:.0f} digit(s) of the solution's largest values.{}",
-                     run_.names[0], worst_.sensitivity ? "about" : "at most",
-                     std::max(0.0, std::floor(-std::log10(doubt_))),
+  if (unmeasured_) {
+    note(
+        fmt::format("the residual is small, but {} is too ill-conditioned for iteration to measure the error, so no "
+                    "digit of the solution is vouched for. --method direct bounds it.",
+                    run_.names[0]));
+  } else if (doubt_ > tolerated) {
+    note(fmt::format("{} is ill-conditioned: trust about {:.0f} digit(s) of the solution's largest values.{}",
+                     run_.names[0], std::max(0.0, std::floor(-std::log10(doubt_))),
                      worst_.sensitivity ? "" : " A smaller --tol gives more."));
   } else if (error && *error > 100 * tolerated) {
     note(fmt::format("x is off by up to {:.1e} although the residual is small: {} is ill-conditioned or singular.",

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "lib/algebra/condition.hpp"
-#include "lib/core/stopwatch.hpp"
 #include "lib/ops/sparse_solve/strategy.hpp"
+#include "lib/system/stopwatch.hpp"
 
 namespace gpukit {
 
@@ -25,8 +25,9 @@ struct Attempt {
   bool singular = false;
   std::string_view ending = "stalled";
   Facts facts;
-  double likely_error = 0;  // of an iteration
+  std::optional<double> error;  // of an iteration's x, relative to its largest value; empty if it could not be measured
 
+  [[nodiscard]] double worst_residual() const { return std::max(errors.residual, errors.scaled_residual); }
   [[nodiscard]] std::string title() const;
 };
 
@@ -54,7 +55,8 @@ class Journal {
   const Run& run_;
   std::vector<Attempt> attempts_;
   Attempt worst_;
-  double doubt_ = 0;  // the largest error of any side, relative to its solution
+  double doubt_ = 0;         // the largest error of any side, relative to its solution
+  bool unmeasured_ = false;  // some side's error is not known
   Rows history_{{"attempt", "iteration", "residual"}};
   Stopwatch since_shown_;
 };

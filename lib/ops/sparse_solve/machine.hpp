@@ -5,8 +5,8 @@
 
 #include "kernels/sparse_solve/system_passes.hpp"
 #include "lib/core/config.hpp"
-#include "lib/core/operation.hpp"
 #include "lib/cuda/balanced_product.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 

@@ -39,13 +39,13 @@ std::vector<T> inverse_of(const Machine<T>& machine) {
 template <class T>
 class Multigrid {
  public:
-  Multigrid(const Machine<T>& machine, const Character& character) : boost_(character.hermitian ? 1.75 : 1.5) {
+  Multigrid(const Machine<T>& machine, const MatrixTraits& traits) : boost_(traits.hermitian ? 1.75 : 1.5) {
     levels_.push_back({&machine});
     // A level is visited twice only while the work, visits included, keeps shrinking.
     for (auto share = static_cast<double>(machine.entries());;) {
       const Machine<T>& fine = *levels_.back().machine;
       if (fine.rows() <= kSolvedOutright || fine.longest_row() > kLongestMergedRow) break;
-      Coarse<T> coarse = coarsen(fine, character);
+      Coarse<T> coarse = coarsen(fine, traits);
       const Index rows = coarse.matrix.shape()[0];
       if (rows == 0 || rows > fine.rows() * 9 / 10) break;
       Level& level = levels_.emplace_back(Level{.from_above = std::move(coarse)});
@@ -135,12 +135,12 @@ class Multigrid {
 }  // namespace
 
 template <class T>
-Preconditioner<T> make_multigrid(const Machine<T>& machine, const Character& character) {
-  const auto multigrid = std::make_shared<Multigrid<T>>(machine, character);
+Preconditioner<T> make_multigrid(const Machine<T>& machine, const MatrixTraits& traits) {
+  const auto multigrid = std::make_shared<Multigrid<T>>(machine, traits);
   return {[multigrid](const T* in, T* out) { multigrid->apply(in, out); }, nullptr, multigrid->facts()};
 }
 
-template Preconditioner<double> make_multigrid(const Machine<double>&, const Character&);
-template Preconditioner<Complex<double>> make_multigrid(const Machine<Complex<double>>&, const Character&);
+template Preconditioner<double> make_multigrid(const Machine<double>&, const MatrixTraits&);
+template Preconditioner<Complex<double>> make_multigrid(const Machine<Complex<double>>&, const MatrixTraits&);
 
 }  // namespace gpukit

@@ -17,7 +17,7 @@ template <class T>
 Preconditioner<T> make_ilu(const Machine<T>& machine);
 
 template <class T>
-Preconditioner<T> make_multigrid(const Machine<T>& machine, const Character& character);
+Preconditioner<T> make_multigrid(const Machine<T>& machine, const MatrixTraits& traits);
 
 template <class T>
 std::shared_ptr<T> inverted_diagonal(const Machine<T>& machine, Weighting weighting) {
@@ -28,9 +28,9 @@ std::shared_ptr<T> inverted_diagonal(const Machine<T>& machine, Weighting weight
 
 template <class T>
 Preconditioner<T> make_preconditioner(const Machine<T>& machine, const Candidate& candidate,
-                                      const Character& character) {
+                                      const MatrixTraits& traits) {
   if (candidate.preconditioning == Preconditioning::kIlu) return make_ilu(machine);
-  if (candidate.preconditioning == Preconditioning::kMultigrid) return make_multigrid(machine, character);
+  if (candidate.preconditioning == Preconditioning::kMultigrid) return make_multigrid(machine, traits);
   const auto weights = inverted_diagonal(machine, candidate.preconditioning == Preconditioning::kNone ? Weighting::kNone
                                                   : candidate.method == Method::kMinres ? Weighting::kPositiveJacobi
                                                                                         : Weighting::kJacobi);

@@ -9,7 +9,8 @@
 namespace gpukit {
 namespace {
 
-// How far x moves while the residual loses its last few digits tells how far it may still be from the solution.
+// How far x moves while the residual loses its last few digits. Where each step shrinks all parts of the error alike,
+// that tells how far x still is from the solution.
 template <class T>
 class Drift {
  public:
@@ -45,17 +46,16 @@ class Solver {
       : problem_(problem),
         settings_(problem.settings()),
         run_(run),
-        machine_(run.input(0), variant.name == "dense" ? Backend::kKernel : variant.backend, run.workspace),
+        machine_(run.input(0), variant.library == Library::kCusolver ? Backend::kKernel : variant.backend,
+                 run.workspace),
         system_(problem, machine_, run),
         journal_(settings_, run) {
-    const auto may_use = [&](Backend backend) {
-      return run.leeway != nullptr && std::ranges::count(run.leeway->backends, backend) > 0;
-    };
+    const auto may_use = [&](Backend backend) { return std::ranges::count(settings_.backends, backend) > 0; };
     SolveSettings wish = settings_;
-    if (variant.name == "dense") wish.method = Method::kDirect;
-    means_ = {variant.name != "dense" && (!variant.on_gpu() || may_use(Backend::kCpu)),
+    if (variant.library == Library::kCusolver) wish.method = Method::kDirect;
+    means_ = {variant.library != Library::kCusolver && (!variant.on_gpu() || may_use(Backend::kCpu)),
               variant.on_gpu() && may_use(Backend::kLibrary)};
-    candidates_ = candidates_for(system_.character(), wish, means_);
+    candidates_ = candidates_for(system_.traits(), wish, means_);
   }
 
   void solve() {
@@ -69,14 +69,14 @@ class Solver {
         attempt.errors = system_.store(attempt.converged).value_or(attempt.errors);
       if (attempt.converged && !system_.has_b()) error = system_.largest(system_.x(), 1);
       journal_.conclude(attempt);
-      if (attempt.candidate->method == Method::kDirect && run_.leeway != nullptr)
-        run_.leeway->used = attempt.candidate->dense ? "dense" : "threaded";
+      if (attempt.candidate->method == Method::kDirect)
+        run_.result.variant = attempt.candidate->dense ? "dense" : "threaded";
     }
     run_.workspace.wait();
     journal_.report(problem_.single_precision(), error);
     if (solved) return;
-    if (!settings_.keep_partial || run_.leeway == nullptr) fail(ErrorKind::kAnswer, "{}", journal_.failure(means_.cpu));
-    run_.leeway->shortfall = journal_.failure(means_.cpu);
+    if (!settings_.keep_partial) fail(ErrorKind::kAnswer, "{}", journal_.failure(means_.cpu));
+    run_.result.shortfall = journal_.failure(means_.cpu);
   }
 
  private:
@@ -90,7 +90,7 @@ class Solver {
       journal_.close(*attempt);
       current_ = i;
       if (attempt->converged) return *attempt;
-      if (!best_x || attempt->errors.residual < best.errors.residual) {
+      if (!best_x || attempt->worst_residual() < best.worst_residual()) {
         best = *attempt;
         best_x = best_x ? best_x : machine_.vectors(1);
         machine_.run(Weigh<T>{{}, nullptr, system_.x(), best_x.get()});
@@ -110,7 +110,7 @@ class Solver {
   std::optional<Attempt> try_out(const Candidate& candidate, bool last) {
     system_.load_first_guess();
     if (system_.b_squares() == 0)
-      return Attempt{.candidate = &candidate, .errors = {}, .converged = true, .ending = "was not needed"};
+      return Attempt{.candidate = &candidate, .errors = {}, .converged = true, .ending = "was not needed", .error = 0};
     try {
       return candidate.method == Method::kDirect ? factorise(candidate, last) : iterate(candidate);
     } catch (const Declined&) {
@@ -123,14 +123,14 @@ class Solver {
   }
 
   [[nodiscard]] bool is_solved(const Errors& errors, double largest_excused) const {
-    return errors.residual <= settings_.tolerance ||
-           (errors.backward <= kRoundingLevel && errors.residual <= largest_excused);
+    const double residual = std::max(errors.residual, errors.scaled_residual);
+    return residual <= settings_.tolerance || (errors.backward <= kRoundingLevel && residual <= largest_excused);
   }
 
   std::optional<Attempt> factorise(const Candidate& candidate, bool last) {
     run_.workspace.wait();
     preconditioner_.reset();
-    if (!direct_) direct_.emplace(machine_, system_.character());
+    if (!direct_) direct_.emplace(machine_, system_.traits());
     if (!direct_->affordable(candidate)) {
       if (!last || direct_->tried()) return std::nullopt;
       return Attempt{.candidate = &candidate, .factorisation = "sparse LU", .ending = "would not fit in memory"};
@@ -154,49 +154,101 @@ class Solver {
     return a;
   }
 
-  // A recurrence drifts from the true residual, so a method starts again from that for as long as it gains. Left to
-  // choose, gpukit also goes on while the small equations are far from met.
   Attempt iterate(const Candidate& candidate) {
     if (!preconditioner_ || prepared_->preconditioning != candidate.preconditioning || preconditioner_->diagonal) {
       run_.workspace.wait();
       preconditioner_.reset();
-      preconditioner_ = make_preconditioner(machine_, *(prepared_ = &candidate), system_.character());
+      preconditioner_ = make_preconditioner(machine_, *(prepared_ = &candidate), system_.traits());
     }
     Drift<T> drift(machine_, system_, settings_.tolerance);
+    bool watched = true;
     Krylov<T> krylov(machine_, candidate.method, *preconditioner_, system_.x(), system_.r(),
                      [&](Index iteration, double squares, bool current) {
+                       if (!watched) return;
                        const double residual = std::sqrt(squares / system_.b_squares());
                        journal_.record(candidate, iteration, residual);
                        if (current) drift.see(residual);
                      });
     Attempt a{.candidate = &candidate, .errors = system_.measure(), .facts = preconditioner_->facts};
     journal_.record(candidate, 0, a.errors.residual);
-    const double tolerance = std::max(settings_.tolerance, 0x1p-60);
-    const double least_gain = candidate.method == Method::kGmres ? 1 - 1e-4 : 0.5;
-    for (bool gaining = true; gaining && a.iterations < candidate.iterations;) {
-      const bool met = a.errors.residual <= settings_.tolerance;
-      const double excess = a.errors.scaled_residual / (100 * tolerance);
-      if (met && (settings_.method != Method::kAuto || !(excess > 1))) break;
-      const double target =
-          met ? a.errors.squares / (4 * excess * excess) : tolerance * tolerance * system_.b_squares();
-      drift.see(a.errors.residual);
-      const Scalars<T> end = krylov.cycle({.iterations = a.iterations,
-                                           .limit = candidate.iterations,
-                                           .target = target,
-                                           .hopeless = 1e24 * a.errors.squares,
-                                           .residual = a.errors.squares});
-      const double before = std::exchange(a.errors, system_.measure()).squares;
-      gaining = a.errors.squares < least_gain * before;
-      a.iterations = end.iterations;
-      a.ending = end.status == SolverStatus::kBrokeDown ? "broke down"
-                 : a.iterations >= candidate.iterations ? "reached the limit"
-                                                        : "stalled";
-    }
+    reduce_residual(krylov, a, settings_.tolerance, candidate.iterations);
     a.converged = is_solved(a.errors, kLargestExcusedResidual);
-    if (a.converged) a.ending = "converged";
-    a.likely_error = drift.error_at(a.errors.residual);
+    if (!a.converged) return a;
+    a.ending = "converged";
+    watched = false;
+    const double coupling = system_.traits().coupling;
+    const bool even = coupling < 0.9 || (coupling < 1.001 && candidate.preconditioning == Preconditioning::kMultigrid &&
+                                         a.iterations <= kQuickMultigrid);
+    const double rounding = a.errors.growth * 0x1p-52;
+    a.error = even ? std::max({drift.error_at(a.errors.residual), a.errors.scaled_residual, rounding})
+                   : measure_error(krylov, a);
     return a;
   }
+
+  // Goes on until the residual meets `goal`, both as it is and with the rows scaled. A recurrence drifts from the true
+  // residual, so the method starts again from that for as long as it gains.
+  void reduce_residual(Krylov<T>& krylov, Attempt& a, double goal, Index limit) {
+    const double tolerance = std::max(goal, 0x1p-60);
+    const double least_gain = a.candidate->method == Method::kGmres ? 1 - 1e-4 : 0.7;
+    for (bool gaining = true; gaining && a.iterations < limit && a.worst_residual() > goal;) {
+      // Once only the small equations are unmet, the residual has to fall by as much as theirs is too large.
+      const bool only_scaled = a.errors.residual <= goal;
+      const double squares = only_scaled ? system_.measure(true).squares : a.errors.squares;
+      if (squares == 0) break;
+      const double target = only_scaled ? squares * std::pow(tolerance / a.errors.scaled_residual / 2, 2)
+                                        : tolerance * tolerance * system_.b_squares();
+      const Scalars<T> end = krylov.cycle({.iterations = a.iterations,
+                                           .limit = limit,
+                                           .target = target,
+                                           .hopeless = 1e24 * squares,
+                                           .residual = squares});
+      const Errors before = std::exchange(a.errors, system_.measure());
+      gaining = a.errors.residual < least_gain * before.residual ||
+                (only_scaled && a.errors.scaled_residual < least_gain * before.scaled_residual);
+      a.iterations = end.iterations;
+      a.ending = end.status == SolverStatus::kBrokeDown ? "broke down"
+                 : a.iterations >= limit                ? "reached the limit"
+                                                        : "stalled";
+    }
+  }
+
+  // A small residual can hide a large error, so that is measured: as the distance to a far better solution. More
+  // iteration gives one, or else a cheap factorisation. x is left as it was.
+  std::optional<double> measure_error(Krylov<T>& krylov, const Attempt& solved) {
+    constexpr double kFurther = 1e-6;  // the residual falls by this much more, or to the level of rounding
+    const auto kept = machine_.vectors(1);
+    machine_.run(Weigh<T>{{}, nullptr, system_.x(), kept.get()});
+    Attempt better = solved;
+    const double goal = std::max(kFurther * std::min(solved.worst_residual(), 1e-8), 0x1p-52 * solved.errors.growth);
+    reduce_residual(krylov, better, goal, 4 * solved.iterations + 200);
+    bool measured = better.worst_residual() <= 16 * goal || better.errors.backward <= kRoundingLevel;
+    if (means_.cpu && machine_.entries() <= kMostEntriesToCheck) {
+      // Where iteration was slow, even that residual may hide the error.
+      if (!measured || better.iterations > machine_.rows() / 2) measured |= solve_directly();
+    }
+    const auto difference = machine_.vectors(1);
+    machine_.run(Rescale<T>{{machine_.results()}, kept.get(), difference.get(), -1});
+    machine_.run(Weigh<T>{{}, nullptr, system_.x(), difference.get(), true});
+    const double error = system_.largest(difference.get()) / system_.largest(system_.x());
+    machine_.run(Weigh<T>{{}, nullptr, kept.get(), system_.x()});
+    run_.workspace.wait();
+    return measured ? std::optional(error) : std::nullopt;
+  }
+
+  // Puts a factorisation's solution into x, if one is cheap and the matrix has one.
+  bool solve_directly() {
+    if (!second_opinion_) second_opinion_.emplace(machine_, system_.traits());
+    if (!second_opinion_->affordable(kCheapFactorisation)) return false;
+    const auto solution =
+        second_opinion_->solve(kCheapFactorisation, run_.workspace.fetch(system_.b(), machine_.rows()));
+    if (solution.x.empty() || solution.sensitivity.singular) return false;
+    run_.workspace.put(system_.x(), solution.x.data(), machine_.rows() * Index{sizeof(T)});
+    return true;
+  }
+
+  static constexpr Index kQuickMultigrid = 100;  // iterations
+  static constexpr Index kMostEntriesToCheck = 3000000;
+  static constexpr Candidate kCheapFactorisation{.method = Method::kDirect, .flops = 2e10};
 
   const SolveProblem& problem_;
   const SolveSettings& settings_;
@@ -210,6 +262,7 @@ class Solver {
   const Candidate* prepared_ = nullptr;  // whose preconditioner this is
   std::optional<Preconditioner<T>> preconditioner_;
   std::optional<Direct<T>> direct_;
+  std::optional<Direct<T>> second_opinion_;  // which only measures errors
 };
 
 }  // namespace

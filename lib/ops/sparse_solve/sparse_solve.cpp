@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "lib/ops/catalogue.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 namespace {
@@ -18,19 +18,22 @@ class SparseSolve final : public Operation {
                   "The true residual to reach, relative to b. Default: 1e-8.");
     options.count("--max-iterations", settings_.max_iterations, 1, INT64_MAX,
                   "For each method tried. Default: up to ten a row, within 1,000 to 50,000.");
-    options.text("--x0", "FILE", start_path_, "The first guess. Default: zeros.");
+    options.array("--x0", "FILE", start_path_, "The first guess. Default: zeros.");
     options.text("--history", "FILE", settings_.history,
                  "Write each iteration's residual: as a plot to .svg, or else as a table.");
     options.flag("--keep-partial", settings_.keep_partial,
                  "Write the best iterate even if it is no solution. The exit code stays 3.");
   }
 
-  [[nodiscard]] std::string history_path() const override { return settings_.history; }
+  Binding bind(std::vector<std::string> words, const Surroundings& /*around*/) override {
+    Binding binding{.inputs = std::move(words), .directions = {.history = settings_.history}};
+    if (!start_path_.empty()) binding.option_arrays = {start_path_};
+    return binding;
+  }
 
-  void resolve(const Loader& load) override {
+  void resolve(const Loader& /*load*/) override {
     if (settings_.method == Method::kDirect && settings_.preconditioning > Preconditioning::kNone)
       refuse("--precond applies to the iterative methods, not to direct.");
-    if (!start_path_.empty()) settings_.start = std::make_shared<Array>(load.array(start_path_));
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
@@ -59,6 +62,8 @@ const Choices<Preconditioning>& preconditioning_choices() {
 }
 
 SolveProblem::SolveProblem(const Request& request, SolveSettings settings) : settings_(std::move(settings)) {
+  if (!request.option_arrays.empty()) settings_.start = request.option_arrays[0];
+  settings_.backends = request.backends;
   const Spec& a = request.inputs[0];
   if (a.rank() != 2 || a.shape[0] != a.shape[1] || a.shape[0] == 0)
     refuse("{}, but the matrix must be square and not empty.", request.describe_input(0));
@@ -70,7 +75,7 @@ SolveProblem::SolveProblem(const Request& request, SolveSettings settings) : set
     refuse("{} and {}, but the right-hand side must be a vector of {} values, or have as many rows.",
            request.describe_input(0), request.describe_input(1), n);
   }
-  const Shape solution = several ? b.shape : Shape{n};
+  const Shape solution = has_b && b.rank() == 2 && b.shape[0] == n ? b.shape : Shape{n};
   const Array* const start = settings_.start.get();
   if (start != nullptr && start->shape() != solution && (several || vector_length(start->shape()) != n))
     refuse("--x0 is {}, but the solution is {}.", describe(start->shape()), describe(solution));
@@ -88,13 +93,16 @@ SolveProblem::SolveProblem(const Request& request, SolveSettings settings) : set
 
 std::string SolveProblem::refusal(const Variant& variant) const {
   const bool direct = settings_.method == Method::kDirect;
-  if (direct && variant.on_gpu() && (variant.name != "dense" || inputs[0].shape[0] > kMostDenseRows))
+  if (direct && variant.on_gpu() && (variant.library != Library::kCusolver || inputs[0].shape[0] > kMostDenseRows))
     return "sparse factorisations run on the CPU, and cuSOLVER's dense one takes 40,000 rows at most";
-  if (variant.name == "dense" && !direct &&
+  if (variant.library == Library::kCusolver && !direct &&
       (settings_.method != Method::kAuto || settings_.preconditioning != Preconditioning::kAuto))
     return "it does not iterate";
-  if (variant.name == "dense" && inputs[0].shape[0] > kMostDenseRows) return "it takes 40,000 rows at most";
-  return variant.name == "cusparse" && inputs[0].stored() > INT32_MAX ? "cuSPARSE is unreliable past 2^31 entries" : "";
+  if (variant.library == Library::kCusolver && inputs[0].shape[0] > kMostDenseRows)
+    return "it takes 40,000 rows at most";
+  return variant.library == Library::kCusparse && inputs[0].stored() > INT32_MAX
+             ? "cuSPARSE is unreliable past 2^31 entries"
+             : "";
 }
 
 // The iterations are guessed from the width of a 3-D grid with as many points. Multigrid does the work of about 150.
@@ -112,7 +120,7 @@ Cost SolveProblem::cost(const Variant& variant) const {
       .flops = variant.on_gpu() ? 0 : 2e6 * static_cast<double>(std::min<Index>(inputs[0].shape[0], 3000)),  // set-up
       .launches = (plain ? 3 : 10) * iterations,
       .scratch = 10 * vector,
-      .delay = variant.name == "dense" ? 1e6 : 0};
+      .delay = variant.library == Library::kCusolver ? 1e6 : 0};
 }
 
 Declaration declare_sparse_solve() {
@@ -128,7 +136,7 @@ Declaration declare_sparse_solve() {
                    {"threaded", Backend::kCpu, "the same iterations on all threads, and sparse LU and Cholesky", 1}},
       .examples = {"sparse-solve data/plate.mtx data/load.csv -o x.npy",
                    "gen poisson --shape 24x24x24 then sparse-solve --method cg --history residuals.svg --json"},
-      .sample = {{8, 16, 32, 64}, {"poisson --shape {n}x{n}x{n}"}},
+      .bench = {{8, 16, 32, 64}, {"poisson --shape {n}x{n}x{n}"}},
       .make = make_operation<SparseSolve>,
   };
 }

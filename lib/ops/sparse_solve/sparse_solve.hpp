@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lib/core/operation.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 
@@ -18,6 +18,7 @@ struct SolveSettings {
   std::shared_ptr<const Array> start;  // on the host
   bool keep_partial = false;
   std::string history;
+  std::vector<Backend> backends;  // to which it may hand the work
 };
 
 // Every system is solved in double precision; a single-precision one is rounded at the end.

@@ -5,14 +5,16 @@ namespace {
 
 using enum Preconditioning;
 
-bool looks_definite(const Character& a) { return a.hermitian && (a.positive || a.negative); }
-bool is_dominant(const Character& a) { return a.coupling < 0.9; }
+bool looks_definite(const MatrixTraits& a) { return a.hermitian && (a.positive || a.negative); }
+bool is_dominant(const MatrixTraits& a) { return a.coupling < 0.9; }
 
 // As a discretised diffusion does, with or without a flow.
-bool suits_multigrid(const Character& a) { return looks_definite(a) || ((a.positive || a.negative) && a.coupling < 2); }
+bool suits_multigrid(const MatrixTraits& a) {
+  return looks_definite(a) || ((a.positive || a.negative) && a.coupling < 2);
+}
 
 // The quick tries first, and last the one that is left to run for as long as it gains.
-std::vector<Candidate> iterations_for(const Character& a) {
+std::vector<Candidate> iterations_for(const MatrixTraits& a) {
   if (looks_definite(a) && is_dominant(a))
     return {{Method::kCg, kJacobi, "A is symmetric, and its diagonal dominates"}};
   if (looks_definite(a)) {
@@ -36,7 +38,7 @@ std::vector<Candidate> iterations_for(const Character& a) {
 }
 
 // With one of the two named, the other is chosen to suit it.
-std::vector<Candidate> iterations_as_asked(const Character& a, const SolveSettings& settings) {
+std::vector<Candidate> iterations_as_asked(const MatrixTraits& a, const SolveSettings& settings) {
   std::vector<Method> methods{settings.method};
   if (settings.method == Method::kAuto) {
     methods = {Method::kBicgstab, Method::kGmres};
@@ -57,7 +59,7 @@ std::vector<Candidate> iterations_as_asked(const Character& a, const SolveSettin
   return list;
 }
 
-std::vector<Candidate> everything_for(const Character& a, Means means) {
+std::vector<Candidate> everything_for(const MatrixTraits& a, Means means) {
   // Counting a factorisation's cost takes a second for a few million entries, in which iteration solves most such
   // systems.
   const bool easy = suits_multigrid(a) && a.coupling < 1.001;
@@ -85,7 +87,7 @@ std::vector<Candidate> everything_for(const Character& a, Means means) {
 
 }  // namespace
 
-std::vector<Candidate> candidates_for(const Character& matrix, const SolveSettings& settings, Means means) {
+std::vector<Candidate> candidates_for(const MatrixTraits& matrix, const SolveSettings& settings, Means means) {
   if (settings.method == Method::kDirect)
     return {{.method = Method::kDirect, .reason = "asked for", .flops = HUGE_VAL, .dense = !means.cpu}};
   // A first guess or a limit on iterations is a wish to iterate.

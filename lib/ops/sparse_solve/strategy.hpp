@@ -5,7 +5,7 @@
 
 namespace gpukit {
 
-struct Character {
+struct MatrixTraits {
   Index rows = 0;
   Index entries = 0;
   bool hermitian = false;
@@ -31,6 +31,6 @@ struct Candidate {
   bool dense = false;
 };
 
-std::vector<Candidate> candidates_for(const Character& matrix, const SolveSettings& settings, Means means);
+std::vector<Candidate> candidates_for(const MatrixTraits& matrix, const SolveSettings& settings, Means means);
 
 }  // namespace gpukit

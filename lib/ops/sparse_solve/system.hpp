@@ -18,7 +18,7 @@ class System {
     inspect();
   }
 
-  [[nodiscard]] const Character& character() const { return character_; }
+  [[nodiscard]] const MatrixTraits& traits() const { return traits_; }
   [[nodiscard]] T* b() const { return vectors_.get(); }
   [[nodiscard]] T* r() const { return b() + machine_.rows(); }
   [[nodiscard]] T* x() const { return problem_.sides() > 1 ? r() + machine_.rows() : run_.output.data<T>(); }
@@ -37,7 +37,7 @@ class System {
     if (!has_b()) machine_.multiply(x(), b(), Nothing<T>{});
     const double size = largest(b());
     if (!std::isfinite(size)) refuse("{} holds NaN or infinity.", run_.names.back());
-    if (!has_b() && size <= 4 * 0x1p-52 * character_.norm && rows_sum_to_zero())
+    if (!has_b() && size <= 4 * 0x1p-52 * traits_.norm && rows_sum_to_zero())
       fail(ErrorKind::kAnswer,
            "{} is singular: each of its rows sums to zero. Fix one unknown's value, or give a right-hand side that "
            "sums to zero.",
@@ -57,15 +57,19 @@ class System {
     run_.workspace.put(x(), guess.data(), machine_.rows() * Index{sizeof(T)});
   }
 
-  // Also leaves x's residual in r.
-  [[nodiscard]] Errors measure() const {
-    machine_.multiply(x(), r(), Residual<T>{{machine_.results()}, b(), sizes_.get(), character_.norm, r()});
+  // Also leaves x's residual in r. With `past_rounding`, rows that are met as well as rounding allows count as met
+  // exactly: the rounding of a penalty row would otherwise hide all that is left to do.
+  [[nodiscard]] Errors measure(bool past_rounding = false) const {
+    const double negligible = past_rounding ? 0x1p-52 * largest(x()) : 0;
+    machine_.multiply(x(), r(), Residual<T>{{machine_.results()}, b(), sizes_.get(), traits_.norm, r(), negligible});
     const auto [squares, scaled, scaled_b] = machine_.template read_results<3>();
     if (b_squares_ == 0) return {};
     if (!std::isfinite(squares)) return {HUGE_VAL, HUGE_VAL, HUGE_VAL, HUGE_VAL};
-    const double terms = character_.norm * largest(x());
-    return {squares, std::sqrt(squares / b_squares_), std::sqrt(scaled / scaled_b), largest(r()) / (terms + b_largest_),
-            terms / b_largest_};
+    const double terms = traits_.norm * largest(x());
+    const auto rows = static_cast<double>(machine_.rows());
+    const double scaled_backward = std::sqrt(scaled / rows) / (terms + std::sqrt(scaled_b / rows));
+    return {squares, std::sqrt(squares / b_squares_), std::sqrt(scaled / scaled_b),
+            std::max(largest(r()) / (terms + b_largest_), scaled_backward), terms / b_largest_};
   }
 
   // Moves x into the result. Returns the errors of the x that is written, if rounding has changed them.
@@ -118,14 +122,14 @@ class System {
       run_.workspace.log->note(
           fmt::format("{} is triangular. If it is meant as half of a symmetric matrix, its banner must say symmetric.",
                       run_.names[0]));
-    character_ = {.rows = machine_.rows(),
-                  .entries = machine_.entries(),
-                  .hermitian = found[Found::kNotHermitian] == 0,
-                  .positive = found[Found::kNotPositive] == 0,
-                  .negative = found[Found::kNotNegative] == 0,
-                  .zero_diagonal = found[Found::kZeroDiagonal] > 0,
-                  .coupling = found[Found::kCoupling],
-                  .norm = found[Found::kNorm]};
+    traits_ = {.rows = machine_.rows(),
+               .entries = machine_.entries(),
+               .hermitian = found[Found::kNotHermitian] == 0,
+               .positive = found[Found::kNotPositive] == 0,
+               .negative = found[Found::kNotNegative] == 0,
+               .zero_diagonal = found[Found::kZeroDiagonal] > 0,
+               .coupling = found[Found::kCoupling],
+               .norm = found[Found::kNorm]};
   }
 
   const SolveProblem& problem_;
@@ -133,7 +137,7 @@ class System {
   const Run& run_;
   std::shared_ptr<double> sizes_;
   std::shared_ptr<T> vectors_;
-  Character character_;
+  MatrixTraits traits_;
   Index side_ = 0;
   double scale_ = 1;
   double b_largest_ = 0;

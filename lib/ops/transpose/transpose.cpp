@@ -2,21 +2,23 @@
 
 #include <numeric>
 
+#include "lib/arrays/permute.hpp"
 #include "lib/core/config.hpp"
-#include "lib/core/permute.hpp"
+#include "lib/core/derive.hpp"
 #include "lib/cuda/blas.hpp"
 #include "lib/cuda/finite.hpp"
-#include "lib/ops/catalogue.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 namespace {
 
+enum class Transposing : std::uint8_t { kPlain, kTiled };
+
 class Transpose final : public Operation {
  public:
   void declare(Options& options) override {
-    options.value(
-        "--axes", "LIST", axes_, [](const std::string& text) { return parse_indices(text, ",", INT32_MIN); },
-        "The input's axes in their new order, such as 2,0,1. Default: swap the first two.");
+    options.value("--axes", "LIST", axes_, parse_axes,
+                  "The input's axes in their new order, such as 2,0,1 or C,Y,X. Default: swap the first two.");
     options.flag("--conjugate", conjugate_, "Conjugate complex values.");
   }
 
@@ -25,13 +27,13 @@ class Transpose final : public Operation {
     std::vector<size_t> axes(rank);
     std::iota(axes.begin(), axes.end(), 0);
     if (rank > 1) std::swap(axes[0], axes[1]);
-    if (!axes_.empty()) axes = request.resolve_axes(axes_);
+    if (!axes_.empty()) axes = find_axes(axes_, request.inputs[0], request.names[0]);
     if (axes.size() != rank) refuse("{}, so --axes must list all {} axes.", request.describe_input(0), rank);
     return std::make_unique<TransposeProblem>(request.inputs[0], axes, conjugate_);
   }
 
  private:
-  std::vector<Index> axes_;
+  std::vector<AxisName> axes_;
   bool conjugate_ = false;
 };
 
@@ -40,25 +42,13 @@ class Transpose final : public Operation {
 TransposeProblem::TransposeProblem(const Spec& input, std::vector<size_t> axes, bool conjugate)
     : axes_(std::move(axes)), conjugate_(conjugate), permutation_(plan_permutation(input, axes_, conjugate)) {
   inputs = {{input.dtype, input.shape}};
-  output = {input.dtype, {}, std::nullopt, input.metadata};
-  for (const size_t axis : axes_) output->shape.push_back(input.shape[axis]);
-  Metadata& metadata = output->metadata;
-  const bool channels_stay = axes_.size() < 3 || axes_.back() + 1 == axes_.size();
-  metadata.picture &= channels_stay;
-  metadata.alpha &= channels_stay;
-  metadata.real_length = 0;
-  metadata.shifted_axes = 0;
-  for (size_t axis = 0; axis < axes_.size(); ++axis)
-    metadata.shifted_axes |= (input.metadata.shifted_axes >> axes_[axis] & 1) << axis;
-  if (!axes_.empty() && axes_[0] != 0) {
-    std::swap(metadata.resolution.x, metadata.resolution.y);
-    metadata.stack = false;
-    metadata.sample_rate = 0;
-  }
+  IndexMap map = IndexMap::identity(input.shape);
+  for (size_t axis = 0; axis < axes_.size(); ++axis) map.axes[axis] = {input.shape[axes_[axis]], axes_[axis]};
+  output = derive(input, map);
 }
 
 std::string TransposeProblem::refusal(const Variant& variant) const {
-  if (variant.name != "geam") return {};
+  if (variant.library != Library::kCublas) return {};
   const DType dtype = output->dtype;
   if (!is_floating(dtype) || dtype == DType::kFloat16)
     return fmt::format("cuBLAS does not transpose {}", name_of(dtype));
@@ -83,7 +73,7 @@ Step TransposeProblem::prepare(const Variant& variant, const Workspace& workspac
       };
     }
     if (variant.backend == Backend::kKernel) {
-      const auto launch = variant.name == "tiled" ? launch_tiled_transpose : launch_naive_transpose;
+      const auto launch = variant.is(Transposing::kTiled) ? launch_tiled_transpose : launch_naive_transpose;
       return
           [this, launch](const Run& run) { launch(permutation_, run.input().data(), run.output.data(), run.stream()); };
     }
@@ -92,13 +82,13 @@ Step TransposeProblem::prepare(const Variant& variant, const Workspace& workspac
       [this](const Run& run) { permute(permutation_, run.input().data(), run.output.data(), run.workspace.workers); };
 }
 
-Piece TransposeProblem::piece(const Box& box) const {
+Tile TransposeProblem::tile(const Box& box) const {
   Box source = box;
   for (size_t axis = 0; axis < axes_.size(); ++axis) {
     source.begin[axes_[axis]] = box.begin[axis];
     source.extent[axes_[axis]] = box.extent[axis];
   }
-  return {std::make_unique<TransposeProblem>(Spec{output->dtype, source.extent}, axes_, conjugate_), {source}};
+  return {std::make_unique<TransposeProblem>(Spec{output->dtype, source.extent}, axes_, conjugate_), {source}, Shape()};
 }
 
 Declaration declare_transpose() {
@@ -107,11 +97,13 @@ Declaration declare_transpose() {
       .summary = "Swap the first two axes, or put all axes in a new order.",
       .inputs = {"A"},
       .variants = {{"naive", Backend::kKernel, "one element a thread", 0.2},
-                   {"tiled", Backend::kKernel, "tiles in shared memory, shaped to suit the axes and the element", 0.9},
+                   Variant{"tiled", Backend::kKernel, "tiles in shared memory, shaped to suit the axes and the element",
+                           0.9}
+                       .by(Transposing::kTiled),
                    {"geam", Backend::kLibrary, "cuBLAS, for one floating matrix", 0.85, Library::kCublas},
                    {"blocked", Backend::kCpu, "cache-sized tiles on all threads", 0.8}},
       .examples = {"transpose data/a.npy -o t.npy", "transpose data/scene.png --axes 2,0,1 -o planes.npy"},
-      .sample = {{128, 512, 2048, 8192}, {"uniform --shape {n}x{n}"}},
+      .bench = {{128, 512, 2048, 8192}, {"uniform --shape {n}x{n}"}},
       .keeps_looks = true,
       .make = make_operation<Transpose>,
   };

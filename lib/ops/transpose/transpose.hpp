@@ -1,7 +1,7 @@
 #pragma once
 
 #include "kernels/transpose/permutation.hpp"
-#include "lib/core/operation.hpp"
+#include "lib/model/operation.hpp"
 
 namespace gpukit {
 
@@ -13,8 +13,8 @@ class TransposeProblem final : public Problem {
   [[nodiscard]] std::string refusal(const Variant& variant) const override;
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
-  [[nodiscard]] std::vector<size_t> cuttable_axes() const override { return axes_; }
-  [[nodiscard]] Piece piece(const Box& box) const override;
+  [[nodiscard]] std::vector<size_t> tile_axes() const override { return axes_; }
+  [[nodiscard]] Tile tile(const Box& box) const override;
 
  private:
   std::vector<size_t> axes_;

@@ -1,0 +1,139 @@
+#include "lib/core/derive.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace gpukit {
+namespace {
+
+class Derivation {
+ public:
+  Derivation(const Spec& input, const IndexMap& map) : input_(input), old_(input.metadata), map_(map), new_(old_) {}
+
+  Metadata run() {
+    follow_letters();
+    follow_scales();
+    follow_channels();
+    follow_names();
+    const double rate = runs_along(0, 0) ? static_cast<double>(old_.sample_rate) / step_size(0) : 0;
+    new_.sample_rate = rate == std::rint(rate) ? static_cast<Index>(rate) : 0;
+    new_.real_length = 0;
+    new_.shifted_axes = 0;
+    for (size_t axis = 0; axis < map_.axes.size() && old_.shifted_axes != 0; ++axis)
+      new_.shifted_axes |= is_intact(axis) ? (old_.shifted_axes >> *map_.axes[axis].source & 1) << axis : 0;
+    new_.location.clear();
+    new_.chart.reset();
+    new_.origin = {.record = old_.origin.record};
+    return new_;
+  }
+
+ private:
+  [[nodiscard]] bool runs_along(size_t axis, size_t source) const {
+    return axis < map_.axes.size() && map_.axes[axis].source == source;
+  }
+
+  // Infinite for a list, which makes rates and resolutions 0.
+  [[nodiscard]] double step_size(size_t axis) const {
+    return map_.axes[axis].list.empty() ? std::abs(map_.axes[axis].step) : HUGE_VAL;
+  }
+
+  [[nodiscard]] double position(size_t axis, Index index) const {
+    const IndexMap::Axis& own = map_.axes[axis];
+    return map_.first[*own.source] +
+           (own.list.empty() ? own.step * static_cast<double>(index) : static_cast<double>(own.list[index]));
+  }
+
+  [[nodiscard]] bool is_intact(size_t axis) const {
+    const IndexMap::Axis& own = map_.axes[axis];
+    return own.source && own.list.empty() && own.step == 1 && map_.first[*own.source] == 0 &&
+           own.extent == input_.shape[*own.source];
+  }
+
+  // Rows that become columns are a picture's rows again. Any other axis takes its letter along.
+  void follow_letters() {
+    new_.dims.clear();
+    if (old_.dims.empty()) return;
+    for (const IndexMap::Axis& axis : map_.axes) new_.dims += axis.source ? old_.dims[*axis.source] : kUnnamedAxis;
+    if (new_.dims.ends_with("XY") || new_.dims.ends_with("XYC")) new_.dims.replace(new_.dims.find("XY"), 2, "YX");
+    const bool doubtful = old_.picture() || new_.dims.find(kUnnamedAxis) != std::string::npos;
+    if (doubtful && !new_.picture() && !new_.stack()) new_.dims.clear();
+  }
+
+  void follow_scales() {
+    new_.scales.assign(old_.scales.empty() ? 0 : map_.axes.size(), {});
+    for (size_t axis = 0; axis < new_.scales.size(); ++axis) {
+      const IndexMap::Axis& own = map_.axes[axis];
+      if (!own.source || !own.list.empty()) continue;
+      const AxisScale& scale = old_.scales[*own.source];
+      new_.scales[axis] = {scale.spacing * own.step, scale.origin + scale.spacing * position(axis, 0), scale.unit};
+    }
+    const auto resolution_along = [&](char letter) {
+      const size_t axis = new_.dims.find(letter);
+      if (axis == std::string::npos) return 0.0;
+      return (old_.dims[*map_.axes[axis].source] == 'X' ? old_.resolution.x : old_.resolution.y) / step_size(axis);
+    };
+    new_.resolution = {resolution_along('X'), resolution_along('Y')};
+    if (!new_.resolution.known()) new_.resolution = {};
+  }
+
+  void follow_channels() {
+    if (!old_.dims.ends_with('C')) return;
+    const size_t last = map_.axes.size() - 1;
+    const Index channels = runs_along(last, input_.rank() - 1) ? map_.axes[last].extent : 0;
+    if (channels > 0 && is_intact(last)) return;
+    new_.alpha = old_.alpha && channels > 1 && channels != 3 &&
+                 position(last, channels - 1) == static_cast<double>(input_.shape.back() - 1);
+    new_.bands = channels > 0 && !new_.alpha;
+    if (channels - (new_.alpha ? 1 : 0) != input_.shape.back() - (old_.alpha ? 1 : 0)) new_.take_colours({});
+  }
+
+  // Empty unless every index of the axis falls on a name.
+  [[nodiscard]] std::vector<std::string> picked(const std::vector<std::string>& names, size_t axis) const {
+    std::vector<std::string> kept;
+    for (Index i = 0; i < map_.axes[axis].extent; ++i) {
+      const double at = position(axis, i);
+      if (at != std::rint(at) || at < 0 || at >= static_cast<double>(names.size())) return {};
+      kept.push_back(names[static_cast<size_t>(at)]);
+    }
+    return kept;
+  }
+
+  void follow_names() {
+    new_.columns.clear();
+    new_.row_names.reset();
+    if (!runs_along(0, 0)) return;
+    if (auto rows = old_.row_names ? picked(old_.row_names->names, 0) : std::vector<std::string>(); !rows.empty())
+      new_.row_names = std::make_shared<RowNames>(RowNames{old_.row_names->title, std::move(rows)});
+    if (old_.columns.empty() || input_.rank() > 2) return;
+    if (map_.axes.size() == 1) new_.columns = {old_.columns[input_.rank() == 1 ? 0 : std::lround(map_.first[1])]};
+    if (map_.axes.size() == 2 && runs_along(1, 1)) new_.columns = picked(old_.columns, 1);
+  }
+
+  const Spec& input_;
+  const Metadata& old_;
+  const IndexMap& map_;
+  Metadata new_;
+};
+
+}  // namespace
+
+IndexMap IndexMap::identity(const Shape& shape) {
+  IndexMap map{.first = std::vector<double>(shape.size())};
+  for (size_t axis = 0; axis < shape.size(); ++axis) map.axes.push_back({shape[axis], axis});
+  return map;
+}
+
+std::shared_ptr<const RowNames> rows_picked(const std::shared_ptr<const RowNames>& all, std::span<const Index> rows) {
+  if (!all) return nullptr;
+  const auto picked = std::make_shared<RowNames>(RowNames{all->title});
+  for (const Index row : rows) picked->names.push_back(all->names[row]);
+  return picked;
+}
+
+Spec derive(const Spec& input, const IndexMap& map) {
+  Spec result{input.dtype, {}, std::nullopt, Derivation(input, map).run()};
+  for (const IndexMap::Axis& axis : map.axes) result.shape.push_back(axis.extent);
+  return result;
+}
+
+}  // namespace gpukit

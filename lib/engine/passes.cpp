@@ -1,0 +1,182 @@
+// The executor's passes: which tasks share their tiles, how large those are, and where their results go.
+#include <algorithm>
+
+#include "lib/arrays/conversion.hpp"
+#include "lib/engine/executor.hpp"
+
+namespace gpukit {
+namespace {
+
+// Larger tiles are no faster, and leave the first read and the last write with less to overlap.
+constexpr Index kAmpleTile = Index{192} << 20;
+
+// A fold keeps its whole result on the host, so a large one is better cut into tiles.
+bool runs_as_fold(const Task& task, Index host_room) {
+  return task.problem->fold() && (task.problem->tile_axes().empty() || task.result->bytes() <= host_room / 16);
+}
+
+}  // namespace
+
+bool Executor::has_tiles(const Task& task) const {
+  const Problem& problem = *task.problem;
+  return task.result && task.result->stored() > 0 && problem.further.empty() &&
+         (!problem.tile_axes().empty() || problem.fold());
+}
+
+// The sink that is all that wants a value, once the tasks before `next` have run. Otherwise null.
+Sink* Executor::only_sink_of(ValueId value, size_t next) const {
+  const std::vector<size_t> awaiting = outputs_awaiting(value);
+  if (is_read_from(next, value) || awaiting.size() != 1 || job_.outputs[awaiting[0]].values.size() > 1) return nullptr;
+  return job_.outputs[awaiting[0]].sink;
+}
+
+// A large result that is made from no input gains nothing from being whole.
+bool Executor::streams_from_nothing(size_t index) const {
+  constexpr Index kLargestWhole = Index{192} << 20;
+  const Task& task = (*tasks_)[index];
+  if (!task.inputs.empty() || !has_tiles(task) || task.result->bytes() <= kLargestWhole) return false;
+  Sink* const sink = only_sink_of(task.results[0], index + 1);
+  return sink != nullptr && sink->open_bands(*task.result);
+}
+
+// Empty unless these tasks run in one place, and all that they leave behind has one shape.
+std::optional<Pass> Executor::pass_of(size_t index, size_t count, const Variant& variant) const {
+  Pass pass{std::span(*tasks_).subspan(index, count), {}, {}, {}, specs_};
+  std::optional<bool> on_gpu;
+  for (const Task& task : pass.tasks) {
+    const Variant& own = pass.variants.empty() ? variant : task.variant();
+    pass.variants.push_back(&own);
+    if (!has_tiles(task) || (!task.problem->forwards && on_gpu.value_or(own.on_gpu()) != own.on_gpu())) return {};
+    if (!task.problem->forwards) on_gpu = own.on_gpu();
+    const ValueId value = task.results[0];
+    if (runs_as_fold(task, room_in(nullptr))) {
+      if (&task != &pass.tasks.back()) return {};
+      pass.fold = task.problem->fold();
+    } else if (&task == &pass.tasks.back() || is_read_from(index + count, value) || !outputs_awaiting(value).empty()) {
+      pass.results.push_back(value);
+    }
+  }
+  const auto covers_domain = [&](ValueId value) { return specs_[value]->shape == pass.domain(); };
+  if (element_count(pass.domain()) == 0 || !std::ranges::all_of(pass.results, covers_domain)) return {};
+  return pass;
+}
+
+// Takes as many tasks as can share tiles without doubling their work. Returns how many.
+size_t Executor::run_in_tiles(size_t index, const Variant& variant) {
+  constexpr Index kSlack = 16;         // a sixteenth of the room is left for constants and counters
+  constexpr Index kSmallestShare = 8;  // a library may want more scratch than was estimated; smaller tiles then fit
+  for (Task& task : *tasks_) task.release_step();
+  make_room();
+  std::optional<Error> first_failure;
+  for (size_t count = tasks_->size() - index, share = 1; count > 0;) {
+    const std::optional<Pass> pass = pass_of(index, count, variant);
+    if (!pass) {
+      --count;
+      continue;
+    }
+    const bool on_gpu = std::ranges::any_of(pass->tasks, [&](const Task& task) {
+      return !task.problem->forwards && pass->variants[&task - pass->tasks.data()]->on_gpu();
+    });
+    for (const Task& task : pass->tasks) {
+      for (const ValueId value : task.inputs) {
+        if (values_[value]) values_[value]->reader(job_.workspace.on_host(), counters_);
+      }
+    }
+    // Half of the host's room is for the results that have to wait there. A card's tiles may visit the other half, to
+    // be checked or encoded.
+    Index room = on_gpu ? room_in(job_.workspace.card) : room_in(nullptr) / 2;
+    if (job_.settings.verify || job_.settings.host_memory_limit != kNoLimit)
+      room = std::min(room, room_in(nullptr) / 2);
+    const Index most = (room - room / kSlack) / TileRun::kLanes / static_cast<Index>(share);
+    const Cut cut = cut_to_fit(*pass, most, pass->tasks[0].inputs.empty() ? kAmpleTile / 4 : kAmpleTile);
+    const Index bytes = tile_bytes(*pass, cut);
+    if (count > 1 && (bytes > most || recomputation(*pass, cut) > 2)) {
+      --count;
+      continue;
+    }
+    if (bytes > most && first_failure) break;
+    if (bytes > most) {
+      fail(ErrorKind::kMemory, "even in pieces, this job needs {} of {} memory, but it may use {}. Raise {}.",
+           describe_bytes(static_cast<double>(bytes) * TileRun::kLanes * (on_gpu ? 1 : 2) * kSlack / (kSlack - 1)),
+           on_gpu ? "GPU" : "host", describe_bytes(static_cast<double>(on_gpu ? room : 2 * room)),
+           on_gpu && room == room_in(job_.workspace.card) ? "--memory-limit or use --backend cpu"
+                                                          : "--host-memory-limit");
+    }
+    const std::vector<StageReport> reports = job_.report.stages;
+    bool irrevocable = false;
+    try {
+      run_pass(index, *pass, cut, on_gpu ? job_.workspace : job_.workspace.on_host(), irrevocable);
+      return count;
+    } catch (const Error& error) {
+      const bool declined = dynamic_cast<const Declined*>(&error) != nullptr;
+      if (!declined && error.kind() != ErrorKind::kMemory) throw;
+      if (irrevocable) throw Error(ErrorKind::kDevice, error.what());  // no other variant may start the file again
+      job_.report.stages = reports;
+      if (declined && count == 1) throw;
+      if (!first_failure) first_failure = error;
+      if (count == 1 && share == kSmallestShare) break;
+      (declined || share == kSmallestShare) ? count = share = 1 : share *= 2;
+    }
+  }
+  throw first_failure.value_or(
+      Error(ErrorKind::kMemory, "this job does not fit in memory, and cannot be cut into tiles."));
+}
+
+// `irrevocable` is set once a band has gone to a sink that cannot take it again.
+void Executor::run_pass(size_t index, const Pass& pass, const Cut& cut, const Workspace& place, bool& irrevocable) {
+  const Workspace host = place.on_host();
+  TileRun run{pass, cut, job_.settings};
+  for (size_t i = 0; i < pass.tasks.size(); ++i) {
+    const Task& task = pass.tasks[i];
+    begin_stage(task, *pass.variants[i]);
+    run.names.push_back(names_of(task));
+    for (const ValueId value : task.inputs) {
+      if (values_[value]) run.readers[value] = values_[value]->reader(host, counters_);
+    }
+  }
+  run.reports = job_.report.stages;
+  if (run.readers.empty()) run.lanes = 1;  // its progress then runs in order
+
+  // Tiles go straight to the one sink that wants them, if it can take them so. Otherwise the result is put together.
+  Index memory_left = room_in(nullptr) / 2;
+  Operands stored(pass.results.size());
+  for (size_t i = 0; i < pass.results.size(); ++i) {
+    const Spec& spec = *specs_[pass.results[i]];
+    TileTarget& target = run.targets.emplace_back();
+    if (Sink* const sink = only_sink_of(pass.results[i], index + pass.tasks.size())) {
+      if (const Sink::Opened file = sink->open(spec); !file.in_order) target.bytes = file.writer;
+      if (const auto bands = !target.bytes && cut.is_in_bands() ? sink->open_bands(spec) : nullptr) {
+        target.bands = [&irrevocable, bands](const Array& band, const Workspace& where) {
+          irrevocable = true;
+          bands(band, where);
+        };
+      }
+    }
+    if (target.bytes || target.bands) continue;
+    const Store store = store_for(pass.results[i], memory_left);
+    stored[i] = store.operand;
+    target.bytes = store.writer;
+  }
+  run.run(place, counters_);
+
+  for (size_t i = 0; i < pass.tasks.size(); ++i) {
+    Index& pieces = job_.report.stages[pass.tasks[i].stage].pieces;
+    pieces = std::max(pieces, cut.count());
+    job_.runtime.mark_loaded(pass.variants[i]->library);
+  }
+  for (size_t i = 0; i < pass.results.size(); ++i) {
+    values_[pass.results[i]] = stored[i];
+    if (stored[i]) continue;
+    const size_t output = outputs_awaiting(pass.results[i])[0];
+    report_output(output, job_.outputs[output].values[0], {*specs_[pass.results[i]]});
+  }
+  if (!pass.fold) return;
+  const Task& last = pass.tasks.back();
+  Array folded = host.allocate(*last.problem->output);
+  pass.fold->finish(folded);
+  if (folded.dtype() != last.result_type()) folded = cast_array(folded, last.result_type(), host);
+  folded.spec = *last.result;
+  values_[last.results[0]] = std::make_shared<Operand>("the result", std::make_shared<Array>(std::move(folded)));
+}
+
+}  // namespace gpukit

@@ -1,0 +1,47 @@
+// How the user wants a graph to be run.
+#pragma once
+
+#include "lib/model/endpoints.hpp"
+#include "lib/model/options.hpp"
+
+namespace gpukit {
+
+enum class BackendOption : std::uint8_t { kAuto, kGpu, kKernel, kLibrary, kCpu };
+
+inline const Choices<BackendOption>& backend_choices() {
+  using enum BackendOption;
+  static const Choices<BackendOption> kChoices{
+      {"auto", kAuto}, {"gpu", kGpu}, {"kernel", kKernel}, {"library", kLibrary}, {"cpu", kCpu}};
+  return kChoices;
+}
+
+enum class CodecOption : std::uint8_t { kAuto, kGpu, kCpu };
+
+constexpr Index kNoLimit = INT64_MAX;
+
+struct Settings {
+  BackendOption backend = BackendOption::kAuto;
+  std::string device;
+  std::vector<std::string> more_devices;  // for a stage that takes --devices; "all" is every other one
+  CodecOption codec = CodecOption::kAuto;
+  bool verify = false;
+  Index repeat = 0;  // timed runs after a warm-up; 0 runs once
+  Index threads = available_threads();
+  Index memory_limit = kNoLimit;
+  Index host_memory_limit = kNoLimit;
+  std::string scratch_folder;  // for results that have to wait, and fit in no memory
+  Index frame = 0;             // of a sequence
+  Index jobs = 1;              // how many like this one the process will run, which share the costs of starting
+  int lanes = 1;               // how many of them at once
+  Index batch_size = 1;        // how many inputs the batch has, in all its shards
+
+  // A codec's library takes as long to start as a few large pictures take on the CPU, and has memory of its own. The
+  // answer must not depend on what happens to be loaded, since its files differ a little from the CPU's.
+  [[nodiscard]] bool card_encodes(const CodecWork& work) const {
+    constexpr Index kWorthStarting = 8;
+    if (work.seconds == 0 || codec != CodecOption::kAuto) return work.seconds > 0 && codec == CodecOption::kGpu;
+    return work.library == Library::kNone || (batch_size >= kWorthStarting && memory_limit == kNoLimit);
+  }
+};
+
+}  // namespace gpukit

@@ -1,0 +1,33 @@
+// Runs a pass, tile by tile. Two lanes take turns on the files, the link and the processors, so that reading and
+// writing overlap compute.
+#pragma once
+
+#include <map>
+
+#include "lib/engine/tiling.hpp"
+
+namespace gpukit {
+
+// Where the tiles of one result go: to a writer that takes bytes in any order, or else to one that takes bands.
+struct TileTarget {
+  ByteWriter bytes;
+  Sink::BandWriter bands;
+};
+
+struct TileRun {
+  static constexpr int kLanes = 2;
+
+  const Pass& pass;
+  const Cut& cut;
+  const Settings& settings;
+  std::map<ValueId, ByteReader> readers;
+  std::vector<TileTarget> targets;              // one for each of the pass's results
+  std::vector<std::vector<std::string>> names;  // of each task's inputs
+  std::span<StageReport> reports;               // by stage
+  int lanes = kLanes;
+
+  // Folds and bands take the tiles in order, so timing never changes a result.
+  void run(const Workspace& place, RunCounters& counters) const;
+};
+
+}  // namespace gpukit

@@ -1,0 +1,209 @@
+#include "lib/ops/histogram/histogram.hpp"
+
+#include <mutex>
+
+#include "kernels/histogram/binning.hpp"
+#include "lib/arrays/records.hpp"
+#include "lib/device/for_each.hpp"
+
+namespace gpukit {
+namespace {
+
+constexpr Index kColumns = 3;  // low, high, count
+constexpr Limits kNoValues{HUGE_VAL, -HUGE_VAL};
+
+void widen(Limits& limits, const double* other) {
+  limits = {std::min(limits[0], other[0]), std::max(limits[1], other[1])};
+}
+
+Limits range_of(const Array& values, const Workspace& place) {
+  const Index count = values.spec.stored();
+  const Index run = place.card != nullptr ? 1 : kGrain;
+  const Index combs = std::clamp<Index>(divide_up(count, place.card != nullptr ? 64 : run), 1, Index{1} << 18);
+  const auto pairs = place.scratch<double>(2 * combs);
+  for_each(place, combs, RangeOfComb{{values.data(), values.dtype()}, count, combs, run, pairs.get()}, 1);
+  if (combs > 64)
+    return range_of(borrowed({DType::kFloat64, {2 * combs}}, place.card, reinterpret_cast<std::byte*>(pairs.get())),
+                    place);
+  Limits limits = kNoValues;
+  const std::vector<double> found = place.fetch(pairs.get(), 2 * combs);
+  for (Index comb = 0; comb < combs; ++comb) widen(limits, &found[2 * comb]);
+  return limits;
+}
+
+// numpy.linspace, rounding for rounding. The ends are halved first where their distance would overflow.
+template <class T>
+std::vector<double> spaced_evenly(T lowest, T highest, Index bins) {
+  const T scale = std::isfinite(highest - lowest) ? 1 : 2;
+  const T step = (highest / scale - lowest / scale) / static_cast<T>(bins);
+  std::vector<double> edges;
+  for (Index i = 0; i < bins; ++i) {
+    const volatile T offset = static_cast<T>(i) * step;  // stored, so that it is not fused with the sum
+    edges.push_back(std::min<T>((offset + lowest / scale) * scale, highest));
+  }
+  edges.push_back(highest);
+  return edges;
+}
+
+std::vector<unsigned long long> count_values(const Array& values, const std::vector<double>& edges,
+                                             const Workspace& place) {
+  const Index bins = std::ssize(edges) - 1;
+  const auto placed = place.constants(edges);
+  const double bins_a_unit = static_cast<double>(bins) / 2 / (edges.back() / 2 - edges[0] / 2);
+  const Binning binning{placed.get(), static_cast<int>(bins), edges[0], edges.back(),
+                        std::isfinite(bins_a_unit) ? bins_a_unit : 0};
+  const Elements elements{values.data(), values.dtype()};
+  if constexpr (kWithCuda) {
+    if (place.card != nullptr) {
+      const auto counts = place.scratch<unsigned long long>(bins);
+      place.zero(counts.get(), bins * Index{sizeof(unsigned long long)});
+      launch_histogram(elements, values.spec.stored(), binning, counts.get(), place.stream->handle());
+      return place.fetch(counts.get(), bins);
+    }
+  }
+  std::vector<unsigned long long> counts(static_cast<size_t>(bins));
+  std::mutex adding;
+  place.workers.for_ranges(values.spec.stored(), std::max(4 * kGrain, 8 * bins), [&](Index begin, Index end) {
+    std::vector<unsigned> own(counts.size());
+    for (Index i = begin; i < end; ++i) {
+      if (const int bin = binning.bin_of(elements[i]); bin >= 0) ++own[bin];
+    }
+    const std::scoped_lock lock(adding);
+    std::ranges::transform(counts, own, counts.begin(), std::plus());
+  });
+  return counts;
+}
+
+class Histogram final : public Operation {
+ public:
+  void declare(Options& options) override {
+    options.count("--bins", bins_, 1, Index{1} << 24, "How many, of equal width. Default: 256.");
+    options.value("--limits", "LO,HI", limits_, parse_reals,
+                  "The first and the last edge. Default: the least and the greatest finite value.");
+  }
+
+  void resolve(const Loader& /*load*/) override {
+    if (!limits_.empty() && (limits_.size() != 2 || limits_[0] > limits_[1]))
+      refuse("--limits takes two numbers, the lower first.");
+  }
+
+  [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    const Spec& input = request.inputs[0];
+    if (is_complex(input.dtype))
+      refuse("{} is complex, and such values have no order. Take eval 'abs(x)' or 'x.real' first.", request.names[0]);
+    if (input.metadata.origin.record)
+      refuse("{} is a structured array. Pick a field first, as in: eval x.{}", request.names[0],
+             excerpt(input.metadata.origin.record->fields[0].name));
+    return std::make_unique<HistogramProblem>(
+        Spec{input.dtype, input.shape}, bins_,
+        limits_.empty() ? std::nullopt : std::optional(Limits{limits_[0], limits_[1]}));
+  }
+
+ private:
+  Index bins_ = 256;
+  std::vector<double> limits_;
+};
+
+}  // namespace
+
+RangeProblem::RangeProblem(const Spec& values) {
+  inputs = {values};
+  output = {DType::kFloat64, {2}};
+}
+
+Step RangeProblem::prepare(const Variant& /*variant*/, const Workspace& /*workspace*/) const {
+  return [](const Run& run) {
+    run.workspace.put(run.output.data(), range_of(run.input(), run.workspace).data(), sizeof(Limits));
+  };
+}
+
+std::optional<Fold> RangeProblem::fold() const {
+  const auto limits = std::make_shared<Limits>(kNoValues);
+  return Fold{
+      inputs[0].shape,
+      [this](const Box& box) { return Tile{std::make_unique<RangeProblem>(Spec{inputs[0].dtype, box.extent}), {box}}; },
+      [limits](const Box& /*box*/, const Array& partial) { widen(*limits, partial.data<double>()); },
+      [limits](Array& result) { std::ranges::copy(*limits, result.data<double>()); }};
+}
+
+HistogramProblem::HistogramProblem(const Spec& values, Index bins, std::optional<Limits> limits, bool takes_range)
+    : bins_(bins), limits_(limits) {
+  inputs = {values};
+  if (takes_range) inputs.push_back({DType::kFloat64, {2}});
+  output = table_spec(bins, {{"low", DType::kFloat64}, {"high", DType::kFloat64}, {"count", DType::kInt64}});
+  keeps_records = true;
+}
+
+Cost HistogramProblem::cost(const Variant& variant) const {
+  const double passes = limits_ || inputs.size() > 1 ? 1 : 2;
+  return {passes * footprint(), passes * (variant.on_gpu() ? 30 : 200) * static_cast<double>(inputs[0].stored()), 6,
+          16 * bins_ + inputs[0].stored() / 4};
+}
+
+// As NumPy's: a float32 array has float32 edges, and a range of one value is widened by a half on either side.
+std::vector<double> HistogramProblem::edges_for(const Run& run) const {
+  Limits limits = limits_ ? *limits_ : inputs.size() > 1 ? Limits() : range_of(run.input(), run.workspace);
+  if (inputs.size() > 1) run.workspace.get(limits.data(), run.input(1).data(), sizeof limits);
+  if (limits[0] > limits[1]) limits = {0, 1};
+  if (limits[0] == limits[1]) limits = {limits[0] - 0.5, limits[1] + 0.5};
+  const bool single = inputs[0].dtype == DType::kFloat32 && std::max(-limits[0], limits[1]) <= kHighest<float>;
+  if (single && !limits_) return spaced_evenly(static_cast<float>(limits[0]), static_cast<float>(limits[1]), bins_);
+  std::vector<double> edges = spaced_evenly(limits[0], limits[1], bins_);
+  for (double& edge : edges) edge = single ? static_cast<float>(edge) : edge;
+  return edges;
+}
+
+Step HistogramProblem::prepare(const Variant& /*variant*/, const Workspace& /*workspace*/) const {
+  return [this](const Run& run) {
+    const std::vector<double> edges = edges_for(run);
+    if (std::ranges::adjacent_find(edges) != edges.end())
+      fail(ErrorKind::kAnswer,
+           "the range from {} to {} is too narrow for {} bins. Lower --bins, or subtract an offset first.", edges[0],
+           edges.back(), bins_);
+    const std::vector<unsigned long long> counts = count_values(run.input(), edges, run.workspace);
+    std::vector<double> table;
+    for (Index bin = 0; bin < bins_; ++bin)
+      table.insert(table.end(), {edges[bin], edges[bin + 1], static_cast<double>(counts[bin])});
+    run.workspace.put(run.output.data(), table.data(), output->bytes());
+  };
+}
+
+std::optional<Fold> HistogramProblem::fold() const {
+  if (!limits_ && inputs.size() == 1) return std::nullopt;
+  const auto table = std::make_shared<std::vector<double>>();
+  const auto part = [this](const Box& box) {
+    Tile tile{std::make_unique<HistogramProblem>(Spec{inputs[0].dtype, box.extent}, bins_, limits_, inputs.size() > 1),
+              {box}};
+    if (inputs.size() > 1) tile.inputs.push_back(Box::whole(inputs[1].shape));
+    return tile;
+  };
+  const auto add = [table](const Box& /*box*/, const Array& partial) {
+    table->resize(static_cast<size_t>(partial.spec.stored()));
+    for (Index i = 0; i < partial.spec.stored(); ++i)
+      (*table)[i] = partial.data<double>()[i] + (i % kColumns == kColumns - 1 ? (*table)[i] : 0);
+  };
+  return Fold{inputs[0].shape, part, add, [table](Array& result) { std::ranges::copy(*table, result.data<double>()); }};
+}
+
+std::vector<Subproblem> HistogramProblem::expand() const {
+  std::vector<Subproblem> parts;
+  parts.push_back({std::make_unique<RangeProblem>(inputs[0]), {0}});
+  parts.push_back({std::make_unique<HistogramProblem>(inputs[0], bins_, std::nullopt, true), {0, 1}});
+  return parts;
+}
+
+Declaration declare_histogram() {
+  return {
+      .name = "histogram",
+      .summary = "Count the values in bins of equal width, as numpy.histogram does. Gives a table: low, high, count.",
+      .inputs = {"A"},
+      .variants = {{"shared", Backend::kKernel, "each block counts in shared memory", 0.5},
+                   {"threaded", Backend::kCpu, "each thread counts its share", 0.5}},
+      .examples = {"histogram data/scene.png --bins 16 -o levels.csv",
+                   "histogram data/a.npy --limits=-3,3 -o counts.npy"},
+      .bench = {{1 << 12, 1 << 16, 1 << 20, 1 << 24}, {"normal --shape {n}"}},
+      .make = make_operation<Histogram>,
+  };
+}
+
+}  // namespace gpukit

@@ -1,0 +1,89 @@
+#include "lib/ops/stack/join.hpp"
+
+#include "lib/arrays/comparison.hpp"
+#include "lib/primitives/agreement.hpp"
+#include "lib/primitives/strided_copy.hpp"
+
+namespace gpukit {
+
+DType joined_type(const Request& request) {
+  require_common_units(request);
+  require_common_order(request, false);
+  const Metadata& first = request.inputs[0].metadata;
+  DType dtype = request.inputs[0].dtype;
+  for (size_t i = 1; i < request.inputs.size(); ++i) {
+    const Metadata& own = request.inputs[i].metadata;
+    if (own.origin.record != first.origin.record)
+      refuse("{} and {} do not have the same fields.", request.names[0], request.names[i]);
+    if (own.depth && first.depth && !own.dims.empty() && !first.dims.empty() && own.white() != first.white()) {
+      refuse("white is {} in {} but {} in {}. Bring them to one bit depth first, as in: eval 'x * 257' --dtype uint16",
+             first.white(), request.names[0], own.white(), request.names[i]);
+    }
+    dtype = common_type(dtype, request.inputs[i].dtype);
+  }
+  return dtype;
+}
+
+JoinProblem::JoinProblem(DType dtype, const std::vector<Shape>& shapes, size_t axis, bool new_axis,
+                         const std::vector<bool>& absent)
+    : axis_(axis), new_axis_(new_axis) {
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    inputs.push_back({dtype, shapes[i]});
+    const bool counts = absent.empty() || !absent[i];
+    starts_.push_back(starts_.back() + (!counts ? 0 : new_axis ? 1 : shapes[i][axis]));
+    if (counts) output = inputs[i];
+  }
+  if (new_axis) output->shape.insert(output->shape.begin() + static_cast<Index>(axis), 0);
+  output->shape[axis] = starts_.back();
+  keeps_records = true;
+}
+
+Step JoinProblem::prepare(const Variant& /*variant*/, const Workspace& /*workspace*/) const {
+  return [this](const Run& run) {
+    const Index size = size_of(output->dtype);
+    const Index outer = element_count(std::span(output->shape).first(axis_));
+    const Index inner = element_count(std::span(output->shape).subspan(axis_ + 1));
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Index own = (starts_[i + 1] - starts_[i]) * inner;
+      copy_strided(run.input(i).data(), run.output.data() + starts_[i] * inner * size, size,
+                   {{outer, own, starts_.back() * inner}, {own, 1, 1}}, run.workspace);
+    }
+  };
+}
+
+Check JoinProblem::check(Inputs originals, const Array& result, const Workers& workers) const {
+  const Index inner = element_count(std::span(output->shape).subspan(axis_ + 1));
+  const auto error_at = [&](Index i) {
+    const Index along = i / inner % starts_.back();
+    const auto start = std::ranges::upper_bound(starts_, along) - 1;
+    const Index row = i / inner / starts_.back() * (start[1] - start[0]) + along - start[0];
+    const Precise source = precise_at(*originals[start - starts_.begin()], row * inner + i % inner);
+    return copy_error(precise_at(result, i), is_floating(result.dtype()) ? Precise(Exact(source)) : source);
+  };
+  return {worst_error(result.spec.stored(), 4, workers, error_at), 0};
+}
+
+std::vector<size_t> JoinProblem::tile_axes() const {
+  const bool has_empty = std::ranges::any_of(inputs, [](const Spec& input) { return input.stored() == 0; });
+  return all_axes(has_empty ? 0 : shape_of_elements(*output).size());
+}
+
+Tile JoinProblem::tile(const Box& box) const {
+  std::vector<Box> boxes;
+  std::vector<Shape> shapes;
+  std::vector<bool> absent;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Box own = box;
+    own.begin[axis_] = std::max(box.begin[axis_], starts_[i]) - starts_[i];
+    own.extent[axis_] = std::min(box.begin[axis_] + box.extent[axis_], starts_[i + 1]) - starts_[i] - own.begin[axis_];
+    if (absent.emplace_back(own.extent[axis_] <= 0)) own = Box::whole(Shape(box.extent.size(), 1));
+    if (new_axis_) {
+      own.begin.erase(own.begin.begin() + static_cast<Index>(axis_));
+      own.extent.erase(own.extent.begin() + static_cast<Index>(axis_));
+    }
+    shapes.push_back(boxes.emplace_back(own).extent);
+  }
+  return {std::make_unique<JoinProblem>(output->dtype, shapes, axis_, new_axis_, absent), boxes};
+}
+
+}  // namespace gpukit

@@ -1,0 +1,29 @@
+// What stack and concat share: arrays laid one after another along an axis.
+#pragma once
+
+#include "lib/model/operation.hpp"
+
+namespace gpukit {
+
+// The type that holds all inputs. Refuses those whose values mean different things.
+DType joined_type(const Request& request);
+
+// With `new_axis`, each input is one layer along an axis that it lacks. An input that is `absent` adds nothing: a tile
+// has a box of every input, even of one that it does not meet.
+class JoinProblem final : public Problem {
+ public:
+  JoinProblem(DType dtype, const std::vector<Shape>& shapes, size_t axis, bool new_axis,
+              const std::vector<bool>& absent = {});
+
+  [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
+  [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
+  [[nodiscard]] std::vector<size_t> tile_axes() const override;
+  [[nodiscard]] Tile tile(const Box& box) const override;
+
+ private:
+  size_t axis_;
+  bool new_axis_;
+  std::vector<Index> starts_{0};  // of each input along the axis, and then the end
+};
+
+}  // namespace gpukit

@@ -1,0 +1,127 @@
+#include "lib/ops/svd/svd.hpp"
+
+#include "lib/algebra/openblas.hpp"
+#include "lib/arrays/statistics.hpp"
+#include "lib/core/config.hpp"
+#include "lib/cuda/finite.hpp"
+#include "lib/cuda/solver.hpp"
+#include "lib/primitives/strided_copy.hpp"
+
+namespace gpukit {
+namespace {
+
+class Svd final : public Operation {
+ public:
+  [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    return std::make_unique<SvdProblem>(request);
+  }
+};
+
+void require_finite_matrix(const Run& run) {
+  const std::string reason = run.names[0] + " has NaN or infinite values, and so no singular values.";
+  if constexpr (kWithCuda) {
+    if (run.workspace.card != nullptr) return cuda::decline_unless_finite(run.input(), run.workspace, reason);
+  }
+  if (statistics_of(run.input(), run.workspace.workers).finite < run.input().spec.stored()) refuse("{}", reason);
+}
+
+}  // namespace
+
+SvdProblem::SvdProblem(const Request& request) {
+  const Spec& a = request.inputs[0];
+  if (a.rank() < 2 || element_count(a.shape) == 0)
+    refuse("{}, but it must be a matrix or a stack of matrices, and not empty.", request.describe_input(0));
+  const Shape stack(a.shape.begin(), a.shape.end() - 2);
+  matrices_ = element_count(stack);
+  rows_ = a.shape[a.rank() - 2];
+  columns_ = a.shape.back();
+  values_ = std::min(rows_, columns_);
+  constexpr Index kMostValues = 23000;  // LAPACK counts its 4 n^2 + 7 n of scratch in 32 bits
+  if (values_ > kMostValues || rows_ * columns_ > INT32_MAX)
+    refuse("{}, but a matrix may have 2^31 elements and {} singular values at most.", request.describe_input(0),
+           kMostValues);
+
+  const bool single = is_floating(a.dtype) && !is_double(a.dtype) && !request.wants_double();
+  const auto result = [&](bool complex, const Shape& own) {
+    Spec spec{floating_type(complex, true), stack};
+    spec.shape.insert(spec.shape.end(), own.begin(), own.end());
+    if (single) spec.metadata.rounds_to = floating_type(complex, false);
+    return spec;
+  };
+  const bool complex = is_complex(a.dtype);
+  inputs = {{floating_type(complex, true), a.shape}};
+  output = result(false, {values_});
+  further = {result(complex, {rows_, values_}), result(complex, {values_, columns_})};
+  further[0]->metadata.row_names = a.metadata.row_names;
+  further[1]->metadata.columns = a.metadata.columns;
+  for (size_t i = 0; i < further.size(); ++i) {
+    if (!request.wanted.further[i]) further[i].reset();
+  }
+}
+
+Cost SvdProblem::cost(const Variant& variant) const {
+  const bool vectors = further[0] || further[1];
+  const Index bytes = inputs[0].bytes() / matrices_;
+  const auto elements = static_cast<double>(inputs[0].stored());
+  const auto values = static_cast<double>(values_);
+  // Half of the reduction to two diagonals is bound by memory, and a card starts each column's work by itself.
+  return {.bytes = elements * values * 2,
+          .flops = (vectors ? 14 : 4) * elements * values * (is_complex(inputs[0].dtype) ? 4 : 1),
+          .scratch = (vectors ? 7 : 2) * bytes,
+          .delay = variant.on_gpu() ? static_cast<double>(matrices_) * (2e-3 + 1e-4 * values) : 0};
+}
+
+// The libraries take column-major matrices that are not wide. A wide row-major matrix is such a one as it lies: its
+// own transpose, whose factors are its own in the other order. A tall one is transposed on the way in and out.
+void SvdProblem::decompose(Factoriser& factoriser, const Run& run) const {
+  require_finite_matrix(run);
+  const Workspace& place = run.workspace;
+  const Index size = size_of(inputs[0].dtype);
+  const Index longer = std::max(rows_, columns_);
+  const bool tall = rows_ > columns_;
+  const auto copy = [&](const std::byte* from, std::byte* to, Index rows, Index columns) {  // the target's extents
+    copy_strided(from, to, size, {{rows, tall ? 1 : columns, columns}, {columns, tall ? rows : 1, 1}}, place);
+  };
+  const bool vectors = further[0] || further[1];
+  const Buffer matrix = place.allocate_bytes(rows_ * columns_ * size);
+  const Buffer left = vectors ? place.allocate_bytes(longer * values_ * size) : Buffer();
+  const Buffer right = vectors ? place.allocate_bytes(values_ * values_ * size) : Buffer();
+  for (Index i = 0; i < matrices_; ++i) {
+    copy(run.input().data() + i * rows_ * columns_ * size, matrix.get(), values_, longer);
+    if (!factoriser.svd({matrix.get(), longer, values_, longer}, run.output.data<double>() + i * values_, left.get(),
+                        right.get()))
+      fail(ErrorKind::kAnswer, "the singular values of {} did not converge. Try another --backend.", run.names[0]);
+    if (further[0])
+      copy((tall ? left : right).get(), run.further[0].data() + i * rows_ * values_ * size, rows_, values_);
+    if (further[1])
+      copy((tall ? right : left).get(), run.further[1].data() + i * values_ * columns_ * size, values_, columns_);
+  }
+  place.wait();
+}
+
+Step SvdProblem::prepare([[maybe_unused]] const Variant& variant, [[maybe_unused]] const Workspace& workspace) const {
+  if constexpr (kWithCuda) {
+    if (variant.on_gpu()) {
+      cuda::start_solver(*workspace.stream);
+      return [this](const Run& run) { decompose(*cuda::make_solver(inputs[0].dtype, run.workspace), run); };
+    }
+  }
+  return [this](const Run& run) { decompose(*make_lapack(inputs[0].dtype, run.workspace.workers), run); };
+}
+
+Declaration declare_svd() {
+  return {
+      .name = "svd",
+      .summary = "Singular values s, largest first. The further results u and vt are the thin factors, as in NumPy.",
+      .inputs = {"A"},
+      .results = {"s", "u", "vt"},
+      .variants = {{"cusolver", Backend::kLibrary, "cuSOLVER", 0.1, Library::kCusolver},
+                   {"lapack", Backend::kCpu, "LAPACK's divide and conquer, on one thread", 0.03, Library::kOpenBlas}},
+      .examples = {"svd data/a.npy -o s.csv -o u=u.npy", "svd data/a.npy -o all.npz",
+                   "svd data/a.npy --as f then eval 'f.u * f' then matmul f.vt -o again.npy"},
+      .bench = {{64, 256, 1024}, {"normal --shape {n}x{n} --dtype float64"}},
+      .make = make_operation<Svd>,
+  };
+}
+
+}  // namespace gpukit

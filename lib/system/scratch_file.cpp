@@ -1,0 +1,40 @@
+#include "lib/system/scratch_file.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "lib/core/error.hpp"
+
+namespace gpukit {
+
+ScratchFile::ScratchFile(std::string folder) : folder_(std::move(folder)) {
+  std::string path = folder_ + "/.gpukit-XXXXXX";
+  descriptor_ = mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor_ < 0) fail_system();
+  unlink(path.c_str());
+}
+
+ScratchFile::~ScratchFile() { close(descriptor_); }
+
+void ScratchFile::write(Index offset, std::span<const std::byte> bytes) const {
+  for (ssize_t count = 0; !bytes.empty(); bytes = bytes.subspan(count), offset += count) {
+    count = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    if (count <= 0) fail_system();
+  }
+}
+
+void ScratchFile::read(Index offset, std::span<std::byte> bytes) const {
+  for (ssize_t count = 0; !bytes.empty(); bytes = bytes.subspan(count), offset += count) {
+    count = pread(descriptor_, bytes.data(), bytes.size(), offset);
+    if (count <= 0) fail_system();
+  }
+}
+
+void ScratchFile::fail_system() const {
+  fail(ErrorKind::kFile, "cannot keep a temporary file in {}: {}. Set TMPDIR to a folder with room.", folder_,
+       system_message());
+}
+
+}  // namespace gpukit

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "kernels/common/portable.hpp"
+
+namespace gpukit {
+
+// A temporary file. It has no name, so it vanishes however the process ends. Callable from many threads.
+class ScratchFile {
+ public:
+  explicit ScratchFile(std::string folder);
+  ScratchFile(const ScratchFile&) = delete;
+  ScratchFile& operator=(const ScratchFile&) = delete;
+  ~ScratchFile();
+
+  void write(Index offset, std::span<const std::byte> bytes) const;
+  void read(Index offset, std::span<std::byte> bytes) const;
+
+ private:
+  [[noreturn]] void fail_system() const;
+
+  std::string folder_;
+  int descriptor_;
+};
+
+}  // namespace gpukit
