@@ -49,13 +49,21 @@ find_file(GPUKIT_FONT DejaVuSans.ttf PATHS /usr/share/fonts PATH_SUFFIXES truety
 
 # These are opened on first use, under the names that they have where gpukit is built. Only their headers are compiled.
 pkg_check_modules(OPENBLAS REQUIRED openblas)
-pkg_check_modules(CODECS REQUIRED libtiff-4>=4.5 libwebp libwebpdemux libwebpmux libzip hdf5 sndfile lcms2 libdeflate)
-set(opened_stems tiff webp webpdemux webpmux zip hdf5 sndfile lcms2 deflate)
+pkg_check_modules(CODECS REQUIRED libtiff-4>=4.5 libwebp libwebpdemux libwebpmux libzip hdf5 sndfile lcms2 libdeflate
+                  libzstd blosc liblzf cfitsio)
+set(opened_stems tiff webp webpdemux webpmux zip hdf5 sndfile lcms2 deflate zstd blosc lzf cfitsio)
 foreach(stem ${opened_stems})
   find_library(${stem}_file ${stem} HINTS ${CODECS_LIBRARY_DIRS} REQUIRED)
   execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${${stem}_file} OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)
   string(REGEX MATCH "SONAME +([^\n]+)" found "${headers}")
   set(${stem}_soname ${CMAKE_MATCH_1})
+  # Messages and the .deb name the package that holds it.
+  file(REAL_PATH ${${stem}_file} real_file)
+  execute_process(COMMAND dpkg-query -S ${real_file} OUTPUT_VARIABLE owner ERROR_QUIET)
+  set(${stem}_package lib${stem})
+  if(owner MATCHES "^([^:]+):")
+    set(${stem}_package ${CMAKE_MATCH_1})
+  endif()
 endforeach()
 configure_file(lib/io/sonames.hpp.in generated/lib/io/sonames.hpp)
 
@@ -112,7 +120,7 @@ else()
   add_layer(cuda SOURCES lib/cuda/absent.cpp USES gpukit_core)
 endif()
 add_layer(io SOURCES lib/io/*.cpp USES gpukit_core JPEG::JPEG PNG::PNG ZLIB::ZLIB GIF::GIF PkgConfig::EXIF
-          ${PUGIXML_LIBRARY})
+          nlohmann_json::nlohmann_json ${PUGIXML_LIBRARY})
 add_layer(shared SOURCES lib/primitives/*.cpp lib/fourier/*.cpp lib/image/*.cpp USES gpukit_cuda)
 add_layer(algebra SOURCES lib/algebra/*.cpp USES gpukit_core)
 add_layer(expr SOURCES lib/expr/*.cpp USES gpukit_core)
@@ -123,6 +131,7 @@ add_layer(cmd SOURCES cmd/*.cpp
           USES gpukit_engine gpukit_ops gpukit_io gpukit_inspect CLI11::CLI11 spdlog::spdlog nlohmann_json::nlohmann_json)
 target_include_directories(gpukit_engine SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})  # NVTX, which is only a header
 target_include_directories(gpukit_io SYSTEM PRIVATE ${CODECS_INCLUDE_DIRS} ${STB_INCLUDE_DIR})
+target_compile_definitions(gpukit_io PRIVATE ZLIB_CONST)
 set_source_files_properties(lib/io/pictures/lettering.cpp PROPERTIES COMPILE_DEFINITIONS GPUKIT_FONT="${GPUKIT_FONT}")
 target_include_directories(gpukit_algebra SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIRS})
 target_include_directories(gpukit_ops SYSTEM PRIVATE ${TOML_INCLUDE_DIR})

@@ -132,7 +132,8 @@ void note_unused_axes(const io::InputSettings& given, const Operands& files, Log
   };
   if (!given.dims.empty() && none([&](const Spec& spec) { return spec.rank() == given.dims.size(); }))
     log.note(fmt::format("--dims {} is for {} axes, but no input has so many.", given.dims, given.dims.size()));
-  if (!given.spacing.empty() && none([](const Spec& spec) { return !spec.metadata.scales.empty(); }))
+  if (!given.spacing.empty() &&
+      none([&](const Spec& spec) { return spatial_axes(spec).size() == given.spacing.size(); }))
     log.note(fmt::format("--spacing is for {} spatial axes, but no input has so many.", given.spacing.size()));
 }
 
@@ -263,7 +264,11 @@ Chain parse_chain(Session& session, const Words& words, CommonOptions& common, b
   common.apply(session, output_taken);
   if (!in_batch && commands.size() > 1) session.console.set_command(join(commands, " then "));
   Chain chain = reader.finish();
-  common.settings.scratch_folder = scratch_folder_for(chain, job);
+  common.settings.scratch_folder = common.output_settings.scratch_folder = scratch_folder_for(chain, job);
+  for (Chain::Destination& destination : chain.destinations)
+    destination.settings.scratch_folder = common.settings.scratch_folder;
+  common.input_settings.lists =
+      chain.graph.stages.size() == 1 && chain.graph.stages[0].declaration->hints.lists_containers;
 
   // No input is named so, and so none can be overwritten by a --trace whose own name was forgotten.
   if (!common.trace.empty() && !common.trace.ends_with(".json") && !job.stream_named(common.trace))

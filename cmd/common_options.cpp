@@ -30,9 +30,9 @@ CommonOptions::CommonOptions(const Session& session) {
 }
 
 void CommonOptions::declare_input(Options& options) {
-  options.value(
-      "--raw", "DTYPE:SHAPE[:OFFSET]", input_settings.raw, io::parse_raw_layout,
-      "Read inputs that are in no format of their own as bare values. A type such as uint16be is big-endian.");
+  options.value("--raw", "DTYPE[:SHAPE[:OFFSET]]", input_settings.raw, io::parse_raw_layout,
+                "Read inputs that are in no format of their own as bare values. A type such as uint16be is big-endian. "
+                "One extent may be -1.");
   options.text("--pick", "PART", input_settings.pick,
                "The array, field or pages to read from files that hold several, as FILE:PART says for one file.");
   options.choice("--separator", input_settings.table.separator,
@@ -70,7 +70,7 @@ void CommonOptions::declare_input(Options& options) {
 
 void CommonOptions::declare_output(Options& options) {
   options
-      .add("-o,--output", "[NAME=]FILE",
+      .add("-o,--output", "[NAME=]FILE[:PART]",
            "Where to write the result, or a named one; - is standard output. It may repeat. Without it, the result is "
            "printed.",
            [this](const std::string& word) { outputs.push_back(word); })
@@ -92,7 +92,16 @@ void CommonOptions::declare_output(Options& options) {
       "The samples a second of an input that has no rate, for a WAV file or a spectrogram's axes.");
   options.choice("--bits", output_settings.sound_bits, Choices<int>{{"8", 8}, {"16", 16}, {"24", 24}, {"32", 32}},
                  "Write WAV samples as integers of this size.");
-  options.text("--name", "NAME", output_settings.name, "The array's name in a .npz or .mat file. Default: arr_0; A.");
+  options.text("--name", "NAME", output_settings.name,
+               "The array's name in a .npz, .mat or .h5 file. Default: arr_0; A; data.");
+  options.choice(
+      "--compress", output_settings.compression,
+      Choices<io::Compression>{
+          {"none", io::Compression::kNone}, {"deflate", io::Compression::kDeflate}, {"zstd", io::Compression::kZstd}},
+      "For HDF5, Zarr and TIFF; deflate also for FITS and .npz. Default: zstd for Zarr, and otherwise none.");
+  options.value(
+      "--chunks", "S", output_settings.chunks, [](const std::string& text) { return parse_indices(text, "xX,", 1); },
+      "The shape of the chunks or tiles in HDF5, Zarr, FITS and TIFF, such as 64x256x256.");
   options.flag("--no-header", output_settings.no_header, "Write a table without the names of its columns.");
 }
 

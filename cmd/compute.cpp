@@ -29,7 +29,7 @@ void run_chain(Session& session, const Chain& chain, const Words& paths, const C
   std::vector<Output> outputs;
   for (size_t i = 0; i < paths.size(); ++i) {
     const Chain::Destination& destination = chain.destinations[i];
-    require_nothing_lost(read, paths[i], session.job);
+    if (!destination.settings.amends) require_nothing_lost(read, paths[i], session.job);
     sinks.push_back(!paths[i].empty() ? io::open_sink(paths[i], destination.settings, session.job, destination.names)
                     : common.json     ? nullptr
                                       : io::open_printer(session.job));
@@ -81,6 +81,9 @@ void tell(Session& session, const CommonOptions& common, const Report& report) {
                                : fact.second == Fact();
       });
       console.print(to_text(known));
+      for (const auto& [key, fact] : known) {
+        if (const auto* const records = std::get_if<Records>(&fact)) console.print(to_table(*records));
+      }
       continue;
     }
     std::vector<std::string> parts;

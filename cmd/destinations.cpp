@@ -49,13 +49,30 @@ Destination read_word(const std::string& word, const Chain& chain, const StageRe
   return {word.substr(name.size() + 1), {chain.names.at(name)}, {name}, common.output_settings};
 }
 
+// The part of a path such as out.h5:/a becomes the name of its result, or the group of its results.
+void take_part_for_names(Destination& destination) {
+  const auto [path, part] = io::split_output(destination.path);
+  if (part.empty()) return;
+  for (std::string& name : destination.names)
+    name = destination.names.size() == 1 ? part : fmt::format("{}/{}", part, name);
+  destination.path = path;
+  destination.settings.amends = true;
+}
+
 // Results for one file share it, if its format holds several.
 void add_destination(std::vector<Destination>& all, Destination one, const Job& job) {
   for (Destination& earlier : all) {
-    if (earlier.path != one.path && !is_same_file(earlier.path, one.path, job)) continue;
-    if (!takes_several(earlier)) refuse("{} is given for two outputs, but holds one. Write a .npz file.", one.path);
+    const std::string place = io::place_of_output(one.path);
+    const std::string other = io::place_of_output(earlier.path);
+    if (place.starts_with(other + "/") || other.starts_with(place + "/"))
+      refuse("one of the outputs {} and {} lies within the other, which would replace it.", earlier.path, one.path);
+    if (place != other && !is_same_file(other, place, job)) continue;
+    if (!takes_several(earlier)) refuse("{} is given for two outputs, but holds one. Write a .npz file.", place);
+    take_part_for_names(earlier);
+    take_part_for_names(one);
+    earlier.settings.amends |= one.settings.amends;
     for (size_t i = 0; i < one.values.size(); ++i) {
-      if (std::ranges::count(earlier.values, one.values[i]) > 0) continue;
+      if (std::ranges::count(earlier.values, one.values[i]) > 0 && !one.settings.amends) continue;
       earlier.values.push_back(one.values[i]);
       earlier.names.push_back(one.names[i]);
     }

@@ -5,6 +5,9 @@
 #include <filesystem>
 
 #include "lib/core/error.hpp"
+#include "lib/io/files/siblings.hpp"
+#include "lib/io/format_choice.hpp"
+#include "lib/io/sources.hpp"
 
 namespace gpukit {
 
@@ -13,8 +16,8 @@ bool is_same_file(const std::string& a, const std::string& b, const Job& job) {
   struct stat first{};
   struct stat second{};
   if ((a == "-" ? fstat(job.input, &first) : stat(job.locate(a).c_str(), &first)) == 0) {
-    return S_ISREG(first.st_mode) && stat(job.locate(b).c_str(), &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return (S_ISREG(first.st_mode) || S_ISDIR(first.st_mode)) && stat(job.locate(b).c_str(), &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
   }
   std::error_code unreadable;
   const auto place = [&](const std::string& path) {
@@ -27,6 +30,10 @@ void require_nothing_lost(const std::vector<FileRead>& read, const std::string& 
   for (const FileRead& file : read) {
     if (!file.unread.empty() && is_same_file(file.path, output, job))
       refuse("writing the result over {} would lose {}. Write to another file.", output, file.unread);
+    if (io::is_store(output, job) && file.path != "-" && !is_same_file(file.path, output, job) &&
+        io::lies_in_folder(job.locate(file.path), job.locate(output)))
+      refuse("the input {} lies within {}, and would be lost with the rest of that. Write to another store.", file.path,
+             output);
   }
 }
 
@@ -39,7 +46,7 @@ void require_own_files(const std::vector<SideFile>& sides, const std::vector<Fil
         refuse("{} would replace {}, which is an input. Give it a file of its own.", side->option, side->path);
     }
     for (const std::string& output : outputs) {
-      if (output != "-" && is_same_file(output, side->path, job))
+      if (output != "-" && is_same_file(io::place_of_output(output), side->path, job))
         refuse("{} and -o need a file each, but both name {}.", side->option, side->path);
     }
     for (auto other = sides.begin(); other != side; ++other) {

@@ -78,6 +78,8 @@ Json to_json(const Facts& facts) {
           } else if constexpr (std::is_same_v<T, FactList>) {
             place = Json::array();
             for (const Fact& item : value.items) place.push_back(to_json(Facts{{"", item}})[""]);
+          } else if constexpr (std::is_same_v<T, FactMap>) {
+            place = to_json(value.entries);
           } else if constexpr (!std::is_same_v<T, std::monostate>) {
             place = value;
           }
@@ -177,6 +179,8 @@ std::string to_text(const Fact& fact) {
           return join(items, ", ");
         } else if constexpr (std::is_same_v<T, Records>) {
           return fmt::format("{}", value.list.size());
+        } else if constexpr (std::is_same_v<T, FactMap>) {
+          return fmt::format("{}", value.entries.size());
         } else {
           return fmt::format("{}", value);
         }
@@ -188,7 +192,13 @@ std::string to_text(const Facts& facts) {
   size_t width = 0;
   for (const auto& [name, fact] : facts) width = std::max(width, name.size());
   std::string text;
-  for (const auto& [name, fact] : facts) text += fmt::format("{:<{}}  {}\n", name, width, to_text(fact));
+  for (const auto& [name, fact] : facts) {
+    text += fmt::format("{:<{}}  {}\n", name, width, to_text(fact));
+    if (const auto* const map = std::get_if<FactMap>(&fact)) {
+      for (const auto& [key, value] : map->entries)
+        text += printable(fmt::format("  {} = {}", key, to_text(value))) + "\n";
+    }
+  }
   return text;
 }
 

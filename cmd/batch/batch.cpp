@@ -168,9 +168,10 @@ class Batch {
     committer.close_lane();
   }
 
-  // A folder is no output, and neither is an empty file that something else has left.
+  // A folder that is not a store is no output, and neither is an empty file that something else has left.
   [[nodiscard]] bool is_finished(const std::string& output, const Listed& input) const {
     struct stat facts{};
+    if (io::is_store(io::place_of_output(output), session_.job)) return true;
     return stat(session_.job.locate(output).c_str(), &facts) == 0 && S_ISREG(facts.st_mode) &&
            (facts.st_size > 0 || was_made_from(output, input, session_.job));
   }
@@ -187,12 +188,13 @@ class Batch {
   // The finished file goes to `written`, for the committer.
   std::unique_ptr<Sink> open_sink(const Chain::Destination& destination, const std::string& path, const Listed& input,
                                   Committer::Files& written) const {
-    make_folder_for(path, session_.job);
+    const std::string file = io::split_output(path).first;
+    make_folder_for(file.substr(0, file.find_last_not_of('/') + 1), session_.job);
     io::OutputSettings settings = destination.settings;
-    settings.hand_over = [&](std::unique_ptr<io::OutputFile> file) {
-      file->set_attribute(kProvenanceAttribute, provenance_of(input));
-      if (!file->is_on_local_disk()) file->sync();  // the lanes then wait for the server side by side
-      written.push_back(std::move(file));
+    settings.attribute = {kProvenanceAttribute, provenance_of(input)};
+    settings.hand_over = [&](std::unique_ptr<io::OutputFile> finished) {
+      if (!finished->is_on_local_disk()) finished->sync();  // the lanes then wait for the server side by side
+      written.push_back(std::move(finished));
     };
     return io::open_sink(path, settings, session_.job, destination.names);
   }

@@ -33,7 +33,7 @@ class Gatherer::PartSink final : public Sink {
 
   [[nodiscard]] Needs needs() const override { return {.file = true}; }
 
-  Opened open(const Spec& spec) override {
+  Opened open(const Spec& spec, const Workspace& /*host*/) override {
     return {[this, start = whole_.add(position_, input_, spec)](Index offset, std::span<const std::byte> bytes) {
       whole_.file_.write(start + offset, bytes);
     }};
@@ -41,7 +41,7 @@ class Gatherer::PartSink final : public Sink {
 
   Written write(const Array& array, const Workspace& host) override {
     if (array.spec.sparse()) return write(to_dense(array, host), host);
-    open(array.spec).writer(0, {array.data(), static_cast<size_t>(array.spec.bytes())});
+    open(array.spec, host).writer(0, {array.data(), static_cast<size_t>(array.spec.bytes())});
     return {array.spec};
   }
 

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "lib/io/files/descriptor.hpp"
+#include "lib/io/sources.hpp"
 #include "lib/io/text/lines.hpp"
 
 namespace gpukit::batch {
@@ -23,7 +24,9 @@ class Lister {
     std::error_code missing;
     const fs::file_status status = fs::status(job_.locate(path), missing);
     const Index before = std::ssize(inputs_);
-    if (fs::is_directory(status)) {
+    if (fs::is_directory(status) && io::is_store(path, job_)) {
+      inputs_.push_back({path.substr(0, path.find_last_not_of('/') + 1)});
+    } else if (fs::is_directory(status)) {
       const std::string folder = path.ends_with('/') ? path : path + "/";
       add_folder(folder, folder.size());
     } else if (missing && may_be_pattern && path.find_first_of("*?[") != std::string::npos) {
@@ -42,16 +45,17 @@ class Lister {
     return options_.includes.empty() || std::ranges::any_of(options_.includes, matches);
   }
 
-  // Hidden names are passed over, as a shell's * does, and links to folders are not followed.
+  // Hidden names are passed over, as a shell's * does, and links to folders are not followed. A store counts as a file.
   void add_folder(const std::string& folder, size_t root) {
     std::error_code failure;
     for (const fs::directory_entry& entry : fs::directory_iterator(job_.locate(folder), failure)) {
       const std::string name = entry.path().filename();
       std::error_code dangling;
       if (name.starts_with('.')) continue;
-      if (entry.is_directory(dangling)) {
+      const bool store = entry.is_directory(dangling) && io::is_store(folder + name, job_);
+      if (entry.is_directory(dangling) && !store) {
         if (options_.recursive && !entry.is_symlink()) add_folder(folder + name + "/", root);
-      } else if ((dangling || entry.is_regular_file()) && is_included(name)) {
+      } else if ((store || dangling || entry.is_regular_file()) && is_included(name)) {
         inputs_.push_back({folder + name, root, true});
       }
     }
@@ -71,7 +75,9 @@ class Lister {
     const size_t root = pattern.rfind('/', pattern.find_first_of("*?[")) + 1;
     for (const char* match : std::span(matches.gl_pathv, matches.gl_pathc)) {
       const std::string path = match + added;
-      if (path.ends_with('/')) {
+      if (path.ends_with('/') && io::is_store(path, job_)) {
+        inputs_.push_back({path.substr(0, path.size() - 1), root, true});
+      } else if (path.ends_with('/')) {
         add_folder(path, root);
       } else {
         inputs_.push_back({path == "-" ? "./-" : path, root, true});

@@ -11,6 +11,7 @@
 
 #include "cmd/batch/provenance.hpp"
 #include "cmd/batch/table.hpp"
+#include "lib/io/format_choice.hpp"
 
 namespace gpukit::batch {
 namespace {
@@ -51,7 +52,7 @@ class Places {
   }
 
   std::string file(const std::string& name) {
-    const fs::path path = job_.follow(name);
+    const fs::path path = job_.follow(io::place_of_output(name));
     return folder(path.parent_path()) + path.filename().native();
   }
 
@@ -217,6 +218,10 @@ Index settle_outputs(std::vector<Listed>& inputs, const std::vector<NameTemplate
   std::erase_if(claims, [&](const Claim& claim) { return dropped[claim.writer]; });
   if (const auto clash = std::ranges::adjacent_find(claims, {}, &Claim::place); clash != claims.end()) {
     const Listed& first = inputs[clash->writer];
+    if (const auto [file, part] = io::split_output(name_of(*clash));
+        !part.empty() && io::place_of_output(name_of(*clash)) == file)
+      refuse("a batch cannot add to one file, {}, from many inputs at once. Write to a .zarr store, or use --gather.",
+             file);
     refuse("{} and {} would both be written to {}. Put {{name}}, {{dir}} or {{index}} in -o.", first.path,
            inputs[(clash + 1)->writer].path, name_of(*clash));
   }

@@ -6,6 +6,8 @@
 #include <array>
 #include <filesystem>
 
+#include "lib/io/format_choice.hpp"
+
 namespace gpukit::batch {
 
 std::string provenance_of(const Listed& input) {
@@ -15,7 +17,7 @@ std::string provenance_of(const Listed& input) {
 
 bool was_made_from(const std::string& output, const Listed& input, const Job& job) {
   std::array<char, 16> mark{};
-  getxattr(job.locate(output).c_str(), kProvenanceAttribute, mark.data(), mark.size() - 1);
+  getxattr(job.locate(io::place_of_output(output)).c_str(), kProvenanceAttribute, mark.data(), mark.size() - 1);
   return mark.data() == provenance_of(input);
 }
 

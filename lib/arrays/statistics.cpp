@@ -37,6 +37,8 @@ Statistics statistics_of_run(const T* values, Index count) {
   return s;
 }
 
+}  // namespace
+
 Statistics merge(const Statistics& a, const Statistics& b) {
   const Index finite = a.finite + b.finite;
   const double share = static_cast<double>(b.finite) / static_cast<double>(std::max<Index>(finite, 1));
@@ -49,8 +51,6 @@ Statistics merge(const Statistics& a, const Statistics& b) {
           a.mean + gap * share,
           a.squares + b.squares + static_cast<double>(a.finite) * share * gap * gap};
 }
-
-}  // namespace
 
 Statistics statistics_of(const Array& array, const Workers& workers) {
   const Index stored = array.spec.stored();

@@ -20,4 +20,7 @@ struct Statistics {
 
 Statistics statistics_of(const Array& array, const Workers& workers);
 
+// Of two parts of an array together.
+Statistics merge(const Statistics& a, const Statistics& b);
+
 }  // namespace gpukit

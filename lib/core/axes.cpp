@@ -8,16 +8,18 @@
 #include "lib/core/text.hpp"
 
 namespace gpukit {
-namespace {
 
-// NaN for a unit that is not one of length.
-double metres_in(const std::string& unit) {
-  static const std::map<std::string, double> kMetres{{"nm", 1e-9}, {"um", 1e-6}, {"µm", 1e-6}, {"μm", 1e-6},
-                                                     {"mm", 1e-3}, {"cm", 1e-2}, {"m", 1},     {"km", 1e3}};
-  return kMetres.contains(unit) ? kMetres.at(unit) : NAN;
+double unit_ratio(const std::string& from, const std::string& to) {
+  using Sizes = std::map<std::string, double>;
+  static const Sizes kPicometres{{"pm", 1},    {"angstrom", 100}, {"Å", 100},        {"nm", 1e3},
+                                 {"um", 1e6},  {"µm", 1e6},       {"μm", 1e6},       {"mm", 1e9},
+                                 {"cm", 1e10}, {"m", 1e12},       {"inch", 2.54e10}, {"km", 1e15}};
+  static const Sizes kNanoseconds{{"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"min", 6e10}, {"h", 3.6e12}};
+  for (const Sizes* sizes : {&kPicometres, &kNanoseconds}) {
+    if (sizes->contains(from) && sizes->contains(to)) return sizes->at(from) / sizes->at(to);
+  }
+  return from == to ? 1 : NAN;
 }
-
-}  // namespace
 
 AxisName parse_axis(std::string_view text) {
   const size_t letter = text.size() == 1 ? lower_case(kAxisLetters).find(lower_case(text)) : std::string::npos;
@@ -80,8 +82,8 @@ std::vector<Length> parse_lengths(std::string_view text) {
 
 double in_elements(const Length& length, const Spec& array, size_t axis) {
   if (length.unit.empty() || length.unit == "px") return length.value;
-  const AxisScale scale = array.metadata.scales.empty() ? AxisScale() : array.metadata.scales[axis];
-  const double ratio = scale.unit == length.unit ? 1 : metres_in(length.unit) / metres_in(scale.unit);
+  const AxisScale scale = array.metadata.geometry.scale(axis);
+  const double ratio = unit_ratio(length.unit, scale.unit);
   if (scale.spacing == 0 || std::isnan(ratio))
     refuse("axis {} has no spacing in {}. Give one with --spacing", axis, excerpt(length.unit));
   return length.value * ratio / std::abs(scale.spacing);

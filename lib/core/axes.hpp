@@ -32,6 +32,9 @@ struct Length {
 // Such as 2,0.3,0.3um. The last one's unit serves those that have none.
 std::vector<Length> parse_lengths(std::string_view text);
 
+// How many of the unit `to` make one `from`. NaN unless both are lengths, both are times, or they are the same.
+double unit_ratio(const std::string& from, const std::string& to);
+
 // Refuses a distance if the axis has no spacing in a unit that it converts to.
 double in_elements(const Length& length, const Spec& array, size_t axis);
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lib/core/file_header.hpp"
+
 namespace gpukit {
 namespace {
 
@@ -11,20 +13,27 @@ class Derivation {
   Derivation(const Spec& input, const IndexMap& map) : input_(input), old_(input.metadata), map_(map), new_(old_) {}
 
   Metadata run() {
-    follow_letters();
-    follow_scales();
+    geometry();
     follow_channels();
     follow_names();
     const double rate = runs_along(0, 0) ? static_cast<double>(old_.sample_rate) / step_size(0) : 0;
     new_.sample_rate = rate == std::rint(rate) ? static_cast<Index>(rate) : 0;
-    new_.real_length = 0;
-    new_.shifted_axes = 0;
-    for (size_t axis = 0; axis < map_.axes.size() && old_.shifted_axes != 0; ++axis)
-      new_.shifted_axes |= is_intact(axis) ? (old_.shifted_axes >> *map_.axes[axis].source & 1) << axis : 0;
+    new_.spectrum = {};
+    const std::uint64_t shifted = old_.spectrum.shifted_axes;
+    for (size_t axis = 0; axis < map_.axes.size() && shifted != 0; ++axis)
+      new_.spectrum.shifted_axes |= is_intact(axis) ? (shifted >> *map_.axes[axis].source & 1) << axis : 0;
     new_.location.clear();
     new_.chart.reset();
     new_.origin = {.record = old_.origin.record};
     return new_;
+  }
+
+  const Geometry& geometry() {
+    follow_letters();
+    follow_scales();
+    follow_resolution();
+    if (old_.geometry.placement.header) follow_placement();
+    return new_.geometry;
   }
 
  private:
@@ -59,21 +68,51 @@ class Derivation {
     if (doubtful && !new_.picture() && !new_.stack()) new_.dims.clear();
   }
 
+  // A turned axis has a spacing only if the pixels are square, and its elements lie along no coordinate.
   void follow_scales() {
-    new_.scales.assign(old_.scales.empty() ? 0 : map_.axes.size(), {});
-    for (size_t axis = 0; axis < new_.scales.size(); ++axis) {
+    std::vector<AxisScale>& scales = new_.geometry.scales;
+    scales.assign(old_.geometry.scales.empty() ? 0 : map_.axes.size(), {});
+    for (size_t axis = 0; axis < scales.size(); ++axis) {
       const IndexMap::Axis& own = map_.axes[axis];
-      if (!own.source || !own.list.empty()) continue;
-      const AxisScale& scale = old_.scales[*own.source];
-      new_.scales[axis] = {scale.spacing * own.step, scale.origin + scale.spacing * position(axis, 0), scale.unit};
+      if (!own.source || !own.list.empty() || std::isnan(position(axis, 0))) continue;
+      const AxisScale& scale = old_.geometry.scales[*own.source];
+      const AxisScale& other = old_.geometry.scales[own.other_source];
+      if (own.other_step == 0) {
+        scales[axis] = {scale.spacing * own.step, scale.origin + scale.spacing * position(axis, 0), scale.unit};
+      } else if (std::abs(scale.spacing) == std::abs(other.spacing) && scale.unit == other.unit) {
+        scales[axis] = {std::abs(scale.spacing), 0, scale.unit};
+      }
     }
-    const auto resolution_along = [&](char letter) {
+  }
+
+  void follow_resolution() {
+    const Resolution& old = old_.geometry.resolution;
+    const auto along = [&](char letter) {
       const size_t axis = new_.dims.find(letter);
       if (axis == std::string::npos) return 0.0;
-      return (old_.dims[*map_.axes[axis].source] == 'X' ? old_.resolution.x : old_.resolution.y) / step_size(axis);
+      if (map_.axes[axis].other_step != 0) return old.x == old.y ? old.x : 0;
+      return (old_.dims[*map_.axes[axis].source] == 'X' ? old.x : old.y) / step_size(axis);
     };
-    new_.resolution = {resolution_along('X'), resolution_along('Y')};
-    if (!new_.resolution.known()) new_.resolution = {};
+    const Resolution resolution{along('X'), along('Y')};
+    new_.geometry.resolution = resolution.known() ? resolution : Resolution();
+  }
+
+  void follow_placement() {
+    const Placement& old = old_.geometry.placement;
+    Placement& placement = new_.geometry.placement;
+    const auto advance = [&](std::vector<double>& index, size_t source, double elements) {
+      for (size_t k = 0; k < index.size(); ++k)
+        index[k] += old.runs_along(source, k) ? old.steps[source][k] * elements : 0;
+    };
+    for (size_t source = 0; source < map_.first.size(); ++source) advance(placement.first, source, map_.first[source]);
+    placement.steps.clear();
+    for (const IndexMap::Axis& axis : map_.axes) {
+      std::vector<double>& steps = placement.steps.emplace_back(old.first.size());
+      if (!axis.source) continue;
+      advance(steps, *axis.source, axis.step);
+      advance(steps, axis.other_source, axis.other_step);
+      if (!axis.list.empty()) advance(placement.first, *axis.source, NAN);
+    }
   }
 
   void follow_channels() {
@@ -84,7 +123,7 @@ class Derivation {
     new_.alpha = old_.alpha && channels > 1 && channels != 3 &&
                  position(last, channels - 1) == static_cast<double>(input_.shape.back() - 1);
     new_.bands = channels > 0 && !new_.alpha;
-    if (channels - (new_.alpha ? 1 : 0) != input_.shape.back() - (old_.alpha ? 1 : 0)) new_.take_colours({});
+    if (channels - (new_.alpha ? 1 : 0) != input_.shape.back() - (old_.alpha ? 1 : 0)) new_.colours = {};
   }
 
   // Empty unless every index of the axis falls on a name.
@@ -128,6 +167,13 @@ std::shared_ptr<const RowNames> rows_picked(const std::shared_ptr<const RowNames
   const auto picked = std::make_shared<RowNames>(RowNames{all->title});
   for (const Index row : rows) picked->names.push_back(all->names[row]);
   return picked;
+}
+
+Geometry derive_geometry(const Spec& input, const IndexMap& map) { return Derivation(input, map).geometry(); }
+
+bool is_same_place(const Placement& a, const Placement& b) {
+  return a.header && b.header && a.header->coordinates == b.header->coordinates && a.first == b.first &&
+         a.steps == b.steps;
 }
 
 Spec derive(const Spec& input, const IndexMap& map) {

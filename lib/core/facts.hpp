@@ -18,10 +18,11 @@ struct Rows {
 
 struct Records;
 struct FactList;
+struct FactMap;
 
 // Named values for a report, in order. monostate stands for what cannot be known.
 using Fact = std::variant<std::monostate, bool, Index, double, std::string, std::vector<Index>, std::vector<double>,
-                          std::vector<std::string>, Rows, Records, FactList>;
+                          std::vector<std::string>, Rows, Records, FactList, FactMap>;
 using Facts = std::vector<std::pair<std::string, Fact>>;
 
 // Like Rows, of any facts.
@@ -38,6 +39,14 @@ struct FactList {
   bool operator==(const FactList& other) const;
 };
 
+// Facts within a fact, such as a file's keywords.
+struct FactMap {
+  Facts entries;
+
+  bool operator==(const FactMap& other) const;
+};
+
+inline bool FactMap::operator==(const FactMap& other) const { return entries == other.entries; }
 inline bool FactList::operator==(const FactList& other) const { return items == other.items; }
 inline bool Records::operator==(const Records& other) const { return list == other.list; }
 

@@ -9,17 +9,9 @@
 #include <vector>
 
 #include "kernels/common/dtype.hpp"
+#include "lib/core/geometry.hpp"
 
 namespace gpukit {
-
-// Pixels an inch; 0 if unknown.
-struct Resolution {
-  double x = 0;
-  double y = 0;
-
-  [[nodiscard]] bool known() const { return x > 0 && y > 0 && x < 1e7 && y < 1e7; }
-  bool operator==(const Resolution&) const = default;
-};
 
 // One number in each element of a .npy file.
 struct Field {
@@ -42,6 +34,8 @@ struct Record {
   bool operator==(const Record&) const = default;
 };
 
+struct Contents;
+
 // How a file held the values. It ends with the first stage that changes them, but for `record`, which an
 // operation that only moves whole records may keep.
 struct Origin {
@@ -49,18 +43,10 @@ struct Origin {
   Index pages = 1;
   int sound_bits = 0;  // of integer samples
   std::optional<Record> record;
-  std::optional<DType> integer_type;  // in which the file holds values that became floats for their gaps' sake
+  std::optional<DType> integer_type;         // in which the file holds values that became floats for their gaps' sake
+  std::shared_ptr<const Contents> contents;  // of a container, if a listing was asked for
 
   bool operator==(const Origin&) const = default;
-};
-
-// Where the elements of an axis lie: index i is at origin + i * spacing.
-struct AxisScale {
-  double spacing = 0;  // 0 if unknown; negative along an axis that was flipped
-  double origin = 0;
-  std::string unit;
-
-  bool operator==(const AxisScale&) const = default;
 };
 
 // The names of a table's rows, from the column that --index chose.
@@ -93,37 +79,69 @@ struct PngColours {
   bool operator==(const PngColours&) const = default;
 };
 
+// How a picture's values are to be shown as colours.
+struct Colours {
+  std::string profile;  // ICC
+  PngColours png;
+
+  bool operator==(const Colours&) const = default;
+};
+
+// The scale of a picture's values, from black to white.
+struct Levels {
+  std::optional<DType> depth;  // the picture type, uint8 or uint16, on whose scale the values are
+  int bits = 0;                // if not 0, the scale has only so many of that type's bits
+
+  // The value of white, and of full opacity.
+  [[nodiscard]] double white() const {
+    return !depth ? 1 : depth == DType::kUint8 ? 255 : (1 << (bits > 0 ? bits : 16)) - 1;
+  }
+
+  bool operator==(const Levels&) const = default;
+};
+
+// Where the frequencies of a Fourier transform lie.
+struct SpectrumLayout {
+  Index real_length = 0;           // if not 0, the length of an axis before a real transform halved it
+  size_t real_axis = 0;            // that axis
+  std::uint64_t shifted_axes = 0;  // a bit for each axis that has frequency 0 in the middle
+
+  bool operator==(const SpectrumLayout&) const = default;
+};
+
 // In `Metadata::dims`, an axis whose meaning is not known.
 constexpr char kUnnamedAxis = '?';
 
 struct Metadata {
-  std::string dims;                // a letter for each axis, from T, C, Z, Y and X; empty if no axis has one
-  std::vector<AxisScale> scales;   // one for each axis; empty if no axis has a spacing
-  bool alpha = false;              // the last channel is opacity, not premultiplied
-  bool bands = false;              // the file says that the last of two or four channels is not opacity
-  std::optional<DType> depth;      // the picture type, uint8 or uint16, on whose scale the values are
-  int bits = 0;                    // if not 0, the scale has only so many of that type's bits
-  bool computed = false;           // an expression made the values, so they may have left that scale
-  bool centred = false;            // a picture shows zero as mid-grey
-  double amplitude = 0;            // if not 0, the value that a centred picture shows as white
-  bool noise_is_black = false;     // its lowest values are chance dips, which would wash a picture out
-  bool widened = false;            // it is int64 only because expressions compute integers in that type
-  std::optional<DType> rounds_to;  // the type that the values take when they leave the chain
-  Index real_length = 0;           // if not 0, the length of an axis before a real transform halved it
-  size_t real_axis = 0;            // that axis
-  std::uint64_t shifted_axes = 0;  // a bit for each axis of a spectrum that has frequency 0 in the middle
-  Index sample_rate = 0;           // set for sound, whose first axis is time
-  std::string time_unit;           // set for dates and durations, which are counts of it
-  std::optional<double> no_data;   // what stood in the file where the values are NaN
-  std::string profile;             // ICC
-  PngColours png_colours;
+  // The axes.
+  std::string dims;  // a letter for each axis, from T, C, Z, Y and X; empty if no axis has one
+  Geometry geometry;
+  SpectrumLayout spectrum;
+  Index sample_rate = 0;  // set for sound, whose first axis is time
+
+  // A picture's values.
+  bool alpha = false;  // the last channel is opacity, not premultiplied
+  bool bands = false;  // the file says that the last of two or four channels is not opacity
+  Levels levels;
+  Colours colours;
+  bool centred = false;         // a picture shows zero as mid-grey
+  double amplitude = 0;         // if not 0, the value that a centred picture shows as white
+  bool noise_is_black = false;  // its lowest values are chance dips, which would wash a picture out
+  std::optional<Chart> chart;
   std::string location;  // the view of a fractal, from which it can be rendered again
-  Resolution resolution;
-  std::vector<std::string> columns;  // the names of a table's columns, if they have any
+
+  // Any values.
+  bool computed = false;           // an expression made them, so they may have left their scale and their unit
+  bool widened = false;            // they are int64 only because expressions compute integers in that type
+  std::optional<DType> rounds_to;  // the type that they take when they leave the chain
+  std::string time_unit;           // set for dates and durations, which are counts of it
+  std::optional<double> no_data;   // what stood in the file where they are NaN
+  Origin origin;
+
+  // A table.
+  std::vector<std::string> columns;  // their names, if they have any
   std::shared_ptr<const RowNames> row_names;
   std::vector<Index> dropped_rows;  // those of its file that --missing drop has left out
-  Origin origin;
-  std::optional<Chart> chart;
 
   // One picture: rows, columns and perhaps channels.
   [[nodiscard]] bool picture() const { return dims == "YX" || dims == "YXC"; }
@@ -131,23 +149,8 @@ struct Metadata {
   // Several pictures, which the leading axes count.
   [[nodiscard]] bool stack() const { return !picture() && (dims.ends_with("YX") || dims.ends_with("YXC")); }
 
-  // The value of white, and of full opacity.
-  [[nodiscard]] double white() const {
-    return !depth ? 1 : depth == DType::kUint8 ? 255 : (1 << (bits > 0 ? bits : 16)) - 1;
-  }
-
   // Whether a picture format takes the values as they are.
-  [[nodiscard]] bool on_own_scale() const { return depth && bits == 0 && !centred && amplitude == 0; }
-
-  // For a result whose values are on the scale of `other`'s; and one whose colours mean what those do.
-  void take_levels(const Metadata& other) {
-    depth = other.depth;
-    bits = other.bits;
-  }
-  void take_colours(const Metadata& other) {
-    profile = other.profile;
-    png_colours = other.png_colours;
-  }
+  [[nodiscard]] bool on_own_scale() const { return levels.depth && levels.bits == 0 && !centred && amplitude == 0; }
 
   bool operator==(const Metadata&) const = default;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "lib/core/error.hpp"
 #include "lib/core/text.hpp"
@@ -11,10 +12,22 @@ namespace {
 
 std::string size_text(Index bytes) { return describe_bytes(static_cast<double>(bytes)); }
 
+thread_local Stream* enqueuing_stream = nullptr;
+
+// The step's own next wait reports a fault.
+void wait_for_own_kernels() noexcept {
+  try {
+    if (enqueuing_stream != nullptr) enqueuing_stream->synchronize();
+  } catch (const Error&) {
+    return;
+  }
+}
+
 // Takes the bytes off the budget again when the buffer is freed.
-Buffer charged(Buffer buffer, Budget& budget, Index bytes) {
+Buffer charged(Buffer buffer, Budget& budget, Index bytes, bool on_card) {
   auto give_back = buffer.get_deleter();
-  return {buffer.release(), [give_back, &budget, bytes](std::byte* data) {
+  return {buffer.release(), [give_back, &budget, bytes, on_card](std::byte* data) {
+            if (on_card) wait_for_own_kernels();
             give_back(data);
             budget.used -= bytes;
           }};
@@ -36,7 +49,7 @@ Buffer allocate_on_host(Pool& pool, Budget* budget, Index bytes) {
   }
   if (budget == nullptr) return buffer;
   budget->used += bytes;
-  return charged(std::move(buffer), *budget, bytes);
+  return charged(std::move(buffer), *budget, bytes, false);
 }
 
 Buffer allocate_on_card(Card& card, Budget& budget, Index bytes) {
@@ -49,10 +62,14 @@ Buffer allocate_on_card(Card& card, Budget& budget, Index bytes) {
          needed > budget.limit ? "--memory-limit is " + size_text(budget.limit)
                                : "only " + size_text(card.device().free_bytes() + budget.used) + " is free");
   }
-  return charged(std::move(buffer), budget, bytes);
+  return charged(std::move(buffer), budget, bytes, true);
 }
 
 }  // namespace
+
+EnqueuingScope::EnqueuingScope(const Workspace& workspace)
+    : outer_(std::exchange(enqueuing_stream, workspace.stream)) {}
+EnqueuingScope::~EnqueuingScope() { enqueuing_stream = outer_; }
 
 Buffer Workspace::allocate_bytes(Index bytes) const {
   bytes = std::max<Index>(bytes, 1);

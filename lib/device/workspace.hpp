@@ -67,4 +67,17 @@ struct Workspace {
   }
 };
 
+// While one exists, its thread waits for the workspace's stream before it gives card memory back. A step can so drop
+// its scratch with kernels in flight, and the pool never hands another job memory that those still write to.
+class EnqueuingScope {
+ public:
+  explicit EnqueuingScope(const Workspace& workspace);
+  EnqueuingScope(const EnqueuingScope&) = delete;
+  EnqueuingScope& operator=(const EnqueuingScope&) = delete;
+  ~EnqueuingScope();
+
+ private:
+  Stream* outer_;
+};
+
 }  // namespace gpukit

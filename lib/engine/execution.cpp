@@ -66,6 +66,7 @@ double time_once(const Workspace& workspace, const std::function<void()>& work) 
 
 Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const Workspace& workspace, StepResult& told,
                                   RunCounters& counters) const {
+  const EnqueuingScope enqueuing(workspace);
   Casts before(workspace);
   std::vector<SharedArray> converted;
   std::vector<const Array*> arguments;

@@ -111,6 +111,8 @@ size_t Executor::attempt(size_t index, const Variant& variant) {
   const Workspace place = card != nullptr ? job_.workspace : job_.workspace.on_host();
   const Settings& settings = job_.settings;
 
+  if (gains_from_tiles(index)) return run_in_tiles(index, variant);
+
   // Asking what is free would take longer than a small job.
   constexpr Index kAlwaysTried = Index{64} << 20;
   const Index arrays = task.array_bytes() - (problem.forwards ? problem.output->bytes() : 0);
@@ -123,9 +125,12 @@ size_t Executor::attempt(size_t index, const Variant& variant) {
           std::count(task.inputs.begin(), task.inputs.begin() + static_cast<Index>(i), task.inputs[i]) > 0;
       room += again ? specs_[task.inputs[i]]->bytes() : values_[task.inputs[i]]->bytes_in(card);
     }
-    // The reference needs all arrays on the host too.
-    const bool too_large = arrays + scratch > room || (card != nullptr && settings.verify && arrays > room_in(nullptr));
-    if ((too_large && has_tiles(task)) || streams_from_nothing(index)) return run_in_tiles(index, variant);
+    // The reference needs all arrays on the host too, and chunks are decoded there.
+    const bool visits_host = settings.verify || std::ranges::any_of(task.inputs, [&](ValueId value) {
+                               return values_[value]->chunk_shape().has_value();
+                             });
+    const bool too_large = arrays + scratch > room || (card != nullptr && visits_host && arrays > room_in(nullptr));
+    if (too_large && has_tiles(task)) return run_in_tiles(index, variant);
     if (too_large && expand(index)) return 0;
     const auto needed = describe_bytes(static_cast<double>(arrays + scratch));
     if (arrays > room && card != nullptr) {
@@ -228,6 +233,7 @@ void Executor::run_whole(Task& task, const Variant& variant, const Workspace& pl
 
   if (task.prepared != &variant) {
     const Phase phase(counters_, &RunCounters::startup, "startup");
+    const EnqueuingScope enqueuing(place);
     task.release_step();
     task.step = problem.prepare(variant, place);
     task.prepared = &variant;

@@ -50,11 +50,15 @@ class Executor {
 
   // passes.cpp: which tasks share their tiles.
   [[nodiscard]] bool has_tiles(const Task& task) const;
+  [[nodiscard]] bool gains_from_tiles(size_t index) const;
   [[nodiscard]] bool streams_from_nothing(size_t index) const;
   [[nodiscard]] Sink* only_sink_of(ValueId value, size_t next) const;
   [[nodiscard]] std::optional<Pass> pass_of(size_t index, size_t count, const Variant& variant) const;
+  [[nodiscard]] Shape chunk_for(const Pass& pass, size_t next) const;
+  [[nodiscard]] Index chunked_inputs(const Pass& pass) const;
   size_t run_in_tiles(size_t index, const Variant& variant);
-  void run_pass(size_t index, const Pass& pass, const Cut& cut, const Workspace& place, bool& irrevocable);
+  void run_pass(size_t index, const Pass& planned, const Cut& cut, const Workspace& place, bool& irrevocable);
+  void finish_fold(const Pass& pass, const std::shared_ptr<Operand>& appended);
 
   Setup job_;
   RunCounters& counters_;

@@ -62,23 +62,32 @@ SharedArray Operand::fetch(bool sparse, const Workspace& workspace, RunCounters&
 
 void Operand::get_ready(const Workspace& host, const std::function<bool()>& wanted, RunCounters& counters) {
   if (!source_) return;
+  const Index limit = host.host_budget != nullptr ? host.host_budget->limit : INT64_MAX;
   if (source_->reader()) {
     source_->prefetch(wanted);
-  } else {
+  } else if (!source_->chunks() || spec_.bytes() <= std::min(kLargestDecodedWhole, limit / 8)) {
     fetch(spec_.sparse(), host, counters);
   }
 }
 
-ByteReader Operand::reader(const Workspace& host, RunCounters& counters) {
+std::optional<Shape> Operand::chunk_shape() const {
+  const std::optional<Chunks> chunks = source_ ? source_->chunks() : std::nullopt;
+  return chunks ? std::optional(chunks->grid.chunk) : std::nullopt;
+}
+
+PartReader Operand::reader(const Workspace& host, RunCounters& counters, Index chunk_room) {
   const std::scoped_lock lock(mutex_);
-  ByteReader bytes = source_ ? source_->reader() : nullptr;
-  if (bytes) {
+  PartReader parts{{spec_.dtype, spec_.shape}};
+  if (is_read_in_parts()) {
     copies_.clear();
-    return bytes;
+    parts.bytes = source_->reader();
+    if (!parts.bytes)
+      parts.chunks = std::make_shared<ChunkReader>(source_->chunks().value(), size_of(spec_.dtype), chunk_room);
+    return parts;
   }
-  bytes = reader_of(*on_host(false, host, counters));
+  parts.bytes = reader_of(*on_host(false, host, counters));
   std::erase_if(copies_, [](const SharedArray& copy) { return copy->card != nullptr; });
-  return bytes;
+  return parts;
 }
 
 }  // namespace gpukit

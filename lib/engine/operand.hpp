@@ -2,10 +2,12 @@
 
 #include <mutex>
 
-#include "lib/engine/report.hpp"
-#include "lib/model/endpoints.hpp"
+#include "lib/engine/transfer.hpp"
 
 namespace gpukit {
+
+// A file of chunks that decodes to more is read tile by tile where that can be done, so that decoding overlaps compute.
+constexpr Index kLargestDecodedWhole = Index{256} << 20;
 
 // A value: a file or an earlier result, with the copies of it that have been made. It moves only when asked for
 // in a place where it is not. Safe for any number of threads, so the lanes of a batch share those that do not change.
@@ -35,8 +37,13 @@ class Operand {
   // What can be done on the host while a card starts: decoding, or prefetching for as long as `wanted` says so.
   void get_ready(const Workspace& host, const std::function<bool()>& wanted, RunCounters& counters);
 
-  // Its dense bytes, for reading in tiles. Frees the copies that are not needed for that, to make room for the tiles.
-  ByteReader reader(const Workspace& host, RunCounters& counters);
+  // Whether a part of it can be read from its file without the rest; and the shape of that file's chunks, if any.
+  [[nodiscard]] bool is_read_in_parts() const { return source_ && (source_->reader() || source_->chunks()); }
+  [[nodiscard]] std::optional<Shape> chunk_shape() const;
+
+  // For reading in tiles. Frees the copies that are not needed for that, to make room for the tiles.
+  // Decoding chunks may take `chunk_room` bytes.
+  PartReader reader(const Workspace& host, RunCounters& counters, Index chunk_room = 0);
 
  private:
   [[nodiscard]] SharedArray find(const Card* card, bool sparse) const;

@@ -1,5 +1,6 @@
 // The executor's passes: which tasks share their tiles, how large those are, and where their results go.
 #include <algorithm>
+#include <set>
 
 #include "lib/arrays/conversion.hpp"
 #include "lib/engine/executor.hpp"
@@ -15,11 +16,15 @@ bool runs_as_fold(const Task& task, Index host_room) {
   return task.problem->fold() && (task.problem->tile_axes().empty() || task.result->bytes() <= host_room / 16);
 }
 
+// Shares of the host's room. Tiles take half, and the results that have to wait take what the chunks leave.
+constexpr Index kDecodingShare = 4;
+constexpr Index kShareBesideChunks = 8;
+
 }  // namespace
 
 bool Executor::has_tiles(const Task& task) const {
   const Problem& problem = *task.problem;
-  return task.result && task.result->stored() > 0 && problem.further.empty() &&
+  return (!task.result || task.result->stored() > 0) && problem.further.empty() &&
          (!problem.tile_axes().empty() || problem.fold());
 }
 
@@ -30,13 +35,37 @@ Sink* Executor::only_sink_of(ValueId value, size_t next) const {
   return job_.outputs[awaiting[0]].sink;
 }
 
+// A task that fits in memory is still better run in tiles if it needs only a small part of a file, or if a large file
+// has to be decoded for it.
+bool Executor::gains_from_tiles(size_t index) const {
+  constexpr Index kReadInNoTime = Index{1} << 20;
+  const Task& task = (*tasks_)[index];
+  if (task.inputs.empty()) return streams_from_nothing(index);
+  const auto is_in_file = [&](ValueId value) {
+    Operand& input = *values_[value];
+    return input.spec().bytes() > kReadInNoTime && input.is_read_in_parts() && input.bytes_in(nullptr) == 0 &&
+           input.card() == nullptr;
+  };
+  if (std::ranges::none_of(task.inputs, is_in_file) || !has_tiles(task)) return false;
+  const std::optional<Fold> fold = task.problem->fold();
+  const Tile whole = fold ? fold->part(Box::whole(fold->domain)) : task.problem->tile(Box::whole(task.result->shape));
+  for (size_t i = 0; i < task.inputs.size(); ++i) {
+    const Operand& input = *values_[task.inputs[i]];
+    if (!is_in_file(task.inputs[i])) continue;
+    if (element_count(whole.inputs[i].extent) < input.spec().stored() / 2) return true;
+    if (input.chunk_shape() && input.spec().bytes() > kLargestDecodedWhole) return true;
+  }
+  return false;
+}
+
 // A large result that is made from no input gains nothing from being whole.
 bool Executor::streams_from_nothing(size_t index) const {
   constexpr Index kLargestWhole = Index{192} << 20;
   const Task& task = (*tasks_)[index];
-  if (!task.inputs.empty() || !has_tiles(task) || task.result->bytes() <= kLargestWhole) return false;
+  if (!task.result || !has_tiles(task) || task.result->bytes() <= kLargestWhole) return false;
   Sink* const sink = only_sink_of(task.results[0], index + 1);
-  return sink != nullptr && sink->open_bands(*task.result);
+  const Workspace host = job_.workspace.on_host();
+  return sink != nullptr && (sink->open_bands(*task.result, host) || sink->open(*task.result, host).boxes);
 }
 
 // Empty unless these tasks run in one place, and all that they leave behind has one shape.
@@ -61,6 +90,36 @@ std::optional<Pass> Executor::pass_of(size_t index, size_t count, const Variant&
   return pass;
 }
 
+// Tiles are made of whole chunks of the sinks, and are no thinner than those of the inputs.
+Shape Executor::chunk_for(const Pass& pass, size_t next) const {
+  Shape chunk;
+  const auto cover = [&](const Shape& other) {
+    if (chunk.empty()) chunk = other;
+    for (size_t axis = 0; axis < other.size(); ++axis) chunk[axis] *= divide_up(other[axis], chunk[axis]);
+  };
+  for (const ValueId value : pass.results) {
+    if (Sink* const sink = only_sink_of(value, next)) cover(sink->open(*specs_[value], job_.workspace.on_host()).chunk);
+  }
+  for (const Task& task : pass.tasks) {
+    for (const ValueId value : task.inputs) {
+      if (values_[value] && specs_[value]->shape == pass.domain())
+        cover(values_[value]->chunk_shape().value_or(Shape()));
+    }
+  }
+  return chunk;
+}
+
+// How many of the files that a pass reads have chunks.
+Index Executor::chunked_inputs(const Pass& pass) const {
+  std::set<ValueId> chunked;
+  for (const Task& task : pass.tasks) {
+    for (const ValueId value : task.inputs) {
+      if (values_[value] && values_[value]->chunk_shape()) chunked.insert(value);
+    }
+  }
+  return std::ssize(chunked);
+}
+
 // Takes as many tasks as can share tiles without doubling their work. Returns how many.
 size_t Executor::run_in_tiles(size_t index, const Variant& variant) {
   constexpr Index kSlack = 16;         // a sixteenth of the room is left for constants and counters
@@ -69,7 +128,7 @@ size_t Executor::run_in_tiles(size_t index, const Variant& variant) {
   make_room();
   std::optional<Error> first_failure;
   for (size_t count = tasks_->size() - index, share = 1; count > 0;) {
-    const std::optional<Pass> pass = pass_of(index, count, variant);
+    std::optional<Pass> pass = pass_of(index, count, variant);
     if (!pass) {
       --count;
       continue;
@@ -85,7 +144,9 @@ size_t Executor::run_in_tiles(size_t index, const Variant& variant) {
     // Half of the host's room is for the results that have to wait there. A card's tiles may visit the other half, to
     // be checked or encoded.
     Index room = on_gpu ? room_in(job_.workspace.card) : room_in(nullptr) / 2;
-    if (job_.settings.verify || job_.settings.host_memory_limit != kNoLimit)
+    pass->chunk = chunk_for(*pass, index + count);
+    if (job_.settings.verify || job_.settings.host_memory_limit != kNoLimit || !pass->chunk.empty() ||
+        chunked_inputs(*pass) > 0)
       room = std::min(room, room_in(nullptr) / 2);
     const Index most = (room - room / kSlack) / TileRun::kLanes / static_cast<Index>(share);
     const Cut cut = cut_to_fit(*pass, most, pass->tasks[0].inputs.empty() ? kAmpleTile / 4 : kAmpleTile);
@@ -123,39 +184,51 @@ size_t Executor::run_in_tiles(size_t index, const Variant& variant) {
 }
 
 // `irrevocable` is set once a band has gone to a sink that cannot take it again.
-void Executor::run_pass(size_t index, const Pass& pass, const Cut& cut, const Workspace& place, bool& irrevocable) {
+void Executor::run_pass(size_t index, const Pass& planned, const Cut& cut, const Workspace& place, bool& irrevocable) {
   const Workspace host = place.on_host();
+  const Index chunked = chunked_inputs(planned);
+  const Index decoding_room = room_in(nullptr) / kDecodingShare / std::max<Index>(chunked, 1);
+  Pass pass = planned;
   TileRun run{pass, cut, job_.settings};
   for (size_t i = 0; i < pass.tasks.size(); ++i) {
     const Task& task = pass.tasks[i];
     begin_stage(task, *pass.variants[i]);
     run.names.push_back(names_of(task));
     for (const ValueId value : task.inputs) {
-      if (values_[value]) run.readers[value] = values_[value]->reader(host, counters_);
+      if (values_[value]) run.readers[value] = values_[value]->reader(host, counters_, decoding_room);
     }
   }
   run.reports = job_.report.stages;
   if (run.readers.empty()) run.lanes = 1;  // its progress then runs in order
 
   // Tiles go straight to the one sink that wants them, if it can take them so. Otherwise the result is put together.
-  Index memory_left = room_in(nullptr) / 2;
+  Index memory_left = room_in(nullptr) / (chunked > 0 || !pass.chunk.empty() ? kShareBesideChunks : 2);
   Operands stored(pass.results.size());
   for (size_t i = 0; i < pass.results.size(); ++i) {
     const Spec& spec = *specs_[pass.results[i]];
     TileTarget& target = run.targets.emplace_back();
     if (Sink* const sink = only_sink_of(pass.results[i], index + pass.tasks.size())) {
-      if (const Sink::Opened file = sink->open(spec); !file.in_order) target.bytes = file.writer;
-      if (const auto bands = !target.bytes && cut.is_in_bands() ? sink->open_bands(spec) : nullptr) {
-        target.bands = [&irrevocable, bands](const Array& band, const Workspace& where) {
+      if (const Sink::Opened file = sink->open(spec, host); !file.in_order) target = {file.writer, file.boxes};
+      if (const auto bands =
+              !target.bytes && !target.boxes && cut.is_in_bands() ? sink->open_bands(spec, host) : nullptr) {
+        target.boxes = [&irrevocable, bands, dtype = spec.dtype](const Region& band, const Workspace& where) {
           irrevocable = true;
-          bands(band, where);
+          bands(borrowed({dtype, band.box.extent}, nullptr, band.values), where);
         };
       }
     }
-    if (target.bytes || target.bands) continue;
+    if (target.bytes || target.boxes) continue;
     const Store store = store_for(pass.results[i], memory_left);
     stored[i] = store.operand;
     target.bytes = store.writer;
+  }
+  std::optional<GrowingStore> appended;
+  if (pass.fold && pass.fold->appends) {
+    appended.emplace(*pass.tasks.back().result, job_.settings.scratch_folder);
+    pass.fold->add = [&, add = pass.fold->add](const Box& box, const Array& partial) {
+      add(box, partial);
+      appended->append(partial, host);
+    };
   }
   run.run(place, counters_);
 
@@ -170,10 +243,24 @@ void Executor::run_pass(size_t index, const Pass& pass, const Cut& cut, const Wo
     const size_t output = outputs_awaiting(pass.results[i])[0];
     report_output(output, job_.outputs[output].values[0], {*specs_[pass.results[i]]});
   }
-  if (!pass.fold) return;
+  if (pass.fold) finish_fold(pass, appended ? appended->finish("the result") : nullptr);
+}
+
+// `appended` is the result of a fold that appends.
+void Executor::finish_fold(const Pass& pass, const std::shared_ptr<Operand>& appended) {
+  const Workspace host = job_.workspace.on_host();
   const Task& last = pass.tasks.back();
-  Array folded = host.allocate(*last.problem->output);
-  pass.fold->finish(folded);
+  Array folded = appended ? Array{appended->spec()} : last.result ? host.allocate(*last.problem->output) : Array();
+  Facts facts;
+  pass.fold->finish(folded, facts);
+  Facts& reported = job_.report.stages[last.stage].result;
+  reported = merged(std::move(reported), facts);
+  if (!last.result) return;
+  if (appended) {
+    values_[last.results[0]] = appended;
+    specs_[last.results[0]] = appended->spec();
+    return;
+  }
   if (folded.dtype() != last.result_type()) folded = cast_array(folded, last.result_type(), host);
   folded.spec = *last.result;
   values_[last.results[0]] = std::make_shared<Operand>("the result", std::make_shared<Array>(std::move(folded)));

@@ -1,8 +1,10 @@
 #include "lib/engine/plan.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
+#include "lib/core/file_header.hpp"
 #include "lib/engine/execution.hpp"
 #include "lib/engine/uses.hpp"
 #include "lib/model/forwarding.hpp"
@@ -22,8 +24,8 @@ Spec with_dtype(Spec result, DType dtype) {
   metadata.widened = false;
   metadata.origin = {};
   if (dtype == DType::kUint8 || dtype == DType::kUint16) {
-    if (metadata.depth != dtype) metadata.bits = 0;
-    metadata.depth = dtype;
+    if (metadata.levels.depth != dtype) metadata.levels.bits = 0;
+    metadata.levels.depth = dtype;
     metadata.centred = false;
     metadata.amplitude = 0;
   }
@@ -36,6 +38,26 @@ std::vector<std::optional<Spec>> specs_of(const Operands& operands, size_t count
     if (operands[i]) specs[i] = operands[i]->spec();
   }
   return specs;
+}
+
+using HeaderSwaps = std::map<std::shared_ptr<const FileHeader>, std::shared_ptr<const FileHeader>>;
+
+// Each file of a batch has a header of its own, but a plan depends only on which of them put their arrays in the same
+// place. Empty if that differs between the two jobs.
+std::optional<HeaderSwaps> swaps_between(const std::vector<std::optional<Spec>>& before,
+                                         const std::vector<std::optional<Spec>>& after) {
+  HeaderSwaps swaps;
+  for (size_t i = 0; i < before.size(); ++i) {
+    if (!before[i] || !after[i]) continue;
+    const auto& old = before[i]->metadata.geometry.placement.header;
+    const auto& own = after[i]->metadata.geometry.placement.header;
+    if (!old || !own) continue;
+    for (const auto& [other_old, other] : swaps) {
+      if ((other_old->coordinates == old->coordinates) != (other->coordinates == own->coordinates)) return std::nullopt;
+    }
+    swaps[old] = own;
+  }
+  return swaps;
 }
 
 std::vector<Sink::Needs> needs_of(Outputs outputs) {
@@ -150,10 +172,24 @@ void Plan::choose(const RuntimeState& state) {
   }
 }
 
-bool Plan::fits(const Operands& operands, Outputs outputs) const {
+bool Plan::take_up(const Operands& operands, Outputs outputs) {
   const auto is_same = [&](const auto& array) { return array.second.lock() == operands[array.first]; };
-  return given_ == specs_of(operands, given_.size()) && needs_ == needs_of(outputs) &&
-         std::ranges::all_of(option_arrays_, is_same);
+  if (needs_ != needs_of(outputs) || !std::ranges::all_of(option_arrays_, is_same)) return false;
+  const std::vector<std::optional<Spec>> given = specs_of(operands, given_.size());
+  if (std::ranges::any_of(tasks, [](const Task& task) { return !task.result; }))
+    return given_ == given;  // it reports them
+  const std::optional<HeaderSwaps> swaps = swaps_between(given_, given);
+  if (!swaps) return false;
+  const auto swap_header = [&](std::optional<Spec>& spec) {
+    if (!spec) return;
+    auto& header = spec->metadata.geometry.placement.header;
+    if (swaps->contains(header)) header = swaps->at(header);
+  };
+  std::ranges::for_each(given_, swap_header);
+  if (given_ != given) return false;
+  std::ranges::for_each(specs, swap_header);
+  for (Task& task : tasks) swap_header(task.result);
+  return true;
 }
 
 bool Plan::wants_gpu() const {

@@ -41,8 +41,8 @@ class Plan {
 
   void choose(const RuntimeState& state);
 
-  // Whether it holds for another job of the same graph.
-  [[nodiscard]] bool fits(const Operands& operands, Outputs outputs) const;
+  // Whether it holds for another job of the same graph. If so, its results now carry that job's headers.
+  [[nodiscard]] bool take_up(const Operands& operands, Outputs outputs);
 
   [[nodiscard]] bool complete() const { return end == graph_.stages.size(); }
   [[nodiscard]] bool wants_gpu() const;

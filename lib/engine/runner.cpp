@@ -37,7 +37,7 @@ RuntimeState Runner::state() const {
 
 std::shared_ptr<Operand> Runner::run(Operands files, Outputs outputs, Log& log, Report& report) {
   Workspace workspace{workers_, &log, &runtime_.host_memory(), nullptr, nullptr, nullptr, quota_.host_budget()};
-  if (!plan_ || !plan_->fits(files, outputs)) {
+  if (!plan_ || !plan_->take_up(files, outputs)) {
     plan_.reset();
     auto plan = std::make_unique<Plan>(graph_, 0, files, outputs, settings_, workspace);
     plan->choose(state());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lib/engine/operand.hpp"
+#include "lib/system/scratch_file.hpp"
 
 namespace gpukit {
 
@@ -12,5 +13,18 @@ struct Store {
 
 Store store_in_memory(const std::string& name, const Spec& spec, const Workspace& host);
 Store store_in_file(const std::string& name, const Spec& spec, const std::string& folder);
+
+// A result whose rows come part by part, and whose length is known only at the end. It waits in a temporary file.
+class GrowingStore {
+ public:
+  GrowingStore(Spec spec, const std::string& folder);
+
+  void append(const Array& rows, const Workspace& host);
+  [[nodiscard]] std::shared_ptr<Operand> finish(const std::string& name) const;
+
+ private:
+  Spec spec_;  // of what it holds so far
+  std::shared_ptr<ScratchFile> file_;
+};
 
 }  // namespace gpukit

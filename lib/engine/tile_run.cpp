@@ -84,12 +84,7 @@ class TileLane {
     std::erase_if(held_, [&](const Held& held) { return std::ranges::count(reads, held.part) == 0; });
     for (const TileWork::Read& part : reads) {
       if (std::ranges::count(held_, part, &Held::part) > 0) continue;
-      const Spec whole{pass_.specs[part.value]->dtype, pass_.specs[part.value]->shape};
-      const ByteReader reader = box_reader(job_.readers.at(part.value), whole, part.box);
-      const Spec spec{whole.dtype, part.box.extent};
-      held_.push_back(
-          {part, std::make_shared<Array>(place_.card != nullptr ? upload(reader, spec, place_, counters_)
-                                                                : read_array(reader, spec, place_, counters_))});
+      held_.push_back({part, std::make_shared<Array>(job_.readers.at(part.value).read(part.box, place_, counters_))});
     }
   }
 
@@ -140,6 +135,7 @@ class TileLane {
     const Problem& problem = *prepared.tile.problem;
     if (prepared.variant != &variant) {
       const Phase phase(counters_, &RunCounters::startup, "startup");
+      const EnqueuingScope enqueuing(place_);
       prepared.variant = nullptr;
       prepared.step = nullptr;
       prepared.step = problem.prepare(variant, place_);
@@ -151,7 +147,7 @@ class TileLane {
     const RunCounters before = counters_;
     StepResult told;
     const Execution::Outcome outcome = execution.run(inputs, place_, told, counters_);
-    const bool verifies = job_.settings.verify && !problem.forwards;
+    const bool verifies = job_.settings.verify && !problem.forwards && !job_.reports[task.stage].declaration->plain;
     const Check check = verifies ? execution.check(inputs, outcome, place_.on_host()) : Check();
 
     const std::scoped_lock lock(turns_.reporting);
@@ -184,16 +180,16 @@ class TileLane {
       return array->card == nullptr ? array : std::make_shared<Array>(download(*array, host, counters_));
     };
     const SharedArray partial = pass_.fold ? on_host(held_.back().array) : nullptr;
-    std::vector<SharedArray> bands(pass_.results.size());
-    for (size_t i = 0; i < bands.size(); ++i) {
-      if (job_.targets[i].bands) bands[i] = on_host(rows_of(pass_.results[i], box));
+    std::vector<SharedArray> results(pass_.results.size());
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (job_.targets[i].boxes) results[i] = on_host(rows_of(pass_.results[i], box));
     }
     turns_.in_order(number, [&] {
       if (partial) pass_.fold->add(box, *partial);
-      for (size_t i = 0; i < bands.size(); ++i) {
-        if (!bands[i]) continue;
+      for (size_t i = 0; i < results.size(); ++i) {
+        if (!results[i]) continue;
         const Phase phase(counters_, &RunCounters::write, "write");
-        job_.targets[i].bands(*bands[i], host);
+        job_.targets[i].boxes({results[i]->buffer.get(), box}, host);
       }
     });
   }

@@ -8,10 +8,10 @@
 
 namespace gpukit {
 
-// Where the tiles of one result go: to a writer that takes bytes in any order, or else to one that takes bands.
+// Where the tiles of one result go: to a writer that takes bytes in any order, or else to one that takes boxes in turn.
 struct TileTarget {
   ByteWriter bytes;
-  Sink::BandWriter bands;
+  BoxWriter boxes;
 };
 
 struct TileRun {
@@ -20,13 +20,13 @@ struct TileRun {
   const Pass& pass;
   const Cut& cut;
   const Settings& settings;
-  std::map<ValueId, ByteReader> readers;
+  std::map<ValueId, PartReader> readers;
   std::vector<TileTarget> targets;              // one for each of the pass's results
   std::vector<std::vector<std::string>> names;  // of each task's inputs
   std::span<StageReport> reports;               // by stage
   int lanes = kLanes;
 
-  // Folds and bands take the tiles in order, so timing never changes a result.
+  // Folds and writers of boxes take the tiles in order, so timing never changes a result.
   void run(const Workspace& place, RunCounters& counters) const;
 };
 

@@ -64,13 +64,18 @@ Index bytes_in(const Pass& pass, const TileWork& work) {
   return bytes;
 }
 
-Cut halved(Cut cut, size_t axis) {
-  cut.tile[axis] = divide_up(cut.tile[axis], 2);
+// A tile that is longer than a chunk stays a multiple of it.
+Cut halved(const Pass& pass, Cut cut, size_t axis) {
+  const Index chunk = pass.chunk.empty() || cut.tile[axis] <= pass.chunk[axis] ? 1 : pass.chunk[axis];
+  cut.tile[axis] = divide_up(divide_up(cut.tile[axis], chunk), 2) * chunk;
   return cut;
 }
 
-bool can_halve(const Pass& pass, const Cut& cut, size_t axis) {
-  return cut.tile[axis] > 1 && tile_bytes(pass, halved(cut, axis)) < INT64_MAX;
+enum class ChunkRule : std::uint8_t { kKeptWhole, kCut };
+
+bool can_halve(const Pass& pass, const Cut& cut, size_t axis, ChunkRule chunks = ChunkRule::kKeptWhole) {
+  const Index least = pass.chunk.empty() || chunks == ChunkRule::kCut ? 1 : pass.chunk[axis];
+  return cut.tile[axis] > least && tile_bytes(pass, halved(pass, cut, axis)) < INT64_MAX;
 }
 
 // How many times over bands read the inputs. Infinite if they read them in scattered runs, or if the inputs that
@@ -97,12 +102,13 @@ std::optional<Cut> cut_in_bands(const Pass& pass, Index most, Index enough) {
   constexpr double kBearable = 1.5;
   constexpr double kSlight = 1.15;
   Cut cut{pass.domain(), pass.domain()};
-  for (; tile_bytes(pass, cut) > most; cut = halved(cut, 0)) {
+  for (; tile_bytes(pass, cut) > most; cut = halved(pass, cut, 0)) {
     if (!can_halve(pass, cut, 0)) return std::nullopt;
   }
   if (cut.count() > 1 && rereading(pass, cut, most) > kBearable) return std::nullopt;
-  while (tile_bytes(pass, cut) > enough && can_halve(pass, cut, 0) && rereading(pass, halved(cut, 0), enough) < kSlight)
-    cut = halved(cut, 0);
+  while (tile_bytes(pass, cut) > enough && can_halve(pass, cut, 0) &&
+         rereading(pass, halved(pass, cut, 0), enough) < kSlight)
+    cut = halved(pass, cut, 0);
   return cut;
 }
 
@@ -112,7 +118,7 @@ Cut widened(const Pass& pass, Cut cut, Index most) {
   const size_t down = cut.shape.size() - 2;
   const Index width = cut.shape.back();
   for (Cut next = cut; cut.tile.back() < std::min(width, kWidthOverHeight * next.tile[down]) && next.tile[down] > 1;) {
-    next = halved(next, down);
+    next = halved(pass, next, down);
     const auto fewer = std::views::iota(Index{1}, divide_up(width, cut.tile.back()));
     const auto across = std::ranges::partition_point(fewer, [&](Index boxes) {
       next.tile.back() = divide_up(width, boxes);
@@ -193,18 +199,20 @@ Index tile_bytes(const Pass& pass, const Cut& cut) {
 Cut cut_to_fit(const Pass& pass, Index most, Index enough) {
   if (const std::optional<Cut> bands = cut_in_bands(pass, most, enough)) return *bands;
   Cut cut{pass.domain(), pass.domain()};
-  while (tile_bytes(pass, cut) > most) {
-    std::optional<std::tuple<Index, Index, size_t>> best;
-    for (size_t axis = 0; axis < cut.shape.size(); ++axis) {
-      if (!can_halve(pass, cut, axis)) continue;
-      const std::tuple candidate(tile_bytes(pass, halved(cut, axis)),
-                                 -cut.tile[axis] * (axis + 1 < cut.tile.size() ? kWidthOverHeight : 1), axis);
-      if (!best || candidate < *best) best = candidate;
+  for (const ChunkRule chunks : {ChunkRule::kKeptWhole, ChunkRule::kCut}) {
+    while (tile_bytes(pass, cut) > most) {
+      std::optional<std::tuple<Index, Index, size_t>> best;
+      for (size_t axis = 0; axis < cut.shape.size(); ++axis) {
+        if (!can_halve(pass, cut, axis, chunks)) continue;
+        const std::tuple candidate(tile_bytes(pass, halved(pass, cut, axis)),
+                                   -cut.tile[axis] * (axis + 1 < cut.tile.size() ? kWidthOverHeight : 1), axis);
+        if (!best || candidate < *best) best = candidate;
+      }
+      if (!best) break;
+      cut = halved(pass, cut, std::get<2>(*best));
     }
-    if (!best) return cut;
-    cut = halved(cut, std::get<2>(*best));
   }
-  return widened(pass, cut, most);
+  return pass.chunk.empty() && tile_bytes(pass, cut) <= most ? widened(pass, cut, most) : cut;
 }
 
 double recomputation(const Pass& pass, const Cut& cut) {

@@ -30,6 +30,7 @@ struct Pass {
   std::vector<ValueId> results;                   // those that outlive the pass; each has the domain's shape
   std::optional<Fold> fold;                       // the last task's, if that runs as one
   const std::vector<std::optional<Spec>>& specs;  // by ValueId
+  Shape chunk;                                    // if not empty, tiles should be made of whole boxes of this shape
 
   [[nodiscard]] const Shape& domain() const { return fold ? fold->domain : tasks.back().result->shape; }
 

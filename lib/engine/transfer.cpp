@@ -106,6 +106,14 @@ void for_buffers(Array& to, const Array& from, const Copy& copy) {
   copy(to.csr->column_buffer.get(), from.csr->column_buffer.get(), from.spec.stored() * Index{sizeof(std::int32_t)});
 }
 
+Array read_array(const ByteReader& reader, const Spec& spec, const Workspace& host, RunCounters& counters) {
+  const Phase phase(counters, &RunCounters::read, "read");
+  Array array = host.allocate(spec);
+  host.workers.for_ranges(spec.bytes(), Slot::kBytes,
+                          [&](Index begin, Index end) { reader(begin, {array.data() + begin, array.data() + end}); });
+  return array;
+}
+
 class ReaderSource final : public Source {
  public:
   ReaderSource(Spec spec, ByteReader reader) : spec_(std::move(spec)), reader_(std::move(reader)) {}
@@ -132,24 +140,24 @@ std::unique_ptr<Source> source_of(Spec spec, ByteReader reader) {
 ByteReader reader_of(const Array& host_array) { return memory_reader(host_array.data()); }
 ByteWriter writer_of(Array& host_array) { return memory_writer(host_array.data()); }
 
-ByteReader box_reader(ByteReader whole, const Spec& spec, const Box& box) {
-  return [whole = std::move(whole), spec, box](Index offset, std::span<std::byte> bytes) {
-    for_runs(spec, box, offset, bytes, whole);
-  };
+Array PartReader::read(const Box& box, const Workspace& place, RunCounters& counters) const {
+  const Spec spec{whole.dtype, box.extent};
+  if (bytes) {
+    const ByteReader runs = [&](Index offset, std::span<std::byte> part) { for_runs(whole, box, offset, part, bytes); };
+    return place.card != nullptr ? upload(runs, spec, place, counters) : read_array(runs, spec, place, counters);
+  }
+  Array array = place.on_host().allocate(spec);
+  {
+    const Phase phase(counters, &RunCounters::read, "read");
+    chunks->read({array.data(), box}, place.on_host());
+  }
+  return place.card != nullptr ? upload(array, place, counters) : std::move(array);
 }
 
 ByteWriter box_writer(ByteWriter whole, const Spec& spec, const Box& box) {
   return [whole = std::move(whole), spec, box](Index offset, std::span<const std::byte> bytes) {
     for_runs(spec, box, offset, bytes, whole);
   };
-}
-
-Array read_array(const ByteReader& reader, const Spec& spec, const Workspace& host, RunCounters& counters) {
-  const Phase phase(counters, &RunCounters::read, "read");
-  Array array = host.allocate(spec);
-  host.workers.for_ranges(spec.bytes(), Slot::kBytes,
-                          [&](Index begin, Index end) { reader(begin, {array.data() + begin, array.data() + end}); });
-  return array;
 }
 
 void write_array(const Array& array, const ByteWriter& writer, const Workers& workers, RunCounters& counters) {

@@ -12,12 +12,18 @@ ByteWriter writer_of(Array& host_array);
 
 std::unique_ptr<Source> source_of(Spec spec, ByteReader reader);
 
-// One box of an array, as if it were a contiguous array of its own. A box that reaches past an end wraps round.
-ByteReader box_reader(ByteReader whole, const Spec& spec, const Box& box);
+// Reads boxes of one array, in one of two ways. A box that reaches past an end wraps round.
+struct PartReader {
+  Spec whole;
+  ByteReader bytes;
+  std::shared_ptr<ChunkReader> chunks;
+
+  [[nodiscard]] Array read(const Box& box, const Workspace& place, RunCounters& counters) const;
+};
+
+// One box of an array, as if it were a contiguous array of its own.
 ByteWriter box_writer(ByteWriter whole, const Spec& spec, const Box& box);
 
-// A host array of a reader's bytes, and a host array's bytes to a writer.
-Array read_array(const ByteReader& reader, const Spec& spec, const Workspace& host, RunCounters& counters);
 void write_array(const Array& array, const ByteWriter& writer, const Workers& workers, RunCounters& counters);
 
 // All of these wait until the bytes have arrived.

@@ -54,9 +54,11 @@ Wanted wanted_of(const Stage& stage, const Graph& graph, Outputs outputs, bool a
 Spec as_outputs_take(ValueId value, Spec spec, Outputs outputs) {
   const Metadata& meaning = spec.metadata;
   spec.dtype = meaning.rounds_to.value_or(spec.dtype);
-  const auto rounds = [&](const Sink::Needs& needs) { return needs.deepest && *meaning.depth <= *needs.deepest; };
+  const auto rounds = [&](const Sink::Needs& needs) {
+    return needs.deepest && *meaning.levels.depth <= *needs.deepest;
+  };
   if (meaning.on_own_scale() && kind_of(spec.dtype) == 'f' && all_outputs_of(value, outputs, rounds))
-    spec.dtype = *meaning.depth;
+    spec.dtype = *meaning.levels.depth;
   return spec;
 }
 

@@ -293,9 +293,9 @@ class Typer {
     if (given.size() != 1) refuse("fftfreq takes one axis.");
     const size_t axis = axis_of_domain(given[0]);
     Index length = scope_.domain[axis];
-    const Metadata spectrum = !scope_.arrays.empty() && scope_.arrays[0].second.rank() == scope_.domain.size()
-                                  ? scope_.arrays[0].second.metadata
-                                  : Metadata();
+    const SpectrumLayout spectrum = !scope_.arrays.empty() && scope_.arrays[0].second.rank() == scope_.domain.size()
+                                        ? scope_.arrays[0].second.metadata.spectrum
+                                        : SpectrumLayout();
     Term bin = position(axis);
     if (spectrum.real_length > 0 && spectrum.real_axis == axis) {
       length = spectrum.real_length;

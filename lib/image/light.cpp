@@ -150,12 +150,13 @@ void declare_linear(Options& options, bool& linear) {
 Light light_of(const Request& request, bool linear) {
   const Spec& input = request.inputs[0];
   const Metadata& meaning = input.metadata;
-  const bool has_white = meaning.depth || is_floating(input.dtype);
+  const bool has_white = meaning.levels.depth || is_floating(input.dtype);
   if (linear && !has_white)
     refuse("--linear takes uint8, uint16, or floats from 0 to 1, but {} is {}.", request.names[0],
            name_of(input.dtype));
   const bool alpha = meaning.alpha && has_white;
-  return {.channels = alpha ? input.shape.back() : 1, .alpha = alpha, .linear = linear, .white = meaning.white()};
+  return {
+      .channels = alpha ? input.shape.back() : 1, .alpha = alpha, .linear = linear, .white = meaning.levels.white()};
 }
 
 std::unique_ptr<Problem> in_light(const Light& light, const Spec& samples, std::optional<DType> rounded_to,

@@ -127,10 +127,16 @@ std::unique_ptr<Problem> for_each_part(const Request& request, const std::vector
   const Metadata& own = inner->output->metadata;
   Metadata& metadata = problem->output->metadata = own;
   metadata.dims = whole.metadata.dims.substr(0, rank);
-  metadata.scales = whole.metadata.scales;
-  metadata.scales.resize(metadata.scales.empty() ? 0 : rank);
-  for (size_t i = 0; i < problem->result_axes().size() && !metadata.scales.empty(); ++i)
-    metadata.scales[axes[i]] = own.scales.empty() ? AxisScale() : own.scales[i];
+  Geometry& geometry = metadata.geometry;
+  const Geometry& outer = whole.metadata.geometry;
+  geometry.scales = outer.scales;
+  geometry.placement.steps = outer.placement.steps;
+  for (size_t i = 0; i < problem->result_axes().size(); ++i) {
+    if (!geometry.scales.empty()) geometry.scales[axes[i]] = own.geometry.scale(i);
+    if (geometry.placement.header) geometry.placement.steps[axes[i]] = own.geometry.placement.steps[i];
+  }
+  geometry.scales.resize(geometry.scales.empty() ? 0 : rank);
+  geometry.placement.steps.resize(geometry.placement.header ? rank : 0);
   return problem;
 }
 

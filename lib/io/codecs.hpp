@@ -1,10 +1,9 @@
 // Each format's reader and writer. Private to this folder.
 #pragma once
 
+#include "lib/core/file_header.hpp"
+#include "lib/io/array_writer.hpp"
 #include "lib/io/files/input_file.hpp"
-#include "lib/io/files/output_file.hpp"
-#include "lib/io/settings.hpp"
-#include "lib/model/endpoints.hpp"
 
 namespace gpukit::io {
 
@@ -16,6 +15,7 @@ struct Reading {
   std::string part;     // what follows the colon, or --pick
   bool part_named;      // it is the former, so a file that has no parts must be refused
   std::string& unread;  // becomes Source::unread
+  Records& contents;    // a container's members, if the settings ask for a list
 
   void note(const InputFile& file, std::string_view what) const;
 
@@ -25,11 +25,19 @@ struct Reading {
   }
 
   // For an array within the file, of which no part is picked.
-  [[nodiscard]] Reading whole() const { return {settings, job, host, "", false, unread}; }
+  [[nodiscard]] Reading whole() const { return {settings, job, host, "", false, unread, contents}; }
+
+  // For a container whose members' names start with a slash, which the user may leave out.
+  [[nodiscard]] Reading with_rooted_part() const;
 };
 
 // Values of uint8 and uint16 are on a picture's scale, whatever file they come from.
 Spec from_file(Spec spec, std::string_view format);
+
+constexpr size_t kMostFileAxes = 32;
+
+// The bytes of an array as a header describes it. They may be too many for an Index.
+double claimed_bytes(const Spec& spec);
 
 // The base of the sources that keep their file.
 class FileSource : public Source {
@@ -58,14 +66,25 @@ std::unique_ptr<Source> loaded_source(Array array, std::string_view format);
 struct Member {
   std::string name;
   std::string description;  // empty if it is not numeric
+  bool auxiliary = false;   // it only serves another, as its coordinates do
 };
 
-// The position of the member that was asked for, or of the only numeric one.
-size_t choose_member(const std::vector<Member>& members, const InputFile& file, const Reading& reading);
+std::string describe_array(const Spec& spec);  // "300 x 200 float32"
+
+// Thrown by choose_member() where the settings ask for a list, and no one array is meant.
+struct OnlyListed : std::exception {
+  explicit OnlyListed(std::string_view container) : format(container) {}
+  std::string_view format;
+};
+
+// The position of the member that was asked for, or of the only numeric one that is not auxiliary.
+size_t choose_member(const std::vector<Member>& members, std::string_view format, const InputFile& file,
+                     const Reading& reading);
 
 using Opener = std::unique_ptr<Source>(InputFile file, const Reading& reading);
 Opener open_raw, open_npy, open_npz, open_mat, open_mat73, open_matrix_market, open_table, open_sound;
 Opener open_png, open_jpeg, open_tiff, open_webp, open_bmp, open_tga, open_gif, open_hdr, open_pnm;
+Opener open_fits, open_hdf5, open_netcdf, open_nifti, open_mrc;
 
 // The reader for a file that starts with `head`. Refuses a file for which there is none.
 Opener* recognise(const InputFile& file, std::string_view head);
@@ -76,6 +95,11 @@ bool is_raw(const InputFile& file, std::string_view head, const BinaryLayout& la
 // For the formats that have no signature.
 bool looks_like_mat4(std::string_view head);
 bool looks_like_tga(std::string_view head);
+
+// And for those that do not have it at their start.
+bool looks_like_hdf5(const InputFile& file);
+bool looks_like_nifti(std::string_view head);
+bool looks_like_mrc(std::string_view head, const std::string& name);
 
 struct NamedArray {
   std::string name;
@@ -93,8 +117,10 @@ struct Writing {
 
 using Writer = void(const Writing& writing);
 Writer write_raw, write_npy, write_npz, write_mat, write_mat73, write_matrix_market, write_csv, write_tsv, write_text;
-Writer write_png, write_jpeg, write_tiff, write_webp, write_bmp, write_tga, write_hdr, write_pfm;
+Writer write_png, write_jpeg, write_tiff, write_ome_tiff, write_webp, write_bmp, write_tga, write_hdr, write_pfm;
 Writer write_pbm, write_pnm, write_pam, write_wav;
+Beginner begin_raw, begin_npy, begin_tiff, begin_ome_tiff, begin_fits, begin_tiled_fits, begin_hdf5, begin_nifti,
+    begin_mrc;
 
 // The picture is on a card that has a Codec, as it may be for write_png too. False if nothing could be written.
 bool write_jpeg_on_card(const Writing& writing);
@@ -104,7 +130,8 @@ void print_array(const Writing& writing, bool shorten);
 
 // These refuse what the format cannot hold.
 void accept_mat(const Spec& spec, const std::string& variable, const std::string& name);
-void accept_wav(const Spec& spec, const OutputSettings& settings, const std::string& name);
+using Acceptor = void(const Spec& spec, const OutputSettings& settings, const std::string& name);
+Acceptor accept_wav, accept_fits, accept_nifti, accept_mrc;
 
 inline std::string_view bytes_of(const Array& array) {
   return {array.data<char>(), static_cast<size_t>(array.spec.value_bytes())};

@@ -11,9 +11,21 @@ enum class Samples : std::uint8_t { kByte, kByteOrWord, kFloat, kAny };
 
 struct Format {
   std::string_view title;
-  Writer* write;
+  Writer* write = nullptr;    // takes a whole array
+  Beginner* begin = nullptr;  // takes one in parts
+  Acceptor* accept = nullptr;
   Holds holds = Holds::kArray;
   bool sparse = false;
+  bool several = false;    // it holds more than one array
+  bool amendable = false;  // FILE:PART puts an array into a file that keeps the rest
+
+  // What --compress and --chunks may ask for.
+  bool deflate = false;
+  bool zstd = false;
+  bool chunks = false;
+
+  bool keeps_spacing = false;
+  std::string_view coordinates_title;  // as in the FileHeader of its own kind
 
   // Of a picture format:
   Samples samples = Samples::kByte;
@@ -22,5 +34,8 @@ struct Format {
   Index longest_side = INT32_MAX;
   Index most_samples = INT64_MAX;
 };
+
+// Those that a sink treats apart.
+extern const Format kNpz, kMat, kMat73, kHdf5, kZarr, kWav, kPng, kJpeg;
 
 }  // namespace gpukit::io

@@ -65,8 +65,8 @@ bool is_harwell_boeing(std::string_view head) {
 
 // Formats that are recognised only to say what they are, and what to do.
 std::string_view foreign_format(std::string_view head) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 11> kSignatures{{
-      {"\x89HDF", "an HDF5 file that MATLAB did not write. Save the array as .npy"},
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 10> kSignatures{{
+      {"\x0e\x03\x13\x01", "an HDF4 file. Convert it with h4toh5"},
       {"\xd0\xcf\x11\xe0", "an Office document. Save the sheet as CSV"},
       {"%PDF", "a PDF document. Save the page as PNG"},
       {"\xff\xfe", "UTF-16 text. Save it as UTF-8"},
@@ -74,7 +74,6 @@ std::string_view foreign_format(std::string_view head) {
       {"BZh9", "compressed with bzip2. Pipe it through bzcat"},
       {"\xfd\x37zXZ", "compressed with xz. Pipe it through xzcat"},
       {"\x28\xb5\x2f\xfd", "compressed with zstd. Pipe it through zstdcat"},
-      {"SIMPLE  =", "a FITS file. Save the array as .npy or TIFF"},
       {"OggS", "Ogg sound. Save it as WAV or FLAC"},
       {"ID3\x03", "MP3 sound. Save it as WAV or FLAC"},
   }};
@@ -94,13 +93,15 @@ std::string_view foreign_format(std::string_view head) {
 // A file of just the size that --raw describes is raw whatever it holds, since an offset may skip a known header.
 bool is_raw(const InputFile& file, std::string_view head, const BinaryLayout& layout) {
   if (head.starts_with("\x93NUMPY")) return false;
-  if (file.size() == layout.offset + layout.spec.bytes() && (layout.offset > 0 || !is_text(head))) return true;
+  const bool sized = std::ranges::count(layout.spec.shape, -1) == 0;
+  if (sized && file.size() == layout.offset + layout.spec.bytes() && (layout.offset > 0 || !is_text(head))) return true;
   const std::string name = lower_case(file.name());
   const auto is_its_extension = [&](const auto& choice) {
     return choice.first != "raw" && choice.first != "bin" &&
            (name.ends_with("." + choice.first) || name.ends_with("." + choice.first + ".gz"));
   };
-  if (std::ranges::none_of(format_choices(), is_its_extension) && !name.ends_with(".gif") && !name.ends_with(".flac"))
+  if (std::ranges::none_of(format_choices(), is_its_extension) && !name.ends_with(".gif") && !name.ends_with(".flac") &&
+      !name.ends_with(".nc"))
     return true;
   try {
     recognise(file, head);
@@ -118,6 +119,10 @@ Opener* recognise(const InputFile& file, std::string_view head) {
   if (head.starts_with("PK\x03\x04") || head.starts_with("PK\x05\x06")) return open_npz;
   if (head.starts_with("GIF87a") || head.starts_with("GIF89a")) return open_gif;
   if (head.starts_with("#?RADIANCE") || head.starts_with("#?RGBE")) return open_hdr;
+  if (head.starts_with("SIMPLE  =")) return open_fits;
+  if (head.starts_with("\x89HDF")) return open_hdf5;
+  if (head.starts_with("CDF\x01") || head.starts_with("CDF\x02") || head.starts_with("CDF\x05")) return open_netcdf;
+  if (looks_like_nifti(head)) return open_nifti;
   if (is_portable_map(head)) return open_pnm;
   if (has_banner(head)) return open_matrix_market;
   if (!is_text(head)) {
@@ -127,9 +132,11 @@ Opener* recognise(const InputFile& file, std::string_view head) {
     if (head.starts_with("RIFF") && has_at(head, 8, "WEBP")) return open_webp;
     if (has_at(head, 8, "WAVE") || head.starts_with("fLaC")) return open_sound;
     if (is_tagged_flac(file, head)) return open_sound;
-    if (head.starts_with("BM")) return open_bmp;
+    if (head.starts_with("BM") && !has_at(head, 208, "MAP ")) return open_bmp;
     if (has_at(head, kMatHeader - 4, "\0\x02IM"sv) || has_at(head, kMatHeader - 4, "\x02\0MI"sv)) return open_mat73;
     if (has_at(head, kMatHeader - 4, "\0\x01IM"sv) || has_at(head, kMatHeader - 4, "\x01\0MI"sv)) return open_mat;
+    if (looks_like_hdf5(file)) return open_hdf5;
+    if (looks_like_mrc(head, file.name())) return open_mrc;
     if (looks_like_mat4(head)) return open_mat;
     if (looks_like_tga(head)) return open_tga;
   }

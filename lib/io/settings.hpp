@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "lib/core/axes.hpp"
+#include "lib/io/calibration.hpp"
 #include "lib/io/pictures/tone.hpp"
 
 namespace gpukit::io {
@@ -15,6 +16,7 @@ struct BinaryLayout {
   Index offset = 0;
   bool fortran_order = false;
   bool big_endian = false;
+  Calibration calibration;
 };
 
 enum class Missing : std::uint8_t { kKeep, kDrop, kMean };
@@ -39,7 +41,10 @@ struct InputSettings {
   bool stored = false;          // no scaling, palette or no-data value is applied
   std::string dims;             // axis letters for every input that has so many axes
   std::vector<Length> spacing;  // for every input that has so many spatial axes
+  bool lists = false;           // a container is listed, and not refused for holding several arrays
 };
+
+enum class Compression : std::uint8_t { kNone, kDeflate, kZstd };
 
 struct Format;
 class OutputFile;
@@ -51,6 +56,11 @@ struct OutputSettings {
   std::optional<double> sample_rate;
   std::optional<int> sound_bits;
   std::string name;
+  std::optional<Compression> compression;
+  Shape chunks;
+  bool amends = false;  // the arrays go into the container that is there, which keeps the rest
+  std::string scratch_folder;
+  std::pair<std::string, std::string> attribute;  // if not empty, an extended attribute for the output, and its value
   // If set, a sink passes its finished file here, and leaves committing it to the receiver.
   std::function<void(std::unique_ptr<OutputFile>)> hand_over;
   bool no_header = false;

@@ -5,44 +5,14 @@
 #include <set>
 
 #include "lib/arrays/conversion.hpp"
-#include "lib/io/files/gzip.hpp"
+#include "lib/io/headers.hpp"
 #include "lib/io/pictures/chart.hpp"
 #include "lib/io/pictures/fitting.hpp"
 #include "lib/io/pictures/png_writer.hpp"
+#include "lib/io/zarr/zarr.hpp"
 
 namespace gpukit::io {
 namespace {
-
-constexpr Format picture(std::string_view title, Writer* write, Samples samples, std::string_view channels,
-                         bool keeps_tags = false, Index longest_side = INT32_MAX, Index most_samples = INT64_MAX) {
-  return {title, write, Holds::kPicture, false, samples, channels, keeps_tags, longest_side, most_samples};
-}
-
-constexpr Format kNpy{".npy", write_npy};
-constexpr Format kNpz{".npz", write_npz, Holds::kArray, true};
-constexpr Format kRaw{"raw", write_raw};
-constexpr Format kMat{"MATLAB", write_mat};
-constexpr Format kMat73{"MATLAB 7.3", write_mat73};
-constexpr Format kMatrixMarket{"Matrix Market", write_matrix_market, Holds::kMatrix, true};
-constexpr Format kCsv{"CSV", write_csv, Holds::kMatrix};
-constexpr Format kTsv{"TSV", write_tsv, Holds::kMatrix};
-constexpr Format kText{"text", write_text, Holds::kMatrix};
-constexpr Format kWav{"WAV", write_wav, Holds::kSound};
-constexpr Format kPng = picture("PNG", write_png, Samples::kByteOrWord, "1234", true);
-constexpr Format kJpeg = picture("JPEG", write_jpeg, Samples::kByte, "13", true, 65500);
-constexpr Format kTiff = picture("TIFF", write_tiff, Samples::kAny, "", true);
-constexpr Format kWebp = picture("WebP", write_webp, Samples::kByte, "34", true, 16383);
-constexpr Format kBmp = picture("BMP", write_bmp, Samples::kByte, "134", true, INT32_MAX, Index{4000} << 20);
-constexpr Format kTga = picture("TGA", write_tga, Samples::kByte, "1234", false, UINT16_MAX);
-constexpr Format kHdr = picture("HDR", write_hdr, Samples::kFloat, "3");
-constexpr Format kPfm = picture("PFM", write_pfm, Samples::kFloat, "13");
-constexpr Format kPnm = picture("PNM", write_pnm, Samples::kByteOrWord, "13");
-constexpr Format kPbm = picture("PBM", write_pbm, Samples::kByte, "1");
-constexpr Format kPgm = picture("PGM", write_pnm, Samples::kByteOrWord, "1");
-constexpr Format kPpm = picture("PPM", write_pnm, Samples::kByteOrWord, "3");
-constexpr Format kPam = picture("PAM", write_pam, Samples::kByteOrWord, "1234");
-
-bool holds_several(const Format& format) { return &format == &kNpz || &format == &kMat || &format == &kMat73; }
 
 // --name wins over the results' own names. Those that have none are numbered, as NumPy does it.
 std::vector<std::string> member_names(const Format& format, const OutputSettings& settings,
@@ -54,8 +24,9 @@ std::vector<std::string> member_names(const Format& format, const OutputSettings
     return {given.begin(), given.end()};
   }
   for (size_t i = 0; i < names.size(); ++i) {
-    if (names[i].empty()) names[i] = &format != &kNpz && names.size() == 1 ? "A" : fmt::format("arr_{}", i);
-    if (&format != &kNpz) std::ranges::replace(names[i], '.', '_');
+    if (names[i].empty())
+      names[i] = &format == &kNpz || names.size() > 1 ? fmt::format("arr_{}", i) : &format == &kHdf5 ? "data" : "A";
+    if (&format == &kMat || &format == &kMat73) std::ranges::replace(names[i], '.', '_');
   }
   if (std::set(names.begin(), names.end()).size() != names.size())
     refuse("two results in one file have the same name. Tell them apart with --name or --as.");
@@ -76,13 +47,21 @@ Sink::Needs needs_of(const Format& format, const OutputSettings& settings) {
 
 class FileSink final : public Sink {
  public:
-  FileSink(const std::string& path, const OutputSettings& settings, Job& job, std::vector<std::string> names)
-      : format_(choose_format(path, settings)),
+  // A part names the one result, or the group of several.
+  FileSink(const Format& format, const std::string& path, const std::string& part, const OutputSettings& settings,
+           Job& job, std::vector<std::string> names)
+      : format_(format),
         settings_(settings),
         owned_(std::make_unique<OutputFile>(path, job)),
         names_(member_names(format_, settings, std::move(names))) {
-    if (names_.size() > 1 && !holds_several(format_))
+    if (names_.size() > 1 && !format_.several)
       refuse("there are {} results, but {} holds one. Write a .npz file.", names_.size(), file_.name());
+    for (std::string& name : names_) {
+      if (!part.empty() || !format_.several) name = names_.size() == 1 ? part : fmt::format("{}/{}", part, name);
+    }
+    settings_.amends |= format_.amendable && (!part.empty() || !settings.name.empty());
+    if (settings_.amends && !file_.seekable())
+      refuse("an array can be added only to a plain file, which {} is not.", file_.name());
   }
 
   [[nodiscard]] Needs needs() const override { return needs_of(format_, settings_); }
@@ -96,7 +75,7 @@ class FileSink final : public Sink {
              *settings_.sample_rate);
     }
     if (wants_picture() && !chart_of(spec)) accept_picture(spec, format_, settings_.tone, file_.name());
-    if (&format_ == &kWav) accept_wav(spec, settings_, file_.name());
+    if (format_.accept != nullptr) format_.accept(spec, settings_, file_.name());
     for (const std::string& name : names_) {
       if (&format_ == &kMat || &format_ == &kMat73) accept_mat(spec, name, file_.name());
     }
@@ -104,27 +83,15 @@ class FileSink final : public Sink {
       refuse("the result is {}, but {} holds at most two axes. Write a .npy file.", describe(spec.shape), file_.name());
   }
 
-  Opened open(const Spec& spec) override {
-    if ((&format_ != &kNpy && &format_ != &kRaw) || spec.sparse() || spec.metadata.origin.record) return {};
-    const std::string header = &format_ == &kNpy ? npy_header(spec) : "";
-    if (!file_.seekable()) {
-      return {[this, header](Index offset, std::span<const std::byte> bytes) {
-                if (offset == 0) file_.append(header);
-                file_.append(as_text(bytes));
-              },
-              true};
-    }
-    file_.reserve(std::ssize(header) + spec.bytes());
-    file_.write_at(0, header);
-    return {[this, start = std::ssize(header)](Index offset, std::span<const std::byte> bytes) {
-      file_.write_at(start + offset, as_text(bytes));
-    }};
+  Opened open(const Spec& spec, const Workspace& host) override {
+    if (!writer_ && !spec.sparse() && !chart_of(spec)) writer_ = begin(spec, names_[0], host);
+    return writer_ ? writer_->open() : Opened();
   }
 
-  BandWriter open_bands(const Spec& spec) override {
+  BandWriter open_bands(const Spec& spec, const Workspace& host) override {
     if (&format_ == &kPng && needs().deepest && spec.dtype == DType::kUint8 && spec.rank() == 3)
       return open_png_bands(spec, file_);
-    const Opened opened = open(spec);
+    const Opened opened = open(spec, host);
     if (!opened.writer) return {};
     return [opened, offset = Index{0}](const Array& band, const Workspace& /*host*/) mutable {
       opened.writer(offset, {band.data(), static_cast<size_t>(band.spec.bytes())});
@@ -133,7 +100,12 @@ class FileSink final : public Sink {
   }
 
   Written write(const Array& array, const Workspace& host) override {
+    if (const Opened opened = open(array.spec, host); opened.writer || opened.boxes) {
+      write_through(opened, array, host);
+      return {wants_picture() && array.dtype() == DType::kBool ? array.spec.with(DType::kUint8) : array.spec};
+    }
     if (wants_picture()) {
+      note_losses(array.spec, host);
       const std::optional<Chart> chart = chart_of(array.spec);
       const Array page = chart ? draw_chart(array, *chart, settings_, host) : Array();
       const Toned fitted =
@@ -142,19 +114,18 @@ class FileSink final : public Sink {
       return as_written(fitted);
     }
     if (array.spec.sparse() && !format_.sparse) return write(to_dense(array, host), host);
-    if (const Opened opened = array.spec.stored() > 0 ? open(array.spec) : Opened(); opened.writer) {
-      for (Index offset = 0; offset < array.spec.bytes(); offset += kWriteBytes) {
-        host.workers.check_cancelled();
-        opened.writer(offset,
-                      {array.data() + offset, static_cast<size_t>(std::min(kWriteBytes, array.spec.bytes() - offset))});
-      }
-    } else {
-      format_.write({array, file_, settings_, host, {{names_[0], array}}});
-    }
+    note_losses(array.spec, host);
+    format_.write({array, file_, settings_, host, {{names_[0], array}}});
     return {array.spec};
   }
 
   void write_together(std::span<const Array* const> arrays, const Workspace& host) override {
+    for (size_t i = 0; i < arrays.size() && format_.write == nullptr; ++i) {
+      const std::unique_ptr<ArrayWriter> writer = begin(arrays[i]->spec, names_[i], host);
+      write_through(writer->open(), *arrays[i], host);
+      writer->finish();
+    }
+    if (format_.write == nullptr) return;
     Writing writing{*arrays[0], file_, settings_, host};
     for (size_t i = 0; i < arrays.size(); ++i) writing.members.push_back({names_[i], *arrays[i]});
     format_.write(writing);
@@ -166,6 +137,7 @@ class FileSink final : public Sink {
     try {
       const std::optional<Toned> fitted = fit_picture_on_card(array, format_, settings_.tone, workspace);
       if (!fitted) return std::nullopt;
+      note_losses(array.spec, workspace);
       const Writing writing{fitted->picture, file_, settings_, workspace};
       if (&format_ == &kPng) write_png(writing);
       return &format_ == &kPng || write_jpeg_on_card(writing) ? std::optional(as_written(*fitted)) : std::nullopt;
@@ -176,6 +148,8 @@ class FileSink final : public Sink {
   }
 
   void sync() override {
+    if (writer_) writer_->finish();
+    if (!settings_.attribute.first.empty()) file_.set_attribute(settings_.attribute.first, settings_.attribute.second);
     if (!settings_.hand_over) file_.sync();
   }
 
@@ -183,6 +157,19 @@ class FileSink final : public Sink {
 
  private:
   [[nodiscard]] bool wants_picture() const { return format_.holds == Holds::kPicture; }
+
+  std::unique_ptr<ArrayWriter> begin(const Spec& spec, const std::string& name, const Workspace& host) {
+    auto writer = format_.begin != nullptr ? format_.begin({spec, file_, settings_, host, name}) : nullptr;
+    if (writer) note_losses(spec, host);
+    return writer;
+  }
+
+  // A picture's resolution stands in for its spacing.
+  void note_losses(const Spec& spec, const Workspace& host) const {
+    const bool keeps_spacing =
+        format_.keeps_spacing || (format_.keeps_tags && spec.metadata.geometry.resolution.known());
+    note_lost_geometry(spec, format_.coordinates_title, keeps_spacing, file_.name(), format_.title, *host.log);
+  }
 
   // A format that can hold the numbers gets those, unless colours are asked for.
   [[nodiscard]] std::optional<Chart> chart_of(const Spec& spec) const {
@@ -196,13 +183,12 @@ class FileSink final : public Sink {
     return {stored, fitted.clipped};
   }
 
-  static constexpr Index kWriteBytes = Index{64} << 20;
-
   const Format& format_;
   OutputSettings settings_;
   std::unique_ptr<OutputFile> owned_;
   OutputFile& file_ = *owned_;
-  std::vector<std::string> names_;  // of the arrays that it takes
+  std::vector<std::string> names_;       // of the arrays that it takes
+  std::unique_ptr<ArrayWriter> writer_;  // if it takes the one in parts
 };
 
 class Printer final : public Sink {
@@ -228,59 +214,19 @@ class Printer final : public Sink {
   OutputFile file_;
 };
 
-const Format* format_of_name(const std::string& path) {
-  std::string name = lower_case(path.substr(path.rfind('/') + 1));
-  if (asks_for_gzip(name)) name.resize(name.size() - 3);
-  for (const auto& [extension, format] : format_choices()) {
-    if (name.ends_with("." + extension)) return format;
-  }
-  if (path == "-" || path.starts_with("/dev/")) return &kNpy;
-  refuse("the name {} does not say which format to write. End it in .{}, or use --format.", path,
-         names_of(format_choices(), ", ."));
-}
-
 }  // namespace
-
-const Choices<const Format*>& format_choices() {
-  static const Choices<const Format*> kChoices{
-      {"npy", &kNpy},          {"npz", &kNpz},  {"mat", &kMat},   {"mat73", &kMat73}, {"raw", &kRaw}, {"bin", &kRaw},
-      {"mtx", &kMatrixMarket}, {"csv", &kCsv},  {"tsv", &kTsv},   {"txt", &kText},    {"png", &kPng}, {"jpg", &kJpeg},
-      {"jpeg", &kJpeg},        {"tif", &kTiff}, {"tiff", &kTiff}, {"webp", &kWebp},   {"bmp", &kBmp}, {"tga", &kTga},
-      {"hdr", &kHdr},          {"pfm", &kPfm},  {"pnm", &kPnm},   {"pbm", &kPbm},     {"pgm", &kPgm}, {"ppm", &kPpm},
-      {"pam", &kPam},          {"wav", &kWav}};
-  return kChoices;
-}
-
-const Format& choose_format(const std::string& path, const OutputSettings& settings) {
-  const Format* const format = settings.format ? *settings.format : format_of_name(path);
-  if (format->holds != Holds::kPicture && (settings.tone.range || settings.tone.colormap))
-    refuse("--range and --colormap apply to pictures, but {} is not one.", path);
-  if (format != &kWav && settings.sound_bits) refuse("--bits applies to WAV files, but {} is not one.", path);
-  if (!holds_several(*format) && !settings.name.empty())
-    refuse("--name applies to .npz and .mat files, but {} is neither.", path);
-  return *format;
-}
-
-bool holds_several(const std::string& path, const OutputSettings& settings) {
-  return holds_several(settings.format ? **settings.format : *format_of_name(path));
-}
-
-OutputSettings settings_that_apply(const std::string& path, OutputSettings settings) {
-  const Format& format = settings.format ? **settings.format : *format_of_name(path);
-  if (format.holds != Holds::kPicture) settings.tone = {};
-  if (&format != &kWav) settings.sound_bits.reset();
-  if (&format != &kWav && format.holds != Holds::kPicture) settings.sample_rate.reset();
-  if (!holds_several(format)) settings.name.clear();
-  return settings;
-}
 
 Sink::Needs needs_of(const std::string& path, const OutputSettings& settings) {
   return needs_of(choose_format(path, settings), settings);
 }
 
-std::unique_ptr<Sink> open_sink(const std::string& path, const OutputSettings& settings, Job& job,
+std::unique_ptr<Sink> open_sink(const std::string& word, const OutputSettings& settings, Job& job,
                                 std::vector<std::string> names) {
-  return std::make_unique<FileSink>(path, settings, job, std::move(names));
+  const Format& format = choose_format(word, settings);
+  const auto [path, part] = split_output(word);
+  if (&format != &kZarr) return std::make_unique<FileSink>(format, path, part, settings, job, std::move(names));
+  if (names.size() > 1) refuse("there are {} results, but {} takes one. Write a .npz or .h5 file.", names.size(), word);
+  return open_zarr_sink(path, part, settings, job);
 }
 
 std::unique_ptr<Sink> open_printer(Job& job) { return std::make_unique<Printer>(job); }

@@ -2,26 +2,32 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <set>
 
 #include "lib/io/codecs.hpp"
 #include "lib/io/files/gzip.hpp"
+#include "lib/io/headers.hpp"
 #include "lib/io/text/table_rows.hpp"
+#include "lib/io/zarr/zarr.hpp"
 
 namespace gpukit::io {
 namespace {
 
 bool has_parts(Opener* opener) {
-  return opener == open_npy || opener == open_npz || opener == open_mat || opener == open_mat73 || opener == open_tiff;
+  constexpr std::array kContainers{open_npy,  open_npz,  open_mat,  open_mat73,
+                                   open_tiff, open_fits, open_hdf5, open_netcdf};
+  return std::ranges::count(kContainers, opener) > 0;
 }
 
-// Another source's array, with what --dims and --spacing say of its axes.
+// Another source's array, with what --dims and --spacing say of its axes, and its container's list.
 class LetteredSource final : public Source {
  public:
   LetteredSource(std::unique_ptr<Source> inner, Spec spec) : inner_(std::move(inner)), spec_(std::move(spec)) {}
 
   [[nodiscard]] const Spec& spec() const override { return spec_; }
   ByteReader reader() override { return inner_->reader(); }
+  [[nodiscard]] std::optional<Chunks> chunks() const override { return inner_->chunks(); }
   void prefetch(const std::function<bool()>& wanted) override { inner_->prefetch(wanted); }
 
   Array load(const Workspace& host) override {
@@ -56,10 +62,39 @@ Spec with_axes_given(Spec spec, const InputSettings& settings) {
   }
   const std::vector<size_t> axes = spatial_axes(spec);
   if (settings.spacing.empty() || settings.spacing.size() != axes.size()) return spec;
-  metadata.scales.resize(spec.rank());
-  for (size_t i = 0; i < axes.size(); ++i)
-    metadata.scales[axes[i]] = {settings.spacing[i].value, 0, settings.spacing[i].unit};
+  metadata.geometry.scales.resize(spec.rank());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    AxisScale& scale = metadata.geometry.scales[axes[i]];
+    const Length& given = settings.spacing[i];
+    if (std::abs(std::abs(in_unit(scale, given.unit).spacing) / given.value - 1) < 1e-6) continue;
+    // The header's coordinates rest on the spacing that is overruled.
+    if (Placement& placement = metadata.geometry.placement; placement.header && scale.spacing != 0)
+      placement.first[axes[i]] = NAN;
+    scale = {given.value, 0, short_unit(given.unit)};
+    metadata.geometry.resolution = {};
+  }
   return spec;
+}
+
+std::unique_ptr<Source> open_file(const std::string& path, const Reading& reading) {
+  const InputSettings& settings = reading.settings;
+  const bool raw = settings.raw.has_value();
+  const bool unzip = !raw || asks_for_gzip(path);  // raw values may begin with gzip's signature by chance
+  const auto screen = [raw](const InputFile& file, std::string_view head) {
+    if (!raw) recognise(file, head);
+  };
+  InputFile file(path, reading.job, settings.limit, [&](const InputFile& pipe, std::string_view head) {
+    if (!is_gzip(head)) screen(pipe, head);
+  });
+  if (unzip && is_gzip(file.head(2))) file = gunzip(file, screen, reading.host.workers);
+  const std::string head = file.head(InputFile::kHead);
+  Opener* const opener = raw && is_raw(file, head, *settings.raw) ? open_raw : recognise(file, head);
+  if (reading.part_named && !has_parts(opener))
+    refuse("{} holds one array, so :{} picks nothing.", file.name(), reading.part);
+  const InputFile named = file.unpacked(file.name(), nullptr, 0);  // for notes
+  std::unique_ptr<Source> source = opener(std::move(file), reading);
+  if (source->spec().metadata.origin.record) return as_table(std::move(source), named, reading);
+  return source;
 }
 
 }  // namespace
@@ -75,10 +110,12 @@ std::string parse_dims(const std::string& text) {
 
 BinaryLayout parse_raw_layout(const std::string& text) {
   const auto parts = split(text, ":");
-  if (parts.size() < 2 || parts.size() > 3) refuse("'{}' is not DTYPE:SHAPE[:OFFSET], such as uint16:1080x1920", text);
+  if (parts.size() > 3) refuse("'{}' is not DTYPE[:SHAPE[:OFFSET]], such as uint16:1080x1920", text);
+  const Shape shape = parts.size() > 1 ? parse_indices(parts[1], "xX,", -1) : Shape{-1};
+  if (std::ranges::count(shape, -1) > 1) refuse("only one extent can be -1");
   const bool big_endian = parts[0].ends_with("be");
   const std::string_view type = parts[0].substr(0, parts[0].size() - (big_endian || parts[0].ends_with("le") ? 2 : 0));
-  return {.spec = {parse_dtype(type), parse_indices(parts[1], "xX,", 0)},
+  return {.spec = {parse_dtype(type), shape},
           .offset = parts.size() == 3 ? parse_index(parts[2], 0) : 0,
           .big_endian = big_endian};
 }
@@ -92,31 +129,25 @@ std::pair<std::string, std::string> split_part(const std::string& word, const Jo
   return {word, ""};
 }
 
+bool is_store(const std::string& path, const Job& job) { return path != "-" && is_zarr_node(job.locate(path)); }
+
 std::unique_ptr<Source> open_source(const std::string& word, const InputSettings& settings, Job& job,
                                     const Workspace& host) {
   const auto [path, part] = split_part(word, job);
-  const bool raw = settings.raw.has_value();
-  const bool unzip = !raw || asks_for_gzip(path);  // raw values may begin with gzip's signature by chance
-  const auto screen = [raw](const InputFile& file, std::string_view head) {
-    if (!raw) recognise(file, head);
-  };
+  std::string unread;
+  Records contents;
+  const Reading reading{settings, job, host, part.empty() ? settings.pick : part, !part.empty(), unread, contents};
   try {
-    InputFile file(path, job, settings.limit, [&](const InputFile& pipe, std::string_view head) {
-      if (!is_gzip(head)) screen(pipe, head);
-    });
-    if (unzip && is_gzip(file.head(2))) file = gunzip(file, screen, host.workers);
-    const std::string head = file.head(InputFile::kHead);
-    Opener* const opener = raw && is_raw(file, head, *settings.raw) ? open_raw : recognise(file, head);
-    if (!part.empty() && !has_parts(opener)) refuse("{} holds one array, so :{} picks nothing.", file.name(), part);
-    std::string unread;
-    const Reading reading{settings, job, host, part.empty() ? settings.pick : part, !part.empty(), unread};
-    const InputFile named = file.unpacked(file.name(), nullptr, 0);  // for notes
-    std::unique_ptr<Source> source = opener(std::move(file), reading);
-    if (source->spec().metadata.origin.record) source = as_table(std::move(source), named, reading);
-    if (const Spec given = with_axes_given(source->spec(), settings); given != source->spec())
-      source = std::make_unique<LetteredSource>(std::move(source), given);
+    std::unique_ptr<Source> source = is_store(path, job) ? open_zarr(path, reading) : open_file(path, reading);
+    Spec given = with_axes_given(source->spec(), settings);
+    if (!contents.list.empty()) given.metadata.origin.contents = std::make_shared<Contents>(Contents{contents});
+    if (given != source->spec()) source = std::make_unique<LetteredSource>(std::move(source), given);
     source->unread = unread;
     return source;
+  } catch (const OnlyListed& container) {
+    Array nothing = host.allocate({DType::kFloat32, {0}});
+    nothing.spec.metadata.origin.contents = std::make_shared<Contents>(Contents{contents, false});
+    return loaded_source(std::move(nothing), container.format);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kMemory || std::string_view(error.what()).starts_with(path)) throw;
     fail(ErrorKind::kMemory, "{}: {}", path, error.what());

@@ -5,12 +5,15 @@
 
 namespace gpukit::io {
 
-// Reads --raw.
+// These read --dims and --raw.
 std::string parse_dims(const std::string& text);
 BinaryLayout parse_raw_layout(const std::string& text);
 
 // FILE:PART as its two halves. A file that exists under the whole name has no part.
 std::pair<std::string, std::string> split_part(const std::string& word, const Job& job);
+
+// Whether the path is a folder that is read as one file.
+bool is_store(const std::string& path, const Job& job);
 
 // Recognises a file by its content, and reads as much as its Spec takes.
 std::unique_ptr<Source> open_source(const std::string& word, const InputSettings& settings, Job& job,

@@ -4,13 +4,16 @@
 #include <functional>
 #include <span>
 
-#include "lib/device/workspace.hpp"
+#include "lib/model/chunks.hpp"
 
 namespace gpukit {
 
 // Access to an array's row-major bytes, by offset. Callable from many threads at once.
 using ByteReader = std::function<void(Index offset, std::span<std::byte> bytes)>;
 using ByteWriter = std::function<void(Index offset, std::span<const std::byte> bytes)>;
+
+// Takes one box of an array. The boxes come one at a time, and cover the array once.
+using BoxWriter = std::function<void(const Region& region, const Workspace& host)>;
 
 // Decoding or encoding that a card could take off the CPU.
 struct CodecWork {
@@ -29,8 +32,9 @@ class Source {
   [[nodiscard]] virtual const Spec& spec() const = 0;
   virtual Array load(const Workspace& host) = 0;
 
-  // Empty if the values have to be decoded as a whole.
+  // The two ways to read a part. Both are empty if the values have to be decoded as a whole.
   virtual ByteReader reader() { return {}; }
+  [[nodiscard]] virtual std::optional<Chunks> chunks() const { return {}; }
 
   // Decodes straight into the workspace's card. Empty where that cannot be done; load() always can.
   virtual std::optional<Array> load_on_card(const Workspace& /*workspace*/) { return {}; }
@@ -47,9 +51,12 @@ class Source {
 // Nothing is visible at the target before commit(), unless the target is a pipe or a device.
 class Sink {
  public:
+  // At most one of the two writers is set; neither if the format needs the array as a whole.
   struct Opened {
-    ByteWriter writer;      // empty if the format needs the array as a whole
+    ByteWriter writer;
     bool in_order = false;  // the bytes must come from first to last
+    BoxWriter boxes;
+    Shape chunk;  // boxes that cut a chunk of this shape make the sink hold it until it is complete
   };
   struct Written {
     Spec spec;  // as stored
@@ -73,8 +80,8 @@ class Sink {
   // Refuses, before any work, a result that the format cannot hold.
   virtual void accept(const Spec& /*spec*/) const {}
 
-  // Either open() and the writer, or write(). An open() whose writer goes unused does no harm.
-  virtual Opened open(const Spec& /*spec*/) { return {}; }
+  // Either open() and its writer, or write(). Each open() starts the array anew, so one that goes unused does no harm.
+  virtual Opened open(const Spec& /*spec*/, const Workspace& /*host*/) { return {}; }
   virtual Written write(const Array& array, const Workspace& host) = 0;
 
   // Several results in one file. Only a sink that was opened for several is given them.
@@ -83,7 +90,7 @@ class Sink {
   // Takes host arrays that are the result's rows, in order. Empty if the format needs them all at once. One that
   // goes unused does no harm.
   using BandWriter = std::function<void(const Array& band, const Workspace& host)>;
-  virtual BandWriter open_bands(const Spec& /*spec*/) { return {}; }
+  virtual BandWriter open_bands(const Spec& /*spec*/, const Workspace& /*host*/) { return {}; }
 
   // Encodes an array on its card. Empty, with nothing written, where that cannot be done.
   virtual std::optional<Written> write_on_card(const Array& /*array*/, const Workspace& /*workspace*/) { return {}; }

@@ -103,11 +103,12 @@ struct BenchCase {
 
 // Only cmd/ reads these.
 struct CommandHints {
-  bool quiet = false;           // its facts are for the report, and not worth a line on the terminal
-  bool reports_only = false;    // it makes no array, so it ends its chain
-  bool text_first = false;      // its first word may begin with a dash
-  bool runs_user_code = false;  // which may print, hang or fault, so it gets a process of its own
-  bool takes_devices = false;   // --devices gives its step other cards
+  bool quiet = false;             // its facts are for the report, and not worth a line on the terminal
+  bool reports_only = false;      // it makes no array, so it ends its chain
+  bool text_first = false;        // its first word may begin with a dash
+  bool runs_user_code = false;    // which may print, hang or fault, so it gets a process of its own
+  bool takes_devices = false;     // --devices gives its step other cards
+  bool lists_containers = false;  // a file of several arrays is listed, where another command would refuse it
 };
 
 struct Declaration {

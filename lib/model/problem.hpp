@@ -94,7 +94,11 @@ struct Fold {
   Shape domain;
   std::function<Tile(const Box&)> part;
   std::function<void(const Box&, const Array& partial)> add;  // on the host, as finish is
-  std::function<void(Array& output)> finish;
+  std::function<void(Array& output, Facts& facts)> finish;
+
+  // The result is the partial ones joined along their first axis. The engine joins them, in a file if need be, and
+  // gives finish() an output that has only its Spec.
+  bool appends = false;
 };
 
 // One of the simpler problems that together do the work of another.

@@ -27,6 +27,11 @@ std::optional<int> descriptor_of(std::string_view path) {
   return std::nullopt;
 }
 
+void remove_quietly(const std::string& path) {
+  std::error_code ignored;
+  std::filesystem::remove_all(path, ignored);
+}
+
 }  // namespace
 
 void Temporaries::forget(const std::string& path) {
@@ -36,13 +41,13 @@ void Temporaries::forget(const std::string& path) {
 
 void Temporaries::discard(const std::string& path) {
   const std::scoped_lock lock(mutex_);
-  if (paths_.erase(path) != 0) unlink(path.c_str());
+  if (paths_.erase(path) != 0) remove_quietly(path);
 }
 
 void Temporaries::discard_all() {
   const std::scoped_lock lock(mutex_);
   closed_ = true;
-  for (const std::string& path : paths_) unlink(path.c_str());
+  for (const std::string& path : paths_) remove_quietly(path);
   paths_.clear();
 }
 

@@ -23,7 +23,7 @@ class Log {
   virtual void progress(const std::string& /*line*/) {}
 };
 
-// The names of a job's unfinished files, so that they can be removed even if its threads cannot be stopped.
+// The names of a job's unfinished files and folders, so that they can be removed even if its threads cannot be stopped.
 class Temporaries {
  public:
   // Runs `make`, which returns whether it made the file, and records the name if so. Does nothing after discard_all.

@@ -1,6 +1,6 @@
 """Measures gpukit beside its peers, and rewrites sections of the page of figures.
 
-Needs a GPU, CuPy, PyTorch, NPP, pyvips-binary, 35 GB of temporary space, and GPUKIT_CORPUS for the photographs.
+Needs a GPU, CuPy, PyTorch, NPP, pyvips-binary, Dask, TensorStore, 35 GB of temporary space, and GPUKIT_CORPUS for the photographs.
 
 Usage: run.py PAGE [SECTION...], where a section is the first word of its title. Default: all.
 """
@@ -67,6 +67,10 @@ SECTIONS = {
     "Larger than memory": (
         "A float32 `.npy` file of 16 GiB, under `--host-memory-limit 1G --memory-limit 1G`.\n\n",
         {"large": "sixteen_gibibytes"},
+    ),
+    "Compressed chunks": (
+        "A stack of uint16 blobs under photon noise. The peers' reads are timed without their start.\n\n",
+        {"chunks": "reading large_store"},
     ),
     "Filters on the card": ("", {"filters": "filters rotations"}),
     "Photographs from file to file": (PHOTOGRAPHS, {"photographs": "photo_batches one_photograph png_sizes"}),

@@ -4,12 +4,16 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <map>
 
 #include "lib/arrays/statistics.hpp"
+#include "lib/core/derive.hpp"
 #include "lib/io/codecs.hpp"
 #include "lib/io/files/gzip.hpp"
 #include "lib/io/files/zip.hpp"
+#include "lib/io/sinks.hpp"
 #include "lib/io/sources.hpp"
 
 namespace gpukit::io {
@@ -35,6 +39,9 @@ const std::vector<Opener*>& openers_of(const std::string& target) {
       {"hdr", {open_hdr}},
       {"pnm", {open_pnm}},
       {"tiff", {open_tiff}},
+      {"fits", {open_fits}},
+      {"netcdf", {open_netcdf}},
+      {"volumes", {open_nifti, open_mrc}},
       {"wrappers", {open_png, open_jpeg, open_gif, open_webp, open_sound, nullptr}}};
   return kTargets.at(target);
 }
@@ -58,8 +65,9 @@ void check(const Spec& promised, const Array& array, const Workers& workers) {
   }
 }
 
-// Checksums would stop every mutation of an archive, so the input is its members, each as name=bytes and a mark.
-void pack(std::string_view bytes, const std::string& path, Job& job) {
+// Checksums would stop every mutation of an archive, and a store is a folder. So the input is their members, each as
+// name=bytes and a mark.
+std::vector<ZipMember> members_in(std::string_view bytes) {
   constexpr std::string_view kMark = "<next>";
   std::vector<ZipMember> members;
   for (size_t end = 0; (end = bytes.find(kMark)) != std::string_view::npos; bytes.remove_prefix(end + kMark.size())) {
@@ -67,22 +75,53 @@ void pack(std::string_view bytes, const std::string& path, Job& job) {
       members.push_back(
           {std::string(bytes.substr(0, equals)), std::string(bytes.substr(equals + 1, end - equals - 1))});
   }
-  OutputFile file(path, job);
-  write_zip(members, file);
+  return members;
+}
+
+// Returns the folder.
+std::string lay_out_store(std::string_view bytes) {
+  namespace fs = std::filesystem;
+  const fs::path store = fs::temp_directory_path() / fmt::format("gpukit-fuzz-{}.zarr", getpid());
+  fs::remove_all(store);
+  for (const ZipMember& member : members_in(bytes)) {
+    if (member.name.find("..") != std::string::npos || member.name.find('\0') != std::string::npos) continue;
+    const fs::path path = store / fs::path(member.name).relative_path();
+    std::error_code impossible;
+    fs::create_directories(path.parent_path(), impossible);
+    std::ofstream(path) << member.head;
+  }
+  return store;
+}
+
+// A header is parsed further when it is brought up to date, so the array is flipped and written in its own format.
+void write_back(Array array, const std::string& format, Job& job, const Workspace& host) {
+  IndexMap map = IndexMap::identity(array.shape());
+  if (!map.axes.empty()) map.axes.back().step = -1;
+  array.spec = derive(array.spec, map);
+  const auto sink =
+      open_sink("/dev/null", {.format = parse_choice(format_choices(), format), .scratch_folder = "/tmp"}, job);
+  sink->accept(array.spec);
+  sink->write(array, host);
+  sink->sync();
 }
 
 bool try_input(std::string_view bytes) {
   static const std::string kTarget = std::getenv("GPUKIT_FUZZ_TARGET");
+  static const std::map<std::string_view, std::string> kOwnFormats{
+      {"FITS", "fits"}, {"NIfTI", "nii"}, {"MRC", "mrc"}, {"TIFF", "tif"}};
   static ThreadPool threads;
   Job job;
   Silence log;
   Pool memory(obtain_host_memory);
   const Workspace host{{threads, 1, job.cancelled}, &log, &memory};
   const Descriptor held(memfd_create("input", 0));
-  const std::string path = fmt::format("/proc/self/fd/{}", held.get());
+  const std::string path = kTarget == "zarr" ? lay_out_store(bytes) : fmt::format("/proc/self/fd/{}", held.get());
   try {
-    if (kTarget == "npz") {
-      pack(bytes, path, job);
+    if (kTarget == "zarr") {
+      if (!is_store(path, job)) return false;
+    } else if (kTarget == "npz") {
+      OutputFile file(path, job);
+      write_zip(members_in(bytes), file, false, host.workers);
     } else {
       write_all(held.get(), bytes, path, job);
       const InputFile file(path, job, kLimit, {});
@@ -92,10 +131,13 @@ bool try_input(std::string_view bytes) {
   } catch (const Error&) {
     return false;
   }
-  for (const char* const part : {"", kTarget == "tiff" ? "all" : "a"}) {
+  for (const char* const part : {"", kTarget == "tiff" ? "all" : kTarget == "fits" ? "1" : "a"}) {
     try {
       const auto source = open_source(path, {.pick = part, .limit = kLimit}, job, host);
-      check(source->spec(), source->load(host), host.workers);
+      Array array = source->load(host);
+      check(source->spec(), array, host.workers);
+      const std::string_view format = source->spec().metadata.origin.format;
+      if (kOwnFormats.contains(format)) write_back(std::move(array), kOwnFormats.at(format), job, host);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kUsage) break;
       continue;

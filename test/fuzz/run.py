@@ -18,6 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 # These have programs of their own, and take their seeds from the strings in a file of tests.
 TEXTS = {"expression": "test_eval.py", "location": "test_mandelbrot.py"}
 TARGETS = ["npy", "npz", "mat", "mtx", "table", "bmp", "tga", "hdr", "pnm", "tiff", "wrappers", *TEXTS]
+TARGETS += ["fits", "netcdf", "volumes", "zarr"]
 SEEDING = [
     "array_files",
     "sparse_files",
@@ -28,8 +29,17 @@ SEEDING = [
     "sound",
     "file_safety",
     "round_trips",
+    "fits",
+    "hdf5",
+    "zarr",
+    "volumes",
+    "tiff_geometry",
 ]
 LONGEST = 16384
+
+
+def as_members(files):
+    return b"".join(name.encode() + b"=" + content + b"<next>" for name, content in files.items())
 
 
 def gather_seeds(seeds):
@@ -38,11 +48,17 @@ def gather_seeds(seeds):
         subprocess.run([*tests, *(f"test/conformance/test_{name}.py" for name in SEEDING)], cwd=ROOT, check=True)
         seeds.mkdir()
         for path in Path(folder).rglob("*"):
-            if not path.is_file() or path.stat().st_size > LONGEST:
+            if path.is_dir() and path.suffix == ".zarr":
+                files = sorted(
+                    (file for file in path.rglob("*") if file.is_file()), key=lambda file: file.name.isdigit()
+                )
+                contents = [as_members({str(file.relative_to(path)): file.read_bytes() for file in files[:8]})]
+            elif path.is_file() and path.stat().st_size <= LONGEST:
+                contents = [path.read_bytes()]
+            else:
                 continue
-            contents = [path.read_bytes()]
-            with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-                contents.append(b"".join(n.encode() + b"=" + archive.read(n) + b"<next>" for n in archive.namelist()))
+            with contextlib.suppress(zipfile.BadZipFile, IsADirectoryError), zipfile.ZipFile(path) as archive:
+                contents.append(as_members({name: archive.read(name) for name in archive.namelist()}))
             for content in contents:
                 (seeds / hashlib.sha256(content).hexdigest()).write_bytes(content[:LONGEST])
 

@@ -94,7 +94,7 @@ std::unique_ptr<Source> open_mat4(InputFile file, const Reading& reading) {
                                                         : variable.kind == Kind::kSparse ? "sparse"
                                                                                          : describe(variable.shape)});
   }
-  const Level4Variable& variable = variables[choose_member(members, file, reading)];
+  const Level4Variable& variable = variables[choose_member(members, "MATLAB", file, reading)];
   const Workspace& host = reading.host;
   return loaded_source(variable.kind == Kind::kSparse
                            ? load_sparse(variable, file, host)

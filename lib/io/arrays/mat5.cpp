@@ -221,7 +221,7 @@ std::string tag_for(DType dtype, Index size) {
 std::unique_ptr<Source> open_mat(InputFile file, const Reading& reading) {
   if (looks_like_mat4(file.head(InputFile::kHead))) return open_mat4(std::move(file), reading);
   const Listing listing(file, reading.host);
-  const Variable& variable = listing.variables[choose_member(listing.members, file, reading)];
+  const Variable& variable = listing.variables[choose_member(listing.members, "MATLAB", file, reading)];
   if (variable.spec.sparse()) return loaded_source(load_variable(variable, file, reading.host), "MATLAB");
   const auto count = static_cast<double>(variable.spec.stored());
   file.admit(static_cast<double>(variable.spec.bytes()), count / kBestDeflateRatio);

@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "lib/io/arrays/binary.hpp"
-#include "lib/io/arrays/hdf5.hpp"
 #include "lib/io/arrays/mat.hpp"
 #include "lib/io/arrays/npy.hpp"
 #include "lib/io/arrays/sparse_builder.hpp"
+#include "lib/io/hdf5/object.hpp"
 
 namespace gpukit::io {
 namespace {
@@ -75,7 +75,7 @@ void hand_over(const Hdf5Object& variable, const std::string& part, const InputF
 }  // namespace
 
 std::unique_ptr<Source> open_mat73(InputFile file, const Reading& reading) {
-  load_hdf5();
+  load_hdf5(&file);
   const Workspace& host = reading.host;
   const std::string damaged = file.name() + " is a truncated or damaged MATLAB file.";
   const auto from_child = [&](const std::function<void(const Hdf5Object&, const Reserve&)>& work) {
@@ -94,7 +94,7 @@ std::unique_ptr<Source> open_mat73(InputFile file, const Reading& reading) {
     members.push_back({std::string(cells[i]), std::string(cells[i + 1])});
     std::ranges::replace(members.back().name, '/', '.');
   }
-  const size_t chosen = 3 * choose_member(members, file, reading);
+  const size_t chosen = 3 * choose_member(members, "MATLAB 7.3", file, reading);
   const auto fetch = [&](const std::string& part) {
     InputFile npy = from_child([&](const Hdf5Object& root, const Reserve& reserve) {
       hand_over(root.child(std::string(cells[chosen])), part, file, reserve);

@@ -39,6 +39,11 @@ std::optional<std::string> packed_records(const Array& array) {
   return record != nullptr ? std::optional(pack_records(array, *record)) : std::nullopt;
 }
 
+std::unique_ptr<ArrayWriter> begin_npy(const Beginning& beginning) {
+  if (beginning.spec.metadata.origin.record) return nullptr;
+  return streaming_writer(beginning, npy_header(beginning.spec));
+}
+
 void write_npy(const Writing& writing) {
   writing.file.append(npy_header(writing.array.spec));
   const auto records = packed_records(writing.array);

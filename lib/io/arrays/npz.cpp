@@ -33,7 +33,9 @@ class Archive {
       if (!name.ends_with(kSuffix)) continue;
       member.name.resize(name.size() - kSuffix.size());
       // Only a choice needs the headers; a member that is named is refused for its own reason.
-      member.description = member.name == reading_.part || latest.size() == 1 ? "an array" : describe_member(i);
+      member.description = (member.name == reading_.part || latest.size() == 1) && !reading_.settings.lists
+                               ? "an array"
+                               : describe_member(i);
     }
     return members;
   }
@@ -58,7 +60,7 @@ class Archive {
       const NpyHeader header = read_npy_header(head);
       if (header.structured()) return describe(header.shape) + " records";
       const auto dtype = type_of(header.element.fields[0]);
-      return dtype ? fmt::format("{} {}", describe(header.shape), name_of(*dtype)) : "";
+      return dtype ? describe_array({*dtype, header.shape}) : "";
     } catch (const Error&) {
       return "";  // pickled objects, as a rule
     }
@@ -180,11 +182,12 @@ std::unique_ptr<Source> open_npz(InputFile file, const Reading& reading) {
     if (member.name == "[Content_Types].xml" || member.name == "mimetype")
       archive.file.reject("is a spreadsheet or another office document. Save the sheet as CSV.");
   }
-  return archive.open(members[choose_member(members, archive.file, reading)].name);
+  return archive.open(members[choose_member(members, ".npz", archive.file, reading)].name);
 }
 
 void write_npz(const Writing& writing) {
   const Array& array = writing.array;
+  const bool deflates = writing.settings.compression == Compression::kDeflate;
   if (!array.spec.sparse()) {
     std::vector<std::optional<std::string>> records(writing.members.size());
     std::vector<ZipMember> members;
@@ -192,7 +195,7 @@ void write_npz(const Writing& writing) {
       const auto& packed = records[members.size()] = packed_records(values);
       members.push_back({name + ".npy", npy_header(values.spec), packed ? *packed : bytes_of(values)});
     }
-    write_zip(members, writing.file);
+    write_zip(members, writing.file, deflates, writing.host.workers);
     return;
   }
   const Index count = array.spec.stored();
@@ -202,7 +205,7 @@ void write_npz(const Writing& writing) {
              {"format.npy", npy_header("'|S3'", {}), "csr"},
              {"shape.npy", npy_header({DType::kInt64, {2}}), bytes_at(array.shape().data(), 2)},
              {"data.npy", npy_header({array.dtype(), {count}}), bytes_of(array)}},
-            writing.file);
+            writing.file, deflates, writing.host.workers);
 }
 
 }  // namespace gpukit::io

@@ -1,6 +1,5 @@
 #include "lib/io/files/gzip.hpp"
 
-#define ZLIB_CONST
 #include <zlib.h>
 
 #include "lib/core/error.hpp"

@@ -12,12 +12,6 @@
 #include "lib/core/text.hpp"
 
 namespace gpukit::io {
-namespace {
-
-constexpr Index kAlwaysAllowed = Index{16} << 30;
-constexpr Index kOrdinaryRatio = 100;
-
-}  // namespace
 
 InputFile::InputFile(const std::string& path, const Job& job, std::optional<Index> limit, const Screen& screen)
     : name_(path == "-" ? "standard input" : path) {
@@ -44,7 +38,18 @@ InputFile::InputFile(const std::string& path, const Job& job, std::optional<Inde
     hold(std::move(bytes));
   }
   if (size_ == 0) reject("is empty.");
-  allowed_ = limit.value_or(std::max(kAlwaysAllowed, std::min(size_, INT64_MAX / kOrdinaryRatio) * kOrdinaryRatio));
+  set_limit(limit, size_);
+}
+
+void InputFile::set_limit(std::optional<Index> given, Index size) {
+  allowed_ = given.value_or(std::max(kAlwaysAllowed, std::min(size, INT64_MAX / kOrdinaryRatio) * kOrdinaryRatio));
+}
+
+InputFile InputFile::standing_for(std::string name, std::optional<Index> limit, Index size) {
+  InputFile file;
+  file.name_ = std::move(name);
+  file.set_limit(limit, size);
+  return file;
 }
 
 void InputFile::hold(std::string bytes) {
@@ -123,7 +128,7 @@ void InputFile::prefetch(const std::function<bool()>& wanted) const {
 
 Index InputFile::limit() const { return std::min(allowed_, host_memory_size()); }
 
-void InputFile::admit(double decoded, double least_size) const {
+void InputFile::admit_parts(double decoded, double least_size) const {
   if (least_size > static_cast<double>(size_)) {
     reject(fmt::format("is truncated or damaged: its header promises {}, more than a file of {} can hold.",
                        describe_bytes(decoded), describe_bytes(static_cast<double>(size_))));
@@ -132,6 +137,10 @@ void InputFile::admit(double decoded, double least_size) const {
     reject(fmt::format("would decode to {}, past the limit of {}. If you trust it, raise --input-limit.",
                        describe_bytes(decoded), describe_bytes(static_cast<double>(allowed_))));
   }
+}
+
+void InputFile::admit(double decoded, double least_size) const {
+  admit_parts(decoded, least_size);
   if (decoded > static_cast<double>(limit())) {
     fail(ErrorKind::kMemory, "{} would decode to {}, but this process may have only {} of memory.", name_,
          describe_bytes(decoded), describe_bytes(static_cast<double>(limit())));

@@ -19,8 +19,15 @@ class InputFile {
   using Screen = std::function<void(const InputFile& file, std::string_view head)>;
   static constexpr Index kHead = 4096;
 
+  // Without --input-limit, a file may decode to the larger of this and so many times its size.
+  static constexpr Index kAlwaysAllowed = Index{16} << 30;
+  static constexpr Index kOrdinaryRatio = 100;
+
   // "-" is the job's standard input. `limit` is --input-limit.
   InputFile(const std::string& path, const Job& job, std::optional<Index> limit, const Screen& screen);
+
+  // A file without bytes that has the name and the limit of a folder of `size` bytes.
+  static InputFile standing_for(std::string name, std::optional<Index> limit, Index size);
 
   // Bytes that were unpacked from this file, and that count against its limit.
   [[nodiscard]] InputFile unpacked(std::string name, std::shared_ptr<std::byte> bytes, Index size) const;
@@ -54,12 +61,16 @@ class InputFile {
   // shorter than the `least_size` in which its format could store them.
   void admit(double decoded, double least_size = 0) const;
 
+  // The same for an array that is read in parts, and so may be larger than memory.
+  void admit_parts(double decoded, double least_size = 0) const;
+
   // Throws a file error that says "<name> <what>".
   [[noreturn]] void reject(std::string_view what) const;
 
  private:
   InputFile() = default;
   void hold(std::string bytes);
+  void set_limit(std::optional<Index> given, Index size);
 
   std::string name_;
   std::string path_;

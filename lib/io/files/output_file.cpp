@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
@@ -23,7 +24,19 @@ namespace fs = std::filesystem;
 
 fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
+// Empty for a file that does not exist.
+std::string version_of(const Descriptor& file) {
+  struct stat facts{};
+  if (fstat(file.get(), &facts) != 0) return "";
+  return fmt::format("{} {} {} {}", facts.st_ino, facts.st_size, facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec);
+}
+
 }  // namespace
+
+std::string temporary_beside(const std::string& path) {
+  std::random_device random;
+  return folder_of(path) / fmt::format(".gpukit-{:08x}{:08x}.tmp", random(), random());
+}
 
 OutputFile::OutputFile(const std::string& path, Job& job)
     : job_(&job), name_(path == "-" ? "standard output" : path), gzipped_(asks_for_gzip(path)) {
@@ -50,8 +63,7 @@ OutputFile::~OutputFile() {
 
 template <class Make>
 void OutputFile::make_temporary(const Make& make) {
-  std::random_device random;
-  const std::string path = folder_of(target_) / fmt::format(".gpukit-{:08x}{:08x}.tmp", random(), random());
+  const std::string path = temporary_beside(target_);
   if (!job_->temporaries.create(path, [&] { return make(path.c_str()); })) fail_system();
   temporary_ = path;
 }
@@ -68,19 +80,23 @@ void OutputFile::create_beside_target() {
   });
 }
 
+void OutputFile::append_as_it_is(std::string_view bytes) {
+  if (target_.empty()) return write_all(descriptor_.get(), bytes, name_, *job_);
+  write_at(std::exchange(end_, end_ + std::ssize(bytes)), bytes);
+}
+
 void OutputFile::append(std::string_view bytes) {
-  constexpr size_t kMember = size_t{16} << 20;
-  while (!bytes.empty()) {
-    std::string_view piece = bytes.substr(0, kMember);
-    bytes.remove_prefix(piece.size());
-    const std::string packed = gzipped_ ? gzip(piece) : "";
-    if (gzipped_) piece = packed;
-    if (target_.empty()) {
-      write_all(descriptor_.get(), piece, name_, *job_);
-    } else {
-      write_at(std::exchange(end_, end_ + std::ssize(piece)), piece);
-    }
-  }
+  if (!gzipped_) return append_as_it_is(bytes);
+  for (size_t at = 0; at < bytes.size(); at += kGzipMember) append_as_it_is(gzip(bytes.substr(at, kGzipMember)));
+}
+
+void OutputFile::append(std::string_view bytes, const Workers& workers) {
+  if (!gzipped_) return append_as_it_is(bytes);
+  std::vector<std::string> members(static_cast<size_t>(divide_up(std::ssize(bytes), kGzipMember)));
+  workers.for_ranges(std::ssize(bytes), kGzipMember, [&](Index begin, Index end) {
+    members[begin / kGzipMember] = gzip(bytes.substr(begin, end - begin));
+  });
+  for (const std::string& member : members) append_as_it_is(member);
 }
 
 void OutputFile::reserve(Index bytes) const {
@@ -106,6 +122,48 @@ void OutputFile::read_back(Index offset, std::span<std::byte> bytes) const {
   if (pread(descriptor_.get(), bytes.data(), bytes.size(), offset) != std::ssize(bytes)) fail_system();
 }
 
+void OutputFile::truncate(Index size) const {
+  if (ftruncate(descriptor_.get(), size) != 0) fail_system();
+}
+
+Index OutputFile::size() const { return lseek(descriptor_.get(), 0, SEEK_END); }
+
+bool OutputFile::link_as(const char* path) const {
+  const std::string self = fmt::format("/proc/self/fd/{}", descriptor_.get());
+  return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+const std::string& OutputFile::temporary_path() {
+  if (temporary_.empty()) make_temporary([this](const char* path) { return link_as(path); });
+  return temporary_;
+}
+
+Index OutputFile::amend() {
+  amended_ = Descriptor(open(target_.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!amended_ && errno != ENOENT) fail_system();
+  amended_version_ = version_of(amended_);
+  return amended_ ? lseek(amended_.get(), 0, SEEK_END) : 0;
+}
+
+void OutputFile::copy_amended(Index offset, Index count, Index to) const {
+  constexpr Index kRun = Index{256} << 20;
+  for (const Index end = offset + count; offset < end;) {
+    if (job_->cancelled) fail(ErrorKind::kInterrupted, "interrupted.");
+    const auto wanted = static_cast<size_t>(std::min(kRun, end - offset));
+    if (copy_file_range(amended_.get(), &offset, descriptor_.get(), &to, wanted, 0) <= 0) fail_system();
+  }
+}
+
+// Returns a lock on the folder, which keeps other runs of gpukit from passing this test until the file has its name.
+Descriptor OutputFile::require_unchanged() const {
+  Descriptor folder(open(folder_of(target_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  flock(folder.get(), LOCK_EX);  // not every file system has locks
+  if (version_of(Descriptor(open(target_.c_str(), O_RDONLY | O_CLOEXEC))) != amended_version_)
+    fail(ErrorKind::kFile, "{} was changed while this job added to it, and is left as it is now. Run the job again.",
+         name_);
+  return folder;
+}
+
 void OutputFile::set_attribute(const std::string& name, const std::string& value) const {
   if (!target_.empty()) fsetxattr(descriptor_.get(), name.c_str(), value.data(), value.size(), 0);
 }
@@ -128,9 +186,9 @@ void OutputFile::sync() {
   if (errno != 0 && errno != EINVAL && errno != ENOSYS) fail_system();
 }
 
-bool OutputFile::is_on_local_disk() const {
+bool is_on_local_disk(const Descriptor& file) {
   struct statfs facts{};
-  return fstatfs(descriptor_.get(), &facts) == 0 &&
+  return fstatfs(file.get(), &facts) == 0 &&
          (facts.f_type == EXT4_SUPER_MAGIC || facts.f_type == XFS_SUPER_MAGIC || facts.f_type == BTRFS_SUPER_MAGIC);
 }
 
@@ -153,14 +211,9 @@ void OutputFile::sync_together(std::span<OutputFile* const> files) {
 void OutputFile::give_name() {
   if (target_.empty()) return;
   if (job_->cancelled) fail(ErrorKind::kInterrupted, "interrupted.");
-  if (temporary_.empty()) {
-    const std::string self = fmt::format("/proc/self/fd/{}", descriptor_.get());
-    const auto link_as = [&](const char* path) {
-      return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0;
-    };
-    if (link_as(target_.c_str())) return;
-    make_temporary(link_as);  // a link cannot replace a file
-  }
+  const Descriptor turn = amended_version_ ? require_unchanged() : Descriptor();
+  if (temporary_.empty() && link_as(target_.c_str())) return;
+  temporary_path();  // a link cannot replace a file
   if (!descriptor_.close() || rename(temporary_.c_str(), target_.c_str()) != 0) fail_system();
   job_->temporaries.forget(std::exchange(temporary_, {}));
 }

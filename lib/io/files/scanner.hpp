@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "lib/core/spec.hpp"
 #include "lib/io/files/input_file.hpp"
 
 namespace gpukit::io {
@@ -16,9 +17,18 @@ T read_number(const void* bytes, bool big_endian = false) {
   return std::bit_cast<T>(copy);
 }
 
-// Reverses the bytes of each word.
-inline void swap_bytes(std::span<std::byte> bytes, Index word) {
-  for (auto at = bytes.begin(); word > 1 && bytes.end() - at >= word; at += word) std::reverse(at, at + word);
+// The other way: `bytes` has room for it.
+template <class T>
+void write_number(void* bytes, T value, bool big_endian = false) {
+  auto copy = std::bit_cast<std::array<char, sizeof(T)>>(value);
+  if (big_endian) std::ranges::reverse(copy);
+  std::ranges::copy(copy, static_cast<char*>(bytes));
+}
+
+// Reverses the bytes of each word; and of each value, or each part of a complex one.
+void swap_bytes(std::span<std::byte> bytes, Index word);
+inline void swap_values(std::span<std::byte> bytes, DType dtype) {
+  swap_bytes(bytes, size_of(dtype) / (is_complex(dtype) ? 2 : 1));
 }
 
 // Takes bytes off the front of a part of a file, and refuses the file if they run out.

@@ -1,4 +1,4 @@
-// Zip archives, through libzip.
+// Zip archives. They are read through libzip.
 #pragma once
 
 #include <vector>
@@ -32,7 +32,6 @@ struct ZipMember {
   std::string_view body;
 };
 
-// Uncompressed.
-void write_zip(const std::vector<ZipMember>& members, OutputFile& file);
+void write_zip(const std::vector<ZipMember>& members, OutputFile& file, bool deflates, const Workers& workers);
 
 }  // namespace gpukit::io

@@ -40,10 +40,10 @@ class BmpSource final : public PictureSource {
       file_.reject("is a BMP file with a damaged header.");
     const Index channels = bits_ <= 8 ? read_palette(core ? 3 : 4, reading.settings.stored) : read_masks();
     Spec stored = picture_spec(DType::kUint8, std::abs(height), width, channels);
-    stored.metadata.resolution = from_pixels_a_metre(static_cast<std::uint32_t>(optional_field(38)),
-                                                     static_cast<std::uint32_t>(optional_field(42)));
+    stored.metadata.geometry.resolution = from_pixels_a_metre(static_cast<std::uint32_t>(optional_field(38)),
+                                                              static_cast<std::uint32_t>(optional_field(42)));
     if (!reading.settings.stored && header_ >= kV5Header && file_.text(70, 4) == kEmbeddedProfile)
-      stored.metadata.profile = file_.text(kFileHeader + field(126), field(130));
+      stored.metadata.colours.profile = file_.text(kFileHeader + field(126), field(130));
     // Run lengths can skip any number of pixels.
     set_picture(stored, "BMP", Orientation(height > 0 ? 4 : 1), run_lengths() ? HUGE_VAL : 24);
   }
@@ -203,30 +203,31 @@ void write_bmp(const Writing& writing) {
   const Metadata& metadata = writing.array.spec.metadata;
   const bool alpha = shape[2] == 4;
   const Index colours = shape[2] == 1 ? 256 : 0;
-  const Index header = alpha || !metadata.profile.empty() ? kV5Header : kInfoHeader;
+  const Index header = alpha || !metadata.colours.profile.empty() ? kV5Header : kInfoHeader;
   const Index offset = kFileHeader + header + 4 * colours;
   const Index pitch = padded_row(shape[1], 8 * shape[2]);
   const Index end = offset + pitch * shape[0];
-  const Resolution resolution = metadata.resolution.known() ? metadata.resolution : Resolution();
+  const Resolution resolution = metadata.geometry.resolution.known() ? metadata.geometry.resolution : Resolution();
   std::string head = "BM";
   const auto fields = [&head](std::initializer_list<Index> values) {
     for (const Index value : values) put<std::uint32_t>(head, value);
   };
-  fields({end + std::ssize(metadata.profile), 0, offset, header, shape[1], shape[0], 1 | 8 * shape[2] << 16,
+  fields({end + std::ssize(metadata.colours.profile), 0, offset, header, shape[1], shape[0], 1 | 8 * shape[2] << 16,
           alpha ? kBitFields : 0, pitch * shape[0], pixels_a_metre(resolution.x), pixels_a_metre(resolution.y), colours,
           0});
   if (header == kV5Header) {
     constexpr Index kPerceptualIntent = 4;
     fields({0xff0000, 0xff00, 0xff, alpha ? 0xff000000 : 0});
-    head.append(metadata.profile.empty() ? kSrgb : kEmbeddedProfile).append(48, '\0');
-    fields({kPerceptualIntent, metadata.profile.empty() ? 0 : end - kFileHeader, std::ssize(metadata.profile), 0});
+    head.append(metadata.colours.profile.empty() ? kSrgb : kEmbeddedProfile).append(48, '\0');
+    fields({kPerceptualIntent, metadata.colours.profile.empty() ? 0 : end - kFileHeader,
+            std::ssize(metadata.colours.profile), 0});
   }
   for (Index level = 0; level < colours; ++level) fields({level * 0x010101});
   write_rows(writing, head, true, [&](std::string& bytes, Index y) {
     append_as_bgr(bytes, writing.array, y);
     bytes.append(static_cast<size_t>(pitch - shape[1] * shape[2]), '\0');
   });
-  writing.file.append(metadata.profile);
+  writing.file.append(metadata.colours.profile);
 }
 
 }  // namespace gpukit::io

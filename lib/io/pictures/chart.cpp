@@ -158,7 +158,7 @@ Array draw_chart(const Array& values, const Chart& chart, const OutputSettings& 
   const Tone tone{range, settings.tone.colormap.value_or(
                              parse_choice(colormap_choices(), chart.shows_peaks ? "magma" : "diverging"))};
   Array page = host.allocate(
-      {DType::kUint8, {kPage.height, kPage.width, 3}, std::nullopt, {.dims = "YXC", .depth = DType::kUint8}});
+      {DType::kUint8, {kPage.height, kPage.width, 3}, std::nullopt, {.dims = "YXC", .levels = {DType::kUint8}}});
   fill(page, kPage, UINT8_MAX);
   paint(page, kPlot, std::move(plot), tone, host);
   const double rate = settings.sample_rate.value_or(static_cast<double>(chart.sample_rate));

@@ -43,7 +43,7 @@ Array pattern_of(const Array& matrix, const Workspace& host) {
   Array picture = host.allocate({DType::kUint8,
                                  {divide_up(matrix.shape()[0], step), divide_up(matrix.shape()[1], step)},
                                  std::nullopt,
-                                 {.depth = DType::kUint8}});
+                                 {.levels = {DType::kUint8}}});
   std::fill_n(picture.data<std::uint8_t>(), picture.spec.stored(), UINT8_MAX);
   host.workers.for_ranges(matrix.shape()[0], step, [&](Index begin, Index end) {
     std::uint8_t* const row = picture.data<std::uint8_t>() + begin / step * picture.shape()[1];
@@ -82,7 +82,7 @@ Array with_channels(const Array& picture, Index channels, const Workspace& host)
   Spec spec = picture.spec;
   spec.shape[2] = channels;
   Array result = host.allocate(spec);
-  const auto white = static_cast<float>(spec.metadata.white());
+  const auto white = static_cast<float>(spec.metadata.levels.white());
   visit_sample(spec.dtype, [&]<class T>(T) {
     host.workers.for_ranges(spec.shape[0] * spec.shape[1], kGrain, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
@@ -105,7 +105,7 @@ Array with_channels(const Array& picture, Index channels, const Workspace& host)
 
 // Few programs open a picture of 64-bit integers. With `one_type`, as far as can be, the values do not decide.
 DType narrowest_for(const Array& integers, bool one_type, const Workspace& host) {
-  if (one_type && !integers.spec.metadata.depth) return DType::kInt64;
+  if (one_type && !integers.spec.metadata.levels.depth) return DType::kInt64;
   const Statistics s = statistics_of(integers, host.workers);
   if (!one_type && s.lowest >= 0 && s.highest <= UINT16_MAX)
     return s.highest <= UINT8_MAX ? DType::kUint8 : DType::kUint16;
@@ -119,9 +119,9 @@ bool profile_fits(const std::string& profile, Index channels) {
 
 // Leaves a profile only if it fits. For a format other than PNG, a PNG's gamma becomes one.
 void settle_profile(Metadata& metadata, Index channels, const Format& format) {
-  if (!profile_fits(metadata.profile, channels)) metadata.profile.clear();
-  if (metadata.profile.empty() && format.write != write_png && channels <= 4)
-    metadata.profile = profile_of(metadata.png_colours, channels < 3);
+  if (!profile_fits(metadata.colours.profile, channels)) metadata.colours.profile.clear();
+  if (metadata.colours.profile.empty() && format.write != write_png && channels <= 4)
+    metadata.colours.profile = profile_of(metadata.colours.png, channels < 3);
 }
 
 // Arithmetic keeps a picture's black and white, which is not what `x / 255` or a z-score is after. Some rows tell.
@@ -172,6 +172,14 @@ void accept_picture(const Spec& spec, const Format& format, const Tone& tone, co
            format.title);
 }
 
+std::optional<std::pair<Spec, size_t>> as_pages(Spec spec, const Tone& tone) {
+  constexpr Format kPages{.samples = Samples::kAny};
+  if (tone.range || tone.colormap || spec.sparse() || (spec.dtype == DType::kInt64 && spec.metadata.widened))
+    return std::nullopt;
+  settle_profile(spec.metadata, channels_of(spec, kPages), kPages);
+  return std::pair(spec, axis_of_rows(spec, kPages));
+}
+
 std::optional<Toned> fit_picture_on_card(const Array& array, const Format& format, const Tone& tone,
                                          const Workspace& workspace) {
   const Metadata& metadata = array.spec.metadata;
@@ -182,7 +190,7 @@ std::optional<Toned> fit_picture_on_card(const Array& array, const Format& forma
                                   format.samples == Samples::kByte ? DType::kUint8 : DType::kUint16, workspace);
   if (!toned) return toned;
   settle_profile(toned->picture.spec.metadata, channels, format);
-  if (metadata.computed && !tone.range) note_if_blank(toned->picture, workspace);
+  if (metadata.computed && metadata.levels.depth && !tone.range) note_if_blank(toned->picture, workspace);
   return toned;
 }
 
@@ -210,7 +218,8 @@ Toned fit_picture(const Array& array, const Format& format, const OutputSettings
     toned = to_picture(std::move(toned.picture), tone,
                        format.samples == Samples::kByte ? DType::kUint8 : DType::kUint16, host);
   Array& picture = toned.picture;
-  if (levels && array.spec.metadata.computed && !tone.range && !tone.colormap) note_if_blank(picture, host);
+  if (levels && array.spec.metadata.computed && array.spec.metadata.levels.depth && !tone.range && !tone.colormap)
+    note_if_blank(picture, host);
   if (format.samples == Samples::kAny && picture.dtype() == DType::kInt64 && picture.spec.metadata.widened)
     picture = cast_array(picture, narrowest_for(picture, settings.one_type, host), host);
   if (format.samples == Samples::kFloat && picture.dtype() != DType::kFloat32)
@@ -223,9 +232,9 @@ Toned fit_picture(const Array& array, const Format& format, const OutputSettings
   const Index kept = stored_channels(given, format);
   if (given % 2 == 0 && kept % 2 == 1) lose("alpha", ", so the picture was laid over white");
   if (given >= 3 && kept == 1) lose("colour", ", so the picture was reduced to luma");
-  if (tone.colormap) picture.spec.metadata.take_colours({});
+  if (tone.colormap) picture.spec.metadata.colours = {};
   settle_profile(picture.spec.metadata, given, format);
-  if (const std::string profile = picture.spec.metadata.profile;
+  if (const std::string profile = picture.spec.metadata.colours.profile;
       !profile.empty() && !(format.keeps_tags && profile_fits(profile, kept))) {
     std::optional<Array> managed = levels ? in_srgb(picture, profile, host) : std::nullopt;
     if (managed) {
@@ -235,10 +244,10 @@ Toned fit_picture(const Array& array, const Format& format, const OutputSettings
     } else {
       lose("place for this ICC profile", "");
     }
-    picture.spec.metadata.profile.clear();
+    picture.spec.metadata.colours.profile.clear();
   }
   if (kept != given) picture = with_channels(picture, kept, host);
-  if (!format.keeps_tags && picture.spec.metadata.resolution.known()) lose("place for the resolution", "");
+  if (!format.keeps_tags && picture.spec.metadata.geometry.resolution.known()) lose("place for the resolution", "");
   if (stack) (picture.spec.shape = whole).push_back(kept);
   return toned;
 }

@@ -88,12 +88,12 @@ class JpegSource final : public PictureSource {
     JOCTET* profile = nullptr;
     if (unsigned size = 0; jpeg_read_icc_profile(&header, &profile, &size) != 0) {
       const std::unique_ptr<JOCTET, void (*)(void*)> owner(profile, std::free);
-      stored.metadata.profile.assign(reinterpret_cast<const char*>(profile), size);
+      stored.metadata.colours.profile.assign(reinterpret_cast<const char*>(profile), size);
     }
-    if (inks) ink_profile_ = std::exchange(stored.metadata.profile, "");
-    if (reading.settings.stored) stored.metadata.profile.clear();
+    if (inks) ink_profile_ = std::exchange(stored.metadata.colours.profile, "");
+    if (reading.settings.stored) stored.metadata.colours.profile.clear();
     const double unit = header.density_unit == 2 ? kCentimetresAnInch : 1;
-    stored.metadata.resolution =
+    stored.metadata.geometry.resolution =
         header.density_unit == 0 ? exif.resolution : Resolution{header.X_density * unit, header.Y_density * unit};
     // A Huffman code spends at least a bit on each block of 64 pixels.
     file_.admit(static_cast<double>(stored.bytes()),
@@ -228,13 +228,13 @@ bool write_jpeg_on_card(const Writing& writing) {
     return std::string{static_cast<char>(number >> 8), static_cast<char>(number)};
   };
   const Metadata& metadata = writing.array.spec.metadata;
-  if (fits_jfif(metadata.resolution))
-    bytes->replace(kDensity, 5, '\1' + word(metadata.resolution.x) + word(metadata.resolution.y));
+  if (fits_jfif(metadata.geometry.resolution))
+    bytes->replace(kDensity, 5, '\1' + word(metadata.geometry.resolution.x) + word(metadata.geometry.resolution.y));
   std::string segments;
-  const size_t pieces = (metadata.profile.size() + kProfilePiece - 1) / kProfilePiece;
+  const size_t pieces = (metadata.colours.profile.size() + kProfilePiece - 1) / kProfilePiece;
   for (size_t i = 0; i < pieces; ++i) {
     const std::string body = std::string("ICC_PROFILE") + '\0' + static_cast<char>(i + 1) + static_cast<char>(pieces) +
-                             metadata.profile.substr(i * kProfilePiece, kProfilePiece);
+                             metadata.colours.profile.substr(i * kProfilePiece, kProfilePiece);
     segments += "\xff\xe2" + word(static_cast<double>(body.size() + 2)) + body;
   }
   writing.file.append(bytes->insert(kJfifEnd, segments));
@@ -257,15 +257,15 @@ void write_jpeg(const Writing& writing) {
   codec.in_color_space = channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
   jpeg_set_defaults(&codec);
   jpeg_set_quality(&codec, quality_of(writing), TRUE);
-  if (fits_jfif(metadata.resolution)) {
+  if (fits_jfif(metadata.geometry.resolution)) {
     codec.density_unit = 1;
-    codec.X_density = convert<UINT16>(std::max(metadata.resolution.x, 1.0));
-    codec.Y_density = convert<UINT16>(std::max(metadata.resolution.y, 1.0));
+    codec.X_density = convert<UINT16>(std::max(metadata.geometry.resolution.x, 1.0));
+    codec.Y_density = convert<UINT16>(std::max(metadata.geometry.resolution.y, 1.0));
   }
   jpeg_start_compress(&codec, TRUE);
-  if (!metadata.profile.empty()) {
-    jpeg_write_icc_profile(&codec, reinterpret_cast<const JOCTET*>(metadata.profile.data()),
-                           static_cast<unsigned>(metadata.profile.size()));
+  if (!metadata.colours.profile.empty()) {
+    jpeg_write_icc_profile(&codec, reinterpret_cast<const JOCTET*>(metadata.colours.profile.data()),
+                           static_cast<unsigned>(metadata.colours.profile.size()));
   }
   while (codec.next_scanline < codec.image_height) {
     writing.host.workers.check_cancelled();

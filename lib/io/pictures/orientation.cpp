@@ -10,7 +10,7 @@ namespace gpukit::io {
 Spec Orientation::turned(Spec spec) const {
   if (code_ <= 4) return spec;
   std::swap(spec.shape[0], spec.shape[1]);
-  std::swap(spec.metadata.resolution.x, spec.metadata.resolution.y);
+  std::swap(spec.metadata.geometry.resolution.x, spec.metadata.geometry.resolution.y);
   return spec;
 }
 

@@ -59,9 +59,9 @@ class Decoder {
     png_bytep profile = nullptr;
     png_uint_32 size = 0;
     if (int method = 0; png_get_iCCP(png, info, &name, &method, &profile, &size) != 0)
-      spec.metadata.profile.assign(reinterpret_cast<const char*>(profile), size);
-    if (PngColours& colours = spec.metadata.png_colours;
-        spec.metadata.profile.empty() && png_get_valid(png, info, PNG_INFO_sRGB) == 0) {
+      spec.metadata.colours.profile.assign(reinterpret_cast<const char*>(profile), size);
+    if (PngColours& colours = spec.metadata.colours.png;
+        spec.metadata.colours.profile.empty() && png_get_valid(png, info, PNG_INFO_sRGB) == 0) {
       png_get_gAMA(png, info, &colours.gamma);
       std::vector<double> xy(8);
       if (png_get_cHRM(png, info, xy.data(), &xy[1], &xy[2], &xy[3], &xy[4], &xy[5], &xy[6], &xy[7]) != 0)
@@ -70,7 +70,7 @@ class Decoder {
     png_uint_32 x = 0;
     png_uint_32 y = 0;
     if (int unit = 0; png_get_pHYs(png, info, &x, &y, &unit) != 0 && unit == PNG_RESOLUTION_METER)
-      spec.metadata.resolution = from_pixels_a_metre(x, y);
+      spec.metadata.geometry.resolution = from_pixels_a_metre(x, y);
     return spec;
   }
 
@@ -119,7 +119,7 @@ class PngSource final : public PictureSource {
     if (decoder.has_palette() && !as_stored_) note_palette(file_, reading);
     if (decoder.has_palette() && as_stored_) reading.leave_out("its palette");
     Spec stored = decoder.stored_spec();
-    if (as_stored_) stored.metadata.take_colours({});
+    if (as_stored_) stored.metadata.colours = {};
     set_picture(stored, "PNG", exif.orientation);
   }
 

@@ -2,7 +2,6 @@
 // run-length matches come close to zlib's default on photographs, at a fraction of its time.
 #include "lib/io/pictures/png_rows.hpp"
 
-#define ZLIB_CONST
 #include <zlib.h>
 
 #include <algorithm>

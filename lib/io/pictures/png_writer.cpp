@@ -35,22 +35,22 @@ class PngWriter {
                  static_cast<int>(8 * size_of(spec.dtype)), kColourTypes[shape[2] - 1], PNG_INTERLACE_NONE,
                  PNG_COMPRESSION_TYPE_DEFAULT, PNG_FILTER_TYPE_DEFAULT);
     const Metadata& metadata = spec.metadata;
-    if (!metadata.profile.empty()) {
+    if (!metadata.colours.profile.empty()) {
       png_set_benign_errors(png, 1);  // a profile that libpng finds faulty is left out
       png_set_option(png, PNG_SKIP_sRGB_CHECK_PROFILE, PNG_OPTION_ON);
       png_set_iCCP(png, handles_.info, "ICC profile", PNG_COMPRESSION_TYPE_BASE,
-                   reinterpret_cast<png_const_bytep>(metadata.profile.data()),
-                   static_cast<png_uint_32>(metadata.profile.size()));
+                   reinterpret_cast<png_const_bytep>(metadata.colours.profile.data()),
+                   static_cast<png_uint_32>(metadata.colours.profile.size()));
       if (png_get_valid(png, handles_.info, PNG_INFO_iCCP) == 0)
         log.note(file.name() + ": the input's ICC profile is faulty, and was left out.");
     }
-    if (const auto& [gamma, xy] = metadata.png_colours; metadata.profile.empty()) {
+    if (const auto& [gamma, xy] = metadata.colours.png; metadata.colours.profile.empty()) {
       if (gamma > 0) png_set_gAMA(png, handles_.info, gamma);
       if (!xy.empty()) png_set_cHRM(png, handles_.info, xy[0], xy[1], xy[2], xy[3], xy[4], xy[5], xy[6], xy[7]);
     }
-    if (metadata.resolution.known()) {
-      png_set_pHYs(png, handles_.info, pixels_a_metre(metadata.resolution.x), pixels_a_metre(metadata.resolution.y),
-                   PNG_RESOLUTION_METER);
+    if (metadata.geometry.resolution.known()) {
+      png_set_pHYs(png, handles_.info, pixels_a_metre(metadata.geometry.resolution.x),
+                   pixels_a_metre(metadata.geometry.resolution.y), PNG_RESOLUTION_METER);
     }
     png_write_info(png, handles_.info);
     if (!metadata.location.empty()) write_chunk("tEXt", std::string(kLocationKeyword) + metadata.location);

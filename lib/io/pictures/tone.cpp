@@ -44,14 +44,14 @@ Mapping between_percentiles(const Array& array, const ToneRange& range, DType de
 // The mappings that do not depend on the values.
 std::optional<Mapping> fixed_mapping(const Spec& spec, const Tone& tone) {
   const Metadata& meaning = spec.metadata;
-  const DType depth = meaning.depth.value_or(DType::kUint8);
+  const DType depth = meaning.levels.depth.value_or(DType::kUint8);
   if (tone.range)
     return tone.range->percentiles ? std::nullopt : std::optional(Mapping{tone.range->low, tone.range->high, depth});
   if (spec.dtype == DType::kBool) return Mapping{0, 1, DType::kUint8};
   if (meaning.amplitude > 0) return Mapping{-meaning.amplitude, meaning.amplitude, depth};
-  if (!meaning.depth) return std::nullopt;
-  const double black = meaning.centred ? -(meaning.white() + 1) / 2 : 0;
-  return Mapping{black, black + meaning.white(), depth};
+  if (!meaning.levels.depth) return std::nullopt;
+  const double black = meaning.centred ? -(meaning.levels.white() + 1) / 2 : 0;
+  return Mapping{black, black + meaning.levels.white(), depth};
 }
 
 // The ends are halved, so that the width of the widest range is still finite. A constant array comes out black.
@@ -63,7 +63,7 @@ double gain_of(const Mapping& mapping, DType depth) {
 Mapping choose_mapping(const Array& array, const Tone& tone, const Workspace& host) {
   if (const auto fixed = fixed_mapping(array.spec, tone)) return *fixed;
   const Metadata& meaning = array.spec.metadata;
-  const DType depth = meaning.depth.value_or(DType::kUint8);
+  const DType depth = meaning.levels.depth.value_or(DType::kUint8);
   if (tone.range) return between_percentiles(array, *tone.range, depth, host.workers);
   Mapping whole = between_percentiles(array, {}, depth, host.workers);
   if (!is_floating(array.dtype()) && !tone.colormap && whole.black >= 0 && whole.white <= white_of(DType::kUint16)) {
@@ -188,20 +188,20 @@ Toned to_picture(Array array, const Tone& tone, DType deepest, const Workspace& 
   const Mapping mapping = alpha_apart ? choose_mapping(channel_count(array, 0, channels - 1, host), tone, host)
                                       : choose_mapping(array, tone, host);
   const DType depth = tone.colormap || deepest == DType::kUint8 ? DType::kUint8 : mapping.depth;
-  if (own_scale && !tone.colormap && array.dtype() == depth && meaning.depth == depth) return {std::move(array)};
+  if (own_scale && !tone.colormap && array.dtype() == depth && meaning.levels.depth == depth) return {std::move(array)};
   const Shape& shape = array.shape();
   Toned result{host.allocate({depth, shape})};
   result.clipped = map_levels(array, mapping, result.picture, host.workers);
   if (alpha_apart) {
     Array opacity = host.allocate({depth, {shape[0], shape[1]}});
-    map_levels(channel_count(array, channels - 1, 1, host), {0, meaning.white(), depth}, opacity, host.workers);
+    map_levels(channel_count(array, channels - 1, 1, host), {0, meaning.levels.white(), depth}, opacity, host.workers);
     const Index size = size_of(depth);
     for (Index i = 0; i < opacity.spec.stored(); ++i)
       std::copy_n(opacity.data() + i * size, size, result.picture.data() + ((i + 1) * channels - 1) * size);
   }
   if (tone.colormap) result.picture = coloured(result.picture, *tone.colormap, host);
   result.picture.spec.metadata = meaning;
-  result.picture.spec.metadata.take_levels({.depth = depth});
+  result.picture.spec.metadata.levels = {.depth = depth};
   return result;
 }
 

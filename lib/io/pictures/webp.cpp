@@ -18,7 +18,7 @@ template <class T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
 WebPData data_of(std::string_view bytes) { return {reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()}; }
-std::string_view text_of(const WebPData& data) { return {reinterpret_cast<const char*>(data.bytes), data.size}; }
+std::string_view bytes_in(const WebPData& data) { return {reinterpret_cast<const char*>(data.bytes), data.size}; }
 
 class WebpSource final : public PictureSource {
  public:
@@ -30,7 +30,7 @@ class WebpSource final : public PictureSource {
     const auto feature = [&](WebPFormatFeature which) { return WEBP_DEMUX(WebPDemuxGetI)(parts.get(), which); };
     const auto chunk = [&](const char* type) {
       WebPChunkIterator found{};
-      return WEBP_DEMUX(WebPDemuxGetChunk)(parts.get(), type, 1, &found) != 0 ? text_of(found.chunk) : "";
+      return WEBP_DEMUX(WebPDemuxGetChunk)(parts.get(), type, 1, &found) != 0 ? bytes_in(found.chunk) : "";
     };
     animated_ = (feature(WEBP_FF_FORMAT_FLAGS) & ANIMATION_FLAG) != 0;
     // The container may not know of the alpha that a lossless picture has.
@@ -41,8 +41,8 @@ class WebpSource final : public PictureSource {
     const Exif exif = read_exif(chunk("EXIF"));
     if (exif.describes_shot || !chunk("XMP ").empty()) reading.leave_out(kCameraData);
     if (feature(WEBP_FF_FRAME_COUNT) > 1) reading.leave_out("its other frames");
-    stored.metadata.profile = reading.settings.stored ? "" : chunk("ICCP");
-    stored.metadata.resolution = exif.resolution;
+    stored.metadata.colours.profile = reading.settings.stored ? "" : chunk("ICCP");
+    stored.metadata.geometry.resolution = exif.resolution;
     stored.metadata.origin.pages = feature(WEBP_FF_FRAME_COUNT);
     if (stored.metadata.origin.pages > 1)
       reading.note(file_, fmt::format("read the first of {} frames.", stored.metadata.origin.pages));
@@ -125,11 +125,11 @@ void write_webp(const Writing& writing) {
     require(mux && (bytes.empty() || WEBP_MUX(WebPMuxSetChunk)(mux.get(), type, &chunk, 1) == WEBP_MUX_OK));
   };
   const Metadata& metadata = writing.array.spec.metadata;
-  add("ICCP", metadata.profile);
-  add("EXIF", metadata.resolution.known() ? exif_block(metadata.resolution) : "");
+  add("ICCP", metadata.colours.profile);
+  add("EXIF", metadata.geometry.resolution.known() ? exif_block(metadata.geometry.resolution) : "");
   require(WEBP_MUX(WebPMuxAssemble)(mux.get(), &whole) == WEBP_MUX_OK);
   const Owned<void> whole_owner(const_cast<std::uint8_t*>(whole.bytes), WEBP(WebPFree));
-  writing.file.append(text_of(whole));
+  writing.file.append(bytes_in(whole));
 }
 
 }  // namespace gpukit::io

@@ -60,6 +60,22 @@ Index TiffDirectories::number(Index page, int number) const {
   return found.count == 0 ? 0 : number_at(found.place, found.type == TIFF_SHORT ? 2 : 4);
 }
 
+std::vector<double> TiffDirectories::numbers(Index page, int number) const {
+  const Tag found = tag(page, number);
+  const Index size = found.type == TIFF_SHORT ? 2 : found.type == TIFF_RATIONAL || found.type == TIFF_DOUBLE ? 8 : 0;
+  if (size == 0 || found.count > file_.size() / size) return {};
+  const Index start = found.count * size > word_ ? offset_at(found.place) : found.place;
+  const std::string bytes = found.count * size > file_.size() - start ? "" : file_.text(start, found.count * size);
+  std::vector<double> values;
+  for (const char* at = bytes.data(); at < bytes.data() + bytes.size(); at += size) {
+    const auto term = [&](int i) -> double { return read_number<std::uint32_t>(at + Index{4} * i, big_endian_); };
+    values.push_back(found.type == TIFF_SHORT    ? read_number<std::uint16_t>(at, big_endian_)
+                     : found.type == TIFF_DOUBLE ? read_number<double>(at, big_endian_)
+                                                 : term(0) / term(1));
+  }
+  return values;
+}
+
 bool TiffDirectories::is_auxiliary(Index page) const {
   return (number(page, TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) != 0;
 }

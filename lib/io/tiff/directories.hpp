@@ -24,7 +24,8 @@ class TiffDirectories {
   [[nodiscard]] bool is_auxiliary(Index page) const;
 
   [[nodiscard]] Tag tag(Index page, int number) const;
-  [[nodiscard]] Index number(Index page, int number) const;  // 0 if there is no such tag
+  [[nodiscard]] Index number(Index page, int number) const;                 // 0 if there is no such tag
+  [[nodiscard]] std::vector<double> numbers(Index page, int number) const;  // shorts, fractions or doubles
   [[nodiscard]] std::string text(Index page, int number) const;
   [[nodiscard]] Index offset_at(Index place) const;
 

@@ -31,15 +31,11 @@ TiffHandle& of(thandle_t self) { return *static_cast<TiffHandle*>(self); }
 
 }  // namespace
 
-TiffHandle::TiffHandle(const InputFile& file, const Seekable::Patch& page, std::string* mapped)
+TiffHandle::TiffHandle(const InputFile& file, const Seekable::Patch& page, std::string* mapped, Offsets offsets)
     : opening_(file.name() + " is a truncated, damaged or unsupported TIFF file"),
       bytes_(file, {page}),
       mapped_(mapped) {
-  open(mapped != nullptr ? "r" : "rm");
-}
-
-TiffHandle::TiffHandle(OutputFile& file, bool big) : opening_("cannot write " + file.name()), bytes_(file) {
-  open(big ? "w8" : "w");
+  open(mapped != nullptr ? "r" : offsets == Offsets::kOnDemand ? "rmO" : "rm");
 }
 
 void TiffHandle::open(const char* mode) {
@@ -51,10 +47,8 @@ void TiffHandle::open(const char* mode) {
   tiff_ = {LIBTIFF(TIFFClientOpenExt)(
                "TIFF", mode, this,
                [](thandle_t self, void* data, tmsize_t count) { return of(self).bytes_.read(data, count); },
-               [](thandle_t self, void* data, tmsize_t count) { return of(self).bytes_.write(data, count); },
+               [](thandle_t, void*, tmsize_t) { return tmsize_t{-1}; },
                [](thandle_t self, toff_t offset, int whence) {
-                 if (const auto end = whence == SEEK_END ? std::exchange(of(self).end_, std::nullopt) : std::nullopt)
-                   return static_cast<toff_t>(of(self).bytes_.seek(*end, SEEK_SET));
                  return static_cast<toff_t>(of(self).bytes_.seek(static_cast<Index>(offset), whence));
                },
                [](thandle_t) { return 0; }, [](thandle_t self) { return static_cast<toff_t>(of(self).bytes_.size()); },
@@ -72,11 +66,6 @@ void TiffHandle::open(const char* mode) {
 void TiffHandle::require(bool done) const {
   bytes_.rethrow();
   if (!done) fail(ErrorKind::kFile, "{}{}{}.", opening_, complaint_.empty() ? "" : ": ", complaint_);
-}
-
-void TiffHandle::finish() {
-  tiff_.reset();
-  bytes_.finish();
 }
 
 }  // namespace gpukit::io

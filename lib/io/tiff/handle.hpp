@@ -1,4 +1,5 @@
-// One of libtiff's handles on a file. It serves one thread, and turns the library's complaints into errors.
+// One of libtiff's handles on a file that is read. It serves one thread, and turns the library's complaints into
+// errors.
 #pragma once
 
 #include <tiffio.h>
@@ -12,9 +13,11 @@ namespace gpukit::io {
 
 class TiffHandle {
  public:
+  enum class Offsets : std::uint8_t { kAtOnce, kOnDemand };  // when those of the strips or tiles are read
+
   // On the page that the patch makes the first. `mapped`, if given, is the whole file with that patch applied.
-  TiffHandle(const InputFile& file, const Seekable::Patch& page, std::string* mapped = nullptr);
-  TiffHandle(OutputFile& file, bool big);
+  TiffHandle(const InputFile& file, const Seekable::Patch& page, std::string* mapped = nullptr,
+             Offsets offsets = Offsets::kAtOnce);
 
   [[nodiscard]] TIFF* get() const { return tiff_.get(); }
 
@@ -34,19 +37,12 @@ class TiffHandle {
     require(LIBTIFF(TIFFSetField)(get(), tag, values...) != 0);
   }
 
-  // libtiff puts whatever it writes next at the file's end. This makes it take that to be at `offset`.
-  void pretend_end_at(Index offset) { end_ = offset; }
-  [[nodiscard]] Index size() const { return bytes_.size(); }
-
-  void finish();
-
  private:
   void open(const char* mode);
 
   std::string opening_;  // of a message
   std::string complaint_;
   Seekable bytes_;
-  std::optional<Index> end_;
   std::string* mapped_ = nullptr;
   std::unique_ptr<TIFF, void (*)(TIFF*)> tiff_{nullptr, nullptr};
 };

@@ -5,9 +5,10 @@
 #include <utility>
 
 #include "lib/arrays/conversion.hpp"
+#include "lib/io/chunks/filters.hpp"
 #include "lib/io/files/scanner.hpp"
 #include "lib/io/pictures/colours.hpp"
-#include "lib/io/tiff/pieces.hpp"
+#include "lib/io/tiff/predictor.hpp"
 
 namespace gpukit::io {
 namespace {
@@ -26,8 +27,12 @@ double best_ratio(int compression) {
   }
 }
 
-bool is_deflate(int compression) {
-  return compression == COMPRESSION_DEFLATE || compression == COMPRESSION_ADOBE_DEFLATE;
+// Those that gpukit undoes itself. Asked for less than a Deflate stream holds, libtiff skips its checksum and may leave
+// the end unwritten.
+std::optional<ChunkFilter> own_filter(int compression) {
+  if (compression == COMPRESSION_ZSTD) return ChunkFilter{ChunkFilter::Kind::kZstd};
+  if (compression != COMPRESSION_DEFLATE && compression != COMPRESSION_ADOBE_DEFLATE) return std::nullopt;
+  return ChunkFilter{ChunkFilter::Kind::kZlib};
 }
 
 // Samples that do not fill their bytes go into the next wider type.
@@ -77,7 +82,7 @@ TiffPage::TiffPage(const TiffHandle& tiff, const TiffDirectories& directories, I
   tiff.require(std::min({height_, width_, samples_, piece_height_, piece_width_}) > 0);
   if (tiff.field<Long>(TIFFTAG_IMAGEDEPTH, 1) > 1)
     file.reject("is a TIFF volume in one page. Save it as a stack of pages.");
-  if (LIBTIFF(TIFFIsCODECConfigured)(static_cast<Short>(compression_)) == 0)
+  if (!own_filter(compression_) && LIBTIFF(TIFFIsCODECConfigured)(static_cast<Short>(compression_)) == 0)
     file.reject(fmt::format("is a TIFF file of compression {}, which this libtiff lacks. Save it with Deflate or LZW.",
                             compression_));
   // ImageJ's palettes and inversion say how to show the values, which are the measurement.
@@ -85,27 +90,29 @@ TiffPage::TiffPage(const TiffHandle& tiff, const TiffDirectories& directories, I
       declared.imagej && (photometric_ == PHOTOMETRIC_PALETTE || photometric_ == PHOTOMETRIC_MINISWHITE);
   choose_types(tiff, as_stored || for_display);
   read_metadata(tiff, declared);
-  if (as_stored) spec_.metadata.profile.clear();
+  if (as_stored) spec_.metadata.colours.profile.clear();
   premultiplied_ &= !as_stored;
   if (!rendered_ &&
-      (is_deflate(compression_) || compression_ == COMPRESSION_NONE || compression_ == COMPRESSION_PACKBITS))
+      (own_filter(compression_) || compression_ == COMPRESSION_NONE || compression_ == COMPRESSION_PACKBITS))
     predictor_ =
         static_cast<int>(std::clamp<Index>(directories.number(page, TIFFTAG_PREDICTOR), PREDICTOR_NONE, UINT16_MAX));
   if (predictor_ != PREDICTOR_NONE &&
       (predictor_ > PREDICTOR_FLOATINGPOINT || bits_ != 8 * size_of(stored_) || bits_ > 64))
     file.reject(fmt::format("is a TIFF file with predictor {} for {}-bit samples, which gpukit does not read.",
                             predictor_, bits_));
-  empty_value_ = declared.calibration.no_data.value_or(0);
+  empty_value_ = declared.calibration.missing.empty() ? 0 : declared.calibration.missing[0];
   spec_ = orientation_.turned(spec_);
 
   // Tiles may reach past the picture. Subsampled colour stores a third of its samples, at the least.
   const double covered =
       static_cast<double>(divide_up(height_, tiled_ ? piece_height_ : 1) * (tiled_ ? piece_height_ : 1)) *
       static_cast<double>(divide_up(width_, piece_width_) * piece_width_) * static_cast<double>(samples_);
-  file.admit(std::max(covered * static_cast<double>(size_of(stored_)), static_cast<double>(spec_.bytes())),
-             declared.geographic
-                 ? 0
-                 : covered * static_cast<double>(bits_) / 8 / best_ratio(compression_) / (rendered_ ? 3 : 1));
+  file.admit(static_cast<double>(piece_height_) * static_cast<double>(piece_width_) *
+             static_cast<double>(samples_ * size_of(stored_)));
+  file.admit_parts(std::max(covered * static_cast<double>(size_of(stored_)), static_cast<double>(spec_.bytes())),
+                   declared.geographic
+                       ? 0
+                       : covered * static_cast<double>(bits_) / 8 / best_ratio(compression_) / (rendered_ ? 3 : 1));
   const auto offset_of = LIBTIFF(TIFFGetStrileOffset);
   const auto size_in_file = LIBTIFF(TIFFGetStrileByteCount);
   const auto size = static_cast<std::uint64_t>(file.size());
@@ -163,11 +170,12 @@ void TiffPage::choose_types(const TiffHandle& tiff, bool as_stored) {
                        : complex_integers_ ? floating_type(true, bits_ == 64)
                                            : stored_,
                        height_, width_, channels);
-  if (spec_.dtype == DType::kUint16 && bits_ < 16 && palette_.empty()) spec_.metadata.bits = static_cast<int>(bits_);
+  if (spec_.dtype == DType::kUint16 && bits_ < 16 && palette_.empty())
+    spec_.metadata.levels.bits = static_cast<int>(bits_);
   const unsigned most = tiff.field<Short>(TIFFTAG_MAXSAMPLEVALUE, UINT16_MAX);
   if (spec_.dtype == DType::kUint16 && most < UINT16_MAX &&
       tiff.field<const char*>(TIFFTAG_SOFTWARE, "") == std::string_view(kOwnSoftware))
-    spec_.metadata.bits = static_cast<int>(std::bit_width(most));
+    spec_.metadata.levels.bits = static_cast<int>(std::bit_width(most));
 }
 
 void TiffPage::read_metadata(const TiffHandle& tiff, const Declarations& declared) {
@@ -182,8 +190,8 @@ void TiffPage::read_metadata(const TiffHandle& tiff, const Declarations& declare
   premultiplied_ = metadata.alpha && kinds[0] == EXTRASAMPLE_ASSOCALPHA;
   Long size = 0;
   if (const char* profile = nullptr; LIBTIFF(TIFFGetField)(tiff.get(), TIFFTAG_ICCPROFILE, &size, &profile) != 0)
-    metadata.profile.assign(profile, size);
-  if (photometric_ == PHOTOMETRIC_SEPARATED) ink_profile_ = std::exchange(metadata.profile, "");
+    metadata.colours.profile.assign(profile, size);
+  if (photometric_ == PHOTOMETRIC_SEPARATED) ink_profile_ = std::exchange(metadata.colours.profile, "");
   const int unit = tiff.field<Short>(TIFFTAG_RESOLUTIONUNIT, RESUNIT_INCH);
   const double scale = unit == RESUNIT_INCH         ? 1
                        : unit == RESUNIT_CENTIMETER ? kCentimetresAnInch
@@ -191,7 +199,7 @@ void TiffPage::read_metadata(const TiffHandle& tiff, const Declarations& declare
                                                     : 0;
   const Resolution resolution{tiff.field(TIFFTAG_XRESOLUTION, 0.0F) * scale,
                               tiff.field(TIFFTAG_YRESOLUTION, 0.0F) * scale};
-  if (resolution.known()) metadata.resolution = resolution;
+  if (resolution.known()) metadata.geometry.resolution = resolution;
 }
 
 TiffPage TiffPage::following(Index pictures) const {
@@ -247,12 +255,14 @@ void TiffPage::read_piece(const TiffHandle& tiff, Index number, Index rows, std:
   // The units that the file's byte order applies to; and whether `piece` is in that order.
   const Index word = bits_ % 8 != 0 ? 1 : bits_ / (is_complex(spec_.dtype) ? 16 : 8);
   bool swapped = big_endian_;
-  if (is_deflate(compression_)) {
+  const bool reversed = tiff.field<Short>(TIFFTAG_FILLORDER, FILLORDER_MSB2LSB) == FILLORDER_LSB2MSB;
+  if (const std::optional<ChunkFilter> filter = own_filter(compression_)) {
     std::string packed = file_->text(offset, count);
-    if (tiff.field<Short>(TIFFTAG_FILLORDER, FILLORDER_MSB2LSB) == FILLORDER_LSB2MSB)
-      LIBTIFF(TIFFReverseBits)(reinterpret_cast<std::uint8_t*>(packed.data()), count);
-    if (!inflate_piece(packed, piece, pitch * rows))
+    if (reversed) LIBTIFF(TIFFReverseBits)(reinterpret_cast<std::uint8_t*>(packed.data()), count);
+    if (unfilter({&*filter, 1}, packed, piece).value_or(0) < pitch * rows)
       file_->reject("is a damaged TIFF file: a strip or tile does not decompress, or fails its checksum.");
+  } else if (compression_ == COMPRESSION_NONE && !reversed && count >= pitch * rows) {
+    file_->read(offset, piece.first(static_cast<size_t>(pitch * rows)));
   } else {
     const auto read = tiled_ ? LIBTIFF(TIFFReadEncodedTile) : LIBTIFF(TIFFReadEncodedStrip);
     tiff.require_pixels(read(tiff.get(), static_cast<Long>(number), piece.data(), pitch * rows) == pitch * rows);
@@ -266,11 +276,13 @@ void TiffPage::read_piece(const TiffHandle& tiff, Index number, Index rows, std:
     undo_predictor(predictor_, piece.subspan(y * pitch, pitch), size, together);
 }
 
-void TiffPage::read_pieces(Index begin, Index end, Array& samples, const Workspace& host) const {
-  TiffHandle tiff(*file_, opening_);
+// `samples` holds the pixels of `part`. Pieces are counted within that: across, then down, then by plane.
+void TiffPage::read_pieces(const Box& part, Index begin, Index end, Array& samples, const Workspace& host) const {
+  TiffHandle tiff(*file_, opening_, nullptr, TiffHandle::Offsets::kOnDemand);
   prepare(tiff);
-  const Index across = divide_up(width_, piece_width_);
-  const Index down = divide_up(height_, piece_height_);
+  const ChunkGrid grid{{height_, width_}, {piece_height_, piece_width_}};
+  const Box positions = grid.positions_under(part);
+  const Index in_plane = element_count(positions.extent);
   const Index together = planar_ ? 1 : samples_;
   const Index pitch = divide_up(piece_width_ * together * bits_, 8);
   // A last strip may be stored at its full height, even where that is more than the picture's.
@@ -279,27 +291,29 @@ void TiffPage::read_pieces(Index begin, Index end, Array& samples, const Workspa
   const Buffer piece = host.allocate_bytes(room);
   for (Index i = begin; i < end; ++i) {
     host.workers.check_cancelled();
-    const Index top = i / across % down * piece_height_;
-    const Index left = i % across * piece_width_;
-    const Index rows = std::min(piece_height_, height_ - top);
-    read_piece(tiff, i, tiled_ ? piece_height_ : rows, {piece.get(), static_cast<size_t>(room)});
-    for (Index y = 0; y < rows; ++y) {
-      place(piece.get() + y * pitch, std::min(piece_width_, width_ - left) * together, samples_ / together,
-            samples.data() + (((top + y) * width_ + left) * samples_ + i / across / down) * size_of(stored_));
+    const Index plane = i / in_plane;
+    const Shape position = position_in(positions, i % in_plane);
+    const Box box = grid.clipped_box(position);
+    read_piece(tiff, plane * element_count(grid.counts()) + grid.number_of(position),
+               tiled_ ? piece_height_ : box.extent[0], {piece.get(), static_cast<size_t>(room)});
+    const Index corner = (box.begin[0] - part.begin[0]) * part.extent[1] + box.begin[1] - part.begin[1];
+    for (Index y = 0; y < box.extent[0]; ++y) {
+      place(piece.get() + y * pitch, box.extent[1] * together, samples_ / together,
+            samples.data() + ((corner + y * part.extent[1]) * samples_ + plane) * size_of(stored_));
     }
   }
 }
 
-void TiffPage::read_bare(Array& samples, const Workspace& host) const {
+void TiffPage::read_bare(const Box& rows, Array& samples, const Workspace& host) const {
   const Index size = size_of(stored_);
   const Index planes = planar_ ? samples_ : 1;
-  const Index plane_bytes = stored_bytes() / planes;
-  const Buffer spare = planes > 1 ? host.allocate_bytes(plane_bytes) : Buffer();
-  const std::span bytes(planes > 1 ? spare.get() : samples.data(), static_cast<size_t>(plane_bytes));
+  const Index pitch = stored_bytes() / planes / height_;
+  const Buffer spare = planes > 1 ? host.allocate_bytes(rows.extent[0] * pitch) : Buffer();
+  const std::span bytes(planes > 1 ? spare.get() : samples.data(), static_cast<size_t>(rows.extent[0] * pitch));
   for (Index plane = 0; plane < planes; ++plane) {
-    file_->read(first_offset_ + plane * plane_bytes, bytes);
+    file_->read(first_offset_ + (plane * height_ + rows.begin[0]) * pitch, bytes);
     if (big_endian_) swap_bytes(bytes, size / (is_complex(spec_.dtype) ? 2 : 1));
-    if (planes > 1) place(bytes.data(), height_ * width_, samples_, samples.data() + plane * size);
+    if (planes > 1) place(bytes.data(), rows.extent[0] * width_, samples_, samples.data() + plane * size);
   }
 }
 
@@ -321,14 +335,17 @@ Array TiffPage::render(const Workspace& host) const {
 
 // From stored samples to grey or RGB, with straight alpha.
 Array TiffPage::interpret(Array samples, const Workspace& host) const {
+  Spec shown = spec_;
+  std::copy_n(samples.shape().begin(), 2, shown.shape.begin());
+  if (orientation_.code() != 1) shown = orientation_.turned(spec_);
   if (complex_integers_) {
     const Array parts{
         {bits_ == 32 ? DType::kInt16 : DType::kInt32, {2 * samples.spec.stored()}}, nullptr, std::move(samples.buffer)};
-    return {orientation_.turned(spec_), nullptr, cast_array(parts, floating_type(false, bits_ == 64), host).buffer};
+    return {shown, nullptr, cast_array(parts, floating_type(false, bits_ == 64), host).buffer};
   }
   Array picture = photometric_ == PHOTOMETRIC_SEPARATED ? cmyk_in_srgb(samples, ink_profile_, host)
                   : palette_.empty()                    ? std::move(samples)
-                                                        : host.allocate(orientation_.turned(spec_));
+                                                        : host.allocate(shown);
   const bool lab = photometric_ == PHOTOMETRIC_CIELAB || photometric_ == PHOTOMETRIC_ICCLAB;
   const auto colour = [&]<class T>(T) {  // NOLINT(bugprone-use-after-move): with a palette, `samples` was not moved
     const Long white = bits_ < 8 ? UINT8_MAX : (1U << bits_) - 1;
@@ -365,17 +382,30 @@ Array TiffPage::interpret(Array samples, const Workspace& host) const {
   return picture;
 }
 
-Array TiffPage::decode(const Workspace& host) const {
+// A part opens the file anew, so it takes neighbouring pieces until it is worth that.
+Shape TiffPage::part_extents() const {
+  constexpr Index kAmplePixels = Index{1} << 18;
+  if (rendered_ || orientation_.code() != 1) return {spec_.shape[0], spec_.shape[1]};
+  Shape extents{piece_height_, piece_width_};
+  while (extents[0] * extents[1] < kAmplePixels && (extents[0] < height_ || extents[1] < width_))
+    extents[extents[1] >= width_ || (extents[0] < extents[1] && extents[0] < height_) ? 0 : 1] *= 2;
+  return {std::min(extents[0], height_), std::min(extents[1], width_)};
+}
+
+Array TiffPage::decode(Box part, const Workspace& host) const {
+  file_->admit(static_cast<double>(element_count(part.extent)) * static_cast<double>(spec_.bytes() / height_ / width_));
   if (rendered_) return orientation_.upright(render(host), host);
-  Array samples = host.allocate(picture_spec(stored_, height_, width_, samples_));
+  if (orientation_.code() != 1) part = Box::whole({height_, width_});
+  Array samples = host.allocate(picture_spec(stored_, part.extent[0], part.extent[1], samples_));
   if (bare_) {
-    read_bare(samples, host);
+    read_bare(part, samples, host);
   } else {
     // Each task opens the file anew, so there are few.
-    const Index pieces = divide_up(width_, piece_width_) * divide_up(height_, piece_height_) * (planar_ ? samples_ : 1);
+    const Index pieces =
+        divide_up(part.extent[1], piece_width_) * divide_up(part.extent[0], piece_height_) * (planar_ ? samples_ : 1);
     const Index tasks = std::min<Index>(Index{2} * host.workers.threads(), divide_up(samples.spec.bytes(), 4 * kGrain));
     host.workers.for_ranges(pieces, divide_up(pieces, tasks),
-                            [&](Index begin, Index end) { read_pieces(begin, end, samples, host); });
+                            [&](Index begin, Index end) { read_pieces(part, begin, end, samples, host); });
   }
   return orientation_.upright(interpret(std::move(samples), host), host);
 }

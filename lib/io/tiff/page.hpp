@@ -16,7 +16,10 @@ class TiffPage {
   TiffPage(const TiffDirectories& directories, Index page, const Declarations& declared, bool as_stored);
 
   [[nodiscard]] const Spec& spec() const { return spec_; }
-  [[nodiscard]] Array decode(const Workspace& host) const;
+
+  // The rows and columns of the smallest parts that can be decoded by themselves. `part` is made of such.
+  [[nodiscard]] Shape part_extents() const;
+  [[nodiscard]] Array decode(Box part, const Workspace& host) const;
 
   // Says where the values are not the stored ones.
   void tell_of_changes(const Reading& reading) const;
@@ -39,8 +42,8 @@ class TiffPage {
   void prepare(TiffHandle& tiff) const;
   [[nodiscard]] Index stored_bytes() const { return height_ * width_ * samples_ * size_of(stored_); }
   void read_piece(const TiffHandle& tiff, Index number, Index rows, std::span<std::byte> piece) const;
-  void read_pieces(Index begin, Index end, Array& samples, const Workspace& host) const;
-  void read_bare(Array& samples, const Workspace& host) const;
+  void read_pieces(const Box& part, Index begin, Index end, Array& samples, const Workspace& host) const;
+  void read_bare(const Box& rows, Array& samples, const Workspace& host) const;
   void place(const std::byte* row, Index count, Index step, std::byte* target) const;
   [[nodiscard]] Array render(const Workspace& host) const;
   [[nodiscard]] Array interpret(Array samples, const Workspace& host) const;

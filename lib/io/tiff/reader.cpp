@@ -1,9 +1,11 @@
 // Reads TIFF, through libtiff: a page, or a stack of them.
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <numeric>
 
+#include "lib/io/chunks/chunked_source.hpp"
+#include "lib/io/tiff/geo.hpp"
+#include "lib/io/tiff/ome.hpp"
 #include "lib/io/tiff/page.hpp"
 
 namespace gpukit::io {
@@ -81,16 +83,35 @@ class TiffSource final : public FileSource {
       spec.shape.insert(spec.shape.begin(), extents.begin(), extents.end());
       spec.metadata.dims.insert(0, whole ? stack.dims : std::string{kUnnamedAxis});
     }
-    set_calibrated_spec(spec, reading);
+    describe_axes(declared_, spec);
+    set_spec(calibrated_spec(spec, declared_.calibration, file_, reading), "TIFF");
+    file_.admit_parts(static_cast<double>(this->spec().bytes()));
+  }
+
+  [[nodiscard]] std::optional<Chunks> chunks() const override {
+    const Shape& page = pages_[0].spec().shape;
+    const size_t leading = spec().rank() - page.size();
+    ChunkGrid grid{spec().shape, Shape(leading, 1)};
+    grid.chunk.insert(grid.chunk.end(), part_.begin(), part_.end());
+    if (page.size() == 3) grid.chunk.push_back(page[2]);
+    if (element_count(grid.counts()) == 1) return std::nullopt;
+    return Chunks{
+        grid, [this, grid, leading](const Shape& position, const Workspace& host) {
+          const Box box = grid.clipped_box(position);
+          const Index number =
+              ChunkGrid::flat_index({position.begin(), position.begin() + static_cast<Index>(leading)}, grid.shape);
+          const Box part{{box.begin[leading], box.begin[leading + 1]}, {box.extent[leading], box.extent[leading + 1]}};
+          Array values = calibrated(pages_[number].decode(part, host), declared_.calibration, host);
+          values.spec.shape = box.extent;
+          return values;
+        }};
   }
 
   Array load(const Workspace& host) override {
-    const Spec& page = pages_[0].spec();
-    Array array = pages_.size() == 1 ? pages_[0].decode(host) : host.allocate({page.dtype, spec().shape});
-    host.workers.for_ranges(pages_.size() == 1 ? 0 : std::ssize(pages_), 1, [&](Index number, Index /*end*/) {
-      std::copy_n(pages_[number].decode(host).data(), page.bytes(), array.data() + number * page.bytes());
-    });
-    array = calibrated(std::move(array), declared_.calibration, page.rank() == 3 ? page.shape[2] : 1, host);
+    file_.admit(static_cast<double>(spec().bytes()));
+    if (pages_.size() > 1) return load_chunks(chunks().value(), spec(), host);
+    const Shape& page = pages_[0].spec().shape;
+    Array array = calibrated(pages_[0].decode(Box::whole({page[0], page[1]}), host), declared_.calibration, host);
     array.spec = spec();
     return array;
   }
@@ -104,13 +125,7 @@ class TiffSource final : public FileSource {
   };
 
   const Sibling& sibling(const std::string& name, const Reading& reading) {
-    const std::filesystem::path path = std::filesystem::path(file_.path()).replace_filename(name);
-    if (!siblings_.contains(name) && (file_.path().empty() || !std::filesystem::is_regular_file(path))) {
-      fail(ErrorKind::kFile, "{0} is one of a set of files, but {1} is not beside it. {0}:0 reads its own first page.",
-           file_.name(), printable(name));
-    }
-    if (!siblings_.contains(name))
-      siblings_.try_emplace(name, InputFile(path, reading.job, reading.settings.limit, {}));
+    if (!siblings_.contains(name)) siblings_.try_emplace(name, open_ome_sibling(name, file_, reading));
     return siblings_.at(name);
   }
 
@@ -125,30 +140,14 @@ class TiffSource final : public FileSource {
       pages_.push_back(contiguous_ ? page.following(number) : page);
     }
     const Spec& first = pages_[0].spec();
-    file_.admit(static_cast<double>(first.bytes()) * static_cast<double>(pages_.size()));
+    const Shape part = pages_.back().part_extents();
+    part_ = pages_.size() == 1 || part == part_ ? part : Shape{first.shape[0], first.shape[1]};
+    file_.admit_parts(static_cast<double>(first.bytes()) * static_cast<double>(pages_.size()));
     if (const Spec& last = pages_.back().spec(); last.shape != first.shape || last.dtype != first.dtype) {
       refuse("{0} makes no stack: page {1} is {2} {3}, but page {4} is {5} {6}. Pick pages, as in {0}:{1}.",
              file_.name(), first_, describe(first.shape), name_of(first.dtype), number, describe(last.shape),
              name_of(last.dtype));
     }
-  }
-
-  void set_calibrated_spec(Spec spec, const Reading& reading) {
-    const Calibration& calibration = declared_.calibration;
-    Metadata& meaning = spec.metadata;
-    if (calibration.polynomials.empty()) {
-      meaning.depth = from_file(spec, "").metadata.depth;
-      if (calibration.no_data && !is_floating(spec.dtype)) meaning.origin.integer_type = spec.dtype;
-    } else {
-      meaning.bits = 0;
-      reading.note(file_, "its stored scale and offset were applied. --stored gives the bare values.");
-    }
-    meaning.no_data = calibration.no_data;
-    if (meaning.no_data && !std::isnan(*meaning.no_data))
-      reading.note(file_, fmt::format("its no-data value, {}, was read as NaN. --stored keeps it.", *meaning.no_data));
-    spec.dtype = calibrated_type(calibration, spec.dtype);
-    file_.admit(static_cast<double>(spec.bytes()));
-    set_spec(spec, "TIFF");
   }
 
   TiffDirectories directories_;
@@ -157,6 +156,7 @@ class TiffSource final : public FileSource {
   bool contiguous_ = false;
   std::map<std::string, Sibling> siblings_;
   std::vector<TiffPage> pages_;
+  Shape part_;       // the rows and columns of a chunk: whole pages, if those are cut in different ways
   Index first_ = 0;  // the number of the first of them
 };
 

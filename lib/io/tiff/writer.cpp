@@ -1,69 +1,216 @@
-// Writes TIFF, through libtiff: uncompressed, and a page for each picture of a stack.
-#include <fmt/format.h>
+// Writes TIFF: first the pixels of all pages, and then their directories. ImageJ reads a stack's pixels in one piece,
+// and this way they can come in any order. libtiff is not used, since it takes them one strip at a time on one thread.
+#include <tiff.h>
 
 #include <algorithm>
 
 #include "lib/arrays/conversion.hpp"
-#include "lib/io/tiff/page.hpp"
+#include "lib/io/chunks/chunk_writer.hpp"
+#include "lib/io/chunks/filters.hpp"
+#include "lib/io/codecs.hpp"
+#include "lib/io/pictures/fitting.hpp"
+#include "lib/io/tiff/description.hpp"
+#include "lib/io/tiff/ome.hpp"
 
 namespace gpukit::io {
 namespace {
 
-void describe_page(const TiffHandle& tiff, const Spec& spec, Index height, Index width, Index channels,
-                   Index strip_rows) {
-  const char kind = kind_of(spec.dtype);
-  const Metadata& metadata = spec.metadata;
-  const bool colour = channels == 3 || channels == 4;
-  tiff.set(TIFFTAG_IMAGELENGTH, static_cast<std::uint32_t>(height));
-  tiff.set(TIFFTAG_IMAGEWIDTH, static_cast<std::uint32_t>(width));
-  tiff.set(TIFFTAG_ROWSPERSTRIP, static_cast<std::uint32_t>(strip_rows));
-  tiff.set(TIFFTAG_SAMPLESPERPIXEL, static_cast<int>(channels));
-  tiff.set(TIFFTAG_BITSPERSAMPLE, static_cast<int>(8 * size_of(spec.dtype)));
-  tiff.set(TIFFTAG_SAMPLEFORMAT, kind == 'c'   ? SAMPLEFORMAT_COMPLEXIEEEFP
-                                 : kind == 'f' ? SAMPLEFORMAT_IEEEFP
-                                 : kind == 'i' ? SAMPLEFORMAT_INT
-                                               : SAMPLEFORMAT_UINT);
-  tiff.set(TIFFTAG_PHOTOMETRIC, colour ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
-  tiff.set(TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
-  // A second or fourth channel may be a measurement, so it is alpha only if it came as that. Bare bytes are likely to
-  // be meant as a picture, so other programs are told that it is, while gpukit goes on taking it for a channel.
-  const bool shown_as_alpha =
-      !metadata.alpha && !metadata.bands && spec.dtype == DType::kUint8 && channels <= 4 && channels % 2 == 0;
-  if (shown_as_alpha) tiff.set(TIFFTAG_SOFTWARE, kOwnSoftware);
-  const std::vector<std::uint16_t> extras(
-      static_cast<size_t>(channels - (colour ? 3 : 1)),
-      metadata.alpha || shown_as_alpha ? EXTRASAMPLE_UNASSALPHA : EXTRASAMPLE_UNSPECIFIED);
-  if (!extras.empty()) tiff.set(TIFFTAG_EXTRASAMPLES, static_cast<int>(extras.size()), extras.data());
-  if (!metadata.profile.empty())
-    tiff.set(TIFFTAG_ICCPROFILE, static_cast<std::uint32_t>(metadata.profile.size()), metadata.profile.data());
-  if (metadata.bits > 0 && spec.dtype == DType::kUint16) {
-    tiff.set(TIFFTAG_SOFTWARE, kOwnSoftware);
-    tiff.set(TIFFTAG_MAXSAMPLEVALUE, static_cast<int>(metadata.white()));
+constexpr Index kFirstPixel = 16;  // after a header of either kind
+
+// The pieces of the pages, which are strips or tiles, and the directories that list them.
+class TiffFile {
+ public:
+  TiffFile(const Beginning& beginning, const PageLayout& layout, const Packing& packing, bool ome)
+      : spool(beginning.file, beginning.settings.scratch_folder),
+        layout_(layout),
+        description_(beginning, layout, packing, ome),
+        workers_(beginning.host.workers) {
+    const OutputSettings& settings = beginning.settings;
+    const Index pitch = layout.width() * layout.channels() * size_of(packing.to);
+    tiled_ = !settings.chunks.empty();
+    grid = {layout.spec.shape, layout.spec.shape};
+    std::fill_n(grid.chunk.begin(), layout.leading, 1);
+    grid.chunk[layout.leading] = std::clamp<Index>(4 * kGrain / pitch, 1, layout.height());
+    if (tiled_) choose_tiles(settings.chunks);
+    TiffTags& tags = description_.tags;
+    tags.set_long(tiled_ ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP, grid.chunk[layout.leading]);
+    if (tiled_) tags.set_long(TIFFTAG_TILEWIDTH, grid.chunk[layout.leading + 1]);
+    tags.set_shorts(TIFFTAG_COMPRESSION, {settings.compression == Compression::kDeflate ? COMPRESSION_ADOBE_DEFLATE
+                                          : settings.compression == Compression::kZstd  ? COMPRESSION_ZSTD
+                                                                                        : COMPRESSION_NONE});
+    offsets_.resize(static_cast<size_t>(element_count(grid.counts())));
+    lengths_.resize(offsets_.size());
   }
-  if (!metadata.resolution.known()) return;
-  tiff.set(TIFFTAG_RESOLUTIONUNIT, RESUNIT_INCH);
-  tiff.set(TIFFTAG_XRESOLUTION, metadata.resolution.x);
-  tiff.set(TIFFTAG_YRESOLUTION, metadata.resolution.y);
+
+  // In the file, of a page that has this number in the array.
+  [[nodiscard]] Index page_number(Index page) const {
+    const Shape position = position_in(Box::whole(layout_.page_extents()), page);
+    Index number = 0;
+    for (const size_t axis : description_.order) number = number * layout_.spec.shape[axis] + position[axis];
+    return number;
+  }
+
+  // `number` is that of its chunk in the grid.
+  void add_piece(Index number, Index offset, Index length) {
+    const Index place = page_number(number / pieces_a_page()) * pieces_a_page() + number % pieces_a_page();
+    offsets_[place] = offset;
+    lengths_[place] = length;
+  }
+
+  // `end` is that of the pixels.
+  void finish(Index end) {
+    const std::string padding(static_cast<size_t>(end % 2), '\0');
+    const Index first = end + end % 2;
+    std::string all = directories(first, false);
+    const bool big = first + std::ssize(all) > UINT32_MAX;
+    if (big) all = directories(first, true);
+    std::string header = big ? std::string("II+\0\x08\0\0\0", 8) : std::string("II*\0", 4);
+    put<Index>(header, first);
+    header.resize(kFirstPixel);
+    spool.write_at(0, header);
+    spool.write_at(end, padding + all);
+    spool.finish(first + std::ssize(all), workers_);
+  }
+
+  Spool spool;
+  ChunkGrid grid;
+
+ private:
+  [[nodiscard]] Index pieces_a_page() const { return std::ssize(offsets_) / layout_.pages(); }
+
+  // The extents of the rows and columns count.
+  void choose_tiles(const Shape& given) {
+    constexpr Index kMultiple = 16;
+    constexpr Index kLongestSide = 16384;
+    const size_t rows = given.size() == layout_.leading + 3 ? layout_.leading : given.size() - 2;
+    for (size_t axis = 0; axis < 2; ++axis) {
+      if (given.size() < 2 || given[rows + axis] % kMultiple != 0 || given[rows + axis] > kLongestSide)
+        refuse(
+            "a TIFF's tiles have a height and a width that are multiples of 16, up to 16,384. Give --chunks such as "
+            "256x256.");
+      grid.chunk[layout_.leading + axis] = given[rows + axis];
+    }
+  }
+
+  [[nodiscard]] std::string directories(Index offset, bool big) const {
+    std::string all;
+    for (Index page = 0; page < layout_.pages(); ++page) {
+      TiffTags tags = description_.tags;
+      const auto of_page = [&](const std::vector<Index>& list) {
+        return std::vector(list.begin() + page * pieces_a_page(), list.begin() + (page + 1) * pieces_a_page());
+      };
+      tags.set_offsets(tiled_ ? TIFFTAG_TILEOFFSETS : TIFFTAG_STRIPOFFSETS, of_page(offsets_), big);
+      tags.set_offsets(tiled_ ? TIFFTAG_TILEBYTECOUNTS : TIFFTAG_STRIPBYTECOUNTS, of_page(lengths_), big);
+      if (page == 0 && !description_.text.empty()) tags.set_text(TIFFTAG_IMAGEDESCRIPTION, description_.text);
+      all += tags.directory(offset + std::ssize(all), big, page + 1 == layout_.pages());
+    }
+    return all;
+  }
+
+  PageLayout layout_;
+  TiffDescription description_;
+  Workers workers_;
+  bool tiled_;
+  std::vector<Index> offsets_;  // in the order of the file's pages
+  std::vector<Index> lengths_;
+};
+
+class PlainTiffWriter final : public ArrayWriter {
+ public:
+  PlainTiffWriter(const Beginning& beginning, const PageLayout& layout, const Packing& packing, bool ome)
+      : file_(beginning, layout, packing, ome),
+        packing_(packing),
+        workers_(beginning.host.workers),
+        page_bytes_(layout.spec.bytes() / layout.pages()),
+        end_(kFirstPixel + layout.spec.with(packing.to).bytes()) {
+    const Index pitch = (end_ - kFirstPixel) / layout.pages() / layout.height();
+    const Box strips = Box::whole(file_.grid.counts());
+    for (Index number = 0; number < element_count(strips.extent); ++number) {
+      const Box strip = file_.grid.clipped_box(position_in(strips, number));
+      const Index page = file_.page_number(number / strips.extent[layout.leading]);
+      file_.add_piece(number, kFirstPixel + (page * layout.height() + strip.begin[layout.leading]) * pitch,
+                      strip.extent[layout.leading] * pitch);
+    }
+  }
+
+  Sink::Opened open() override {
+    file_.spool.reserve(end_);
+    return {[this, write = packing_writer(file_.spool, kFirstPixel, packing_, workers_)](
+                Index offset, std::span<const std::byte> bytes) {
+      while (!bytes.empty()) {
+        const Index count = std::min(std::ssize(bytes), page_bytes_ - offset % page_bytes_);
+        write(file_.page_number(offset / page_bytes_) * page_bytes_ + offset % page_bytes_,
+              bytes.first(static_cast<size_t>(count)));
+        bytes = bytes.subspan(static_cast<size_t>(count));
+        offset += count;
+      }
+    }};
+  }
+
+  void finish() override { file_.finish(end_); }
+
+ private:
+  TiffFile file_;
+  Packing packing_;
+  Workers workers_;
+  Index page_bytes_;  // before they are packed
+  Index end_;
+};
+
+// Tiles are stored at their full size, and the last strip is not.
+class PieceTiffWriter final : public ChunkWriter {
+ public:
+  PieceTiffWriter(const Beginning& beginning, const PageLayout& layout, const Packing& packing, bool ome)
+      : ChunkWriter({}, packing, beginning.settings.chunks.empty() ? Edges::kClipped : Edges::kPadded),
+        file_(beginning, layout, packing, ome),
+        compression_(beginning.settings.compression.value_or(Compression::kNone)) {
+    grid_ = file_.grid;
+  }
+
+  void finish() override { file_.finish(end_); }
+
+ private:
+  std::string encode(const Shape& /*position*/, std::span<std::byte> values) override {
+    if (compression_ == Compression::kNone) return std::string(as_text(values));
+    return filtered({compression_ == Compression::kZstd ? ChunkFilter::Kind::kZstd : ChunkFilter::Kind::kZlib},
+                    as_text(values));
+  }
+
+  void store(const Shape& position, std::string_view encoded) override {
+    file_.add_piece(grid_.number_of(position), end_, std::ssize(encoded));
+    file_.spool.write_at(end_, encoded);
+    end_ += std::ssize(encoded);
+  }
+
+  void restart() override { end_ = kFirstPixel; }
+
+  TiffFile file_;
+  Compression compression_;
+  Index end_ = kFirstPixel;
+};
+
+std::unique_ptr<ArrayWriter> page_writer(const Beginning& beginning, const PageLayout& layout, bool ome) {
+  if (ome) require_ome_axes(layout, beginning.file.name());
+  Packing packing = Packing::with_gaps_restored(layout.spec);
+  if (packing.to == DType::kBool) packing = {.from = DType::kBool, .to = DType::kUint8, .true_is_white = true};
+  const OutputSettings& settings = beginning.settings;
+  if (settings.compression.value_or(Compression::kNone) == Compression::kNone && settings.chunks.empty())
+    return std::make_unique<PlainTiffWriter>(beginning, layout, packing, ome);
+  return std::make_unique<PieceTiffWriter>(beginning, layout, packing, ome);
 }
 
-// The shape of a stack: in ImageJ's words if it has ImageJ's axes in their order, and otherwise in tifffile's.
-std::string stack_description(const Spec& spec) {
-  const size_t leading = spec.rank() - 3;
-  const std::string dims =
-      spec.metadata.stack() ? spec.metadata.dims.substr(0, leading) : std::string(leading, kUnnamedAxis);
-  if (std::string_view("TZC TC").find(dims) == std::string_view::npos ||
-      (spec.shape.back() != 1 && spec.shape.back() != 3)) {
-    const std::span shape = std::span(spec.shape).first(spec.rank() - (spec.shape.back() == 1 ? 1 : 0));
-    return leading > 1 ? fmt::format(R"({{"shape": [{}]}})", fmt::join(shape, ", ")) : "";
+// Whether a real value equals the no-data value is known only once all have been seen. So a large array keeps its NaN,
+// and declares that instead.
+std::unique_ptr<ArrayWriter> begin_pages(const Beginning& beginning, bool ome) {
+  constexpr Index kLargestHeld = Index{256} << 20;
+  const auto pages = as_pages(beginning.spec, beginning.settings.tone);
+  if (!pages) return nullptr;
+  PageLayout layout{pages->first, pages->second};
+  if (Metadata& meaning = layout.spec.metadata; meaning.no_data && !meaning.origin.integer_type) {
+    if (layout.spec.bytes() <= kLargestHeld) return nullptr;
+    meaning.no_data = NAN;
   }
-  std::string text = fmt::format("ImageJ=1.11a\nimages={}\n", element_count(std::span(spec.shape).first(leading)));
-  for (size_t axis = 0; axis < leading; ++axis)
-    text += fmt::format("{}={}\n",
-                        dims[axis] == 'T'   ? "frames"
-                        : dims[axis] == 'Z' ? "slices"
-                                            : "channels",
-                        spec.shape[axis]);
-  return text + "hyperstack=true\n";
+  return page_writer(beginning, layout, ome);
 }
 
 // Puts the input's no-data value back in place of NaN, and returns it. If a real value equals it now, NaN has to stay.
@@ -77,53 +224,27 @@ double mark_no_data(Array& values, double marker, const Workspace& host) {
     marker = own;
     return true;
   });
-  if (!usable) return NAN;
-  const std::optional<DType> integers = values.spec.metadata.origin.integer_type;
-  values = integers ? cast_array(marked, *integers, host) : std::move(marked);
-  return marker;
+  if (usable) values.buffer = std::move(marked.buffer);
+  return usable ? marker : NAN;
 }
 
-// libtiff writes only tags that it knows.
-void set_no_data(const TiffHandle& tiff, double marker) {
-  static const TIFFFieldInfo kField{
-      kGdalNoDataTag, TIFF_VARIABLE, TIFF_VARIABLE, TIFF_ASCII, FIELD_CUSTOM, 1, 0, const_cast<char*>("GDALNoData")};
-  if (LIBTIFF(TIFFFindField)(tiff.get(), kGdalNoDataTag, TIFF_ANY) == nullptr)
-    tiff.require(LIBTIFF(TIFFMergeFieldInfo)(tiff.get(), &kField, 1) == 0);
-  tiff.set(kGdalNoDataTag, fmt::format("{}", marker).c_str());
+void write_pages(const Writing& writing, bool ome) {
+  Array array = borrowed(writing.array.spec, nullptr, writing.array.data());
+  std::optional<double>& no_data = array.spec.metadata.no_data;
+  if (no_data && !array.spec.metadata.origin.integer_type &&
+      (array.dtype() == DType::kFloat32 || array.dtype() == DType::kFloat64))
+    no_data = mark_no_data(array, *no_data, writing.host);
+  const auto writer =
+      page_writer({array.spec, writing.file, writing.settings, writing.host}, {array.spec, array.spec.rank() - 3}, ome);
+  write_through(writer->open(), array, writing.host);
+  writer->finish();
 }
 
 }  // namespace
 
-void write_tiff(const Writing& writing) {
-  Array array{writing.array.spec, nullptr, Buffer(writing.array.buffer.get(), [](std::byte*) {})};
-  const std::optional<double> given = array.spec.metadata.no_data;
-  const bool has_gaps = given && (array.dtype() == DType::kFloat32 || array.dtype() == DType::kFloat64);
-  const double no_data = has_gaps ? mark_no_data(array, given.value_or(NAN), writing.host) : 0;
-  const Spec& spec = array.spec;
-  const std::span page_shape = std::span(spec.shape).last(3);
-  const Index pages = element_count(std::span(spec.shape).first(spec.rank() - 3));
-  const Index height = page_shape[0];
-  const Index pitch = page_shape[1] * page_shape[2] * size_of(spec.dtype);
-  const Index strip_rows = std::clamp<Index>(4 * kGrain / pitch, 1, height);
-  const Index tags = pages * (1024 + std::ssize(spec.metadata.profile) + 8 * divide_up(height, strip_rows));
-  const std::string description = spec.rank() > 3 ? stack_description(spec) : "";
-  TiffHandle tiff(writing.file, spec.bytes() + tags > UINT32_MAX);
-  // ImageJ reads a stack's pixels in one piece, so all directories go behind them.
-  constexpr Index kFirstPixel = 16;
-  for (Index page = 0; page < pages; ++page) {
-    describe_page(tiff, spec, height, page_shape[1], page_shape[2], strip_rows);
-    if (page == 0 && !description.empty()) tiff.set(TIFFTAG_IMAGEDESCRIPTION, description.c_str());
-    if (has_gaps) set_no_data(tiff, no_data);
-    for (Index top = 0; top < height; top += strip_rows) {
-      tiff.pretend_end_at(kFirstPixel + (page * height + top) * pitch);
-      tiff.require(LIBTIFF(TIFFWriteRawStrip)(tiff.get(), static_cast<std::uint32_t>(top / strip_rows),
-                                              array.data() + (page * height + top) * pitch,
-                                              std::min(strip_rows, height - top) * pitch) > 0);
-    }
-    tiff.pretend_end_at(std::max(tiff.size(), kFirstPixel + spec.bytes()));
-    tiff.require(LIBTIFF(TIFFWriteDirectory)(tiff.get()) != 0);
-  }
-  tiff.finish();
-}
+std::unique_ptr<ArrayWriter> begin_tiff(const Beginning& beginning) { return begin_pages(beginning, false); }
+std::unique_ptr<ArrayWriter> begin_ome_tiff(const Beginning& beginning) { return begin_pages(beginning, true); }
+void write_tiff(const Writing& writing) { write_pages(writing, false); }
+void write_ome_tiff(const Writing& writing) { write_pages(writing, true); }
 
 }  // namespace gpukit::io

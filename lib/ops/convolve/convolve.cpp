@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "lib/core/derive.hpp"
 #include "lib/image/light.hpp"
 #include "lib/image/picture.hpp"
 #include "lib/image/planes.hpp"
@@ -109,9 +110,10 @@ class Convolve final : public Operation {
     metadata.bands |= input.metadata.alpha && !light.alpha;
     if (input.rank() > 1 && c.out_shape[1] != input.shape[1]) metadata.columns.clear();
     if (c.out_shape[0] != input.shape[0]) metadata.row_names.reset();
-    for (size_t axis = 0; axis < metadata.scales.size(); ++axis)
-      metadata.scales[axis].origin -=
-          metadata.scales[axis].spacing * static_cast<double>(c.out_shape[axis] - input.shape[axis]) / 2;
+    IndexMap map = IndexMap::identity(c.out_shape);
+    for (size_t axis = 0; axis < input.rank(); ++axis)
+      map.first[axis] = static_cast<double>(input.shape[axis] - c.out_shape[axis]) / 2;
+    metadata.geometry = derive_geometry(input, map);
     return with_exact_integers(request, std::move(problem));
   }
 

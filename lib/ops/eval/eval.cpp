@@ -1,3 +1,4 @@
+#include "lib/core/derive.hpp"
 #include "lib/expr/term.hpp"
 #include "lib/model/operation.hpp"
 #include "lib/ops/eval/formula.hpp"
@@ -11,7 +12,7 @@ namespace {
 Metadata layout_of(const Shape& shape, const expr::Scope& scope) {
   for (const auto& [name, spec] : scope.arrays) {
     const Metadata& old = spec.metadata;
-    Metadata kept{.no_data = old.no_data, .resolution = old.resolution};
+    Metadata kept{.geometry = {.resolution = old.geometry.resolution}, .no_data = old.no_data};
     if (old.picture() && spec.rank() == 3 && Shape(spec.shape.begin(), spec.shape.end() - 1) == shape) {
       kept.dims = "YX";
       return kept;
@@ -21,11 +22,9 @@ Metadata layout_of(const Shape& shape, const expr::Scope& scope) {
     kept.dims = old.dims.substr(frame ? 1 : 0);
     kept.alpha = old.alpha;
     kept.bands = old.bands;
-    kept.take_colours(old);
+    kept.colours = old.colours;
     if (frame) return kept;
-    kept.real_length = old.real_length;
-    kept.real_axis = old.real_axis;
-    kept.shifted_axes = old.shifted_axes;
+    kept.spectrum = old.spectrum;
     kept.sample_rate = old.sample_rate;
     kept.time_unit = old.time_unit;
     return kept;
@@ -36,19 +35,50 @@ Metadata layout_of(const Shape& shape, const expr::Scope& scope) {
 // Arithmetic on pictures keeps their black and white: those of the deepest, or of the type that it casts to.
 Metadata meaning_of(const Spec& result, const expr::Scope& scope) {
   Metadata meaning = layout_of(result.shape, scope);
+  meaning.computed = true;
   meaning.widened = result.dtype == DType::kInt64;
   if (result.dtype == DType::kBool || is_complex(result.dtype)) return meaning;
   for (const auto& [name, spec] : scope.arrays) {
-    if (spec.metadata.depth && !spec.metadata.centred && spec.metadata.white() > meaning.white())
-      meaning.take_levels(spec.metadata);
+    if (spec.metadata.levels.depth && !spec.metadata.centred && spec.metadata.levels.white() > meaning.levels.white())
+      meaning.levels = spec.metadata.levels;
   }
-  if (meaning.depth && meaning.depth != result.dtype && Target{.type = result.dtype}.rounds())
-    meaning.take_levels({.depth = result.dtype});
-  meaning.computed = meaning.depth.has_value();
+  if (meaning.levels.depth && meaning.levels.depth != result.dtype && Target{.type = result.dtype}.rounds())
+    meaning.levels = {.depth = result.dtype};
   return meaning;
 }
 
-// Letters, spacings and names go with the axes that they belong to. A picture's letters are layout_of()'s to decide.
+// That of the first input that has any, and that gives the result an axis. Along an axis that was cut or reduced the
+// place is unknown.
+Geometry geometry_of(const expr::Program& program, const expr::Scope& scope) {
+  const Shape& shape = program.result.shape;
+  for (size_t input = 0; input < scope.arrays.size(); ++input) {
+    const Spec& spec = scope.arrays[input].second;
+    const Metadata& old = spec.metadata;
+    if (old.geometry.scales.empty() && !old.geometry.placement.header) continue;
+    if (program.elementwise && spec.shape == shape) return old.geometry;
+    IndexMap map{std::vector<IndexMap::Axis>(shape.size()), std::vector<double>(spec.rank(), NAN)};
+    for (size_t axis = 0; axis < program.origins.size(); ++axis) {
+      const std::optional<expr::AxisOrigin>& origin = program.origins[axis];
+      if (!origin || origin->input != input) continue;
+      map.axes[axis] = {shape[axis], origin->axis};
+      if (origin->intact) map.first[origin->axis] = 0;
+    }
+    for (size_t axis = 0; axis < spec.rank(); ++axis) {
+      if (spec.shape[axis] == 1) map.first[axis] = 0;
+    }
+    const bool broadcast = program.elementwise && spec.rank() < shape.size() &&
+                           std::ranges::any_of(
+                               scope.arrays,
+                               [&](const auto& other) {
+                                 return other.second.shape == shape && other.second.metadata.geometry != Geometry();
+                               });
+    if (!broadcast && std::ranges::any_of(map.axes, [](const IndexMap::Axis& axis) { return axis.source.has_value(); }))
+      return derive_geometry(spec, map);
+  }
+  return {};
+}
+
+// Letters and names go with the axes that they belong to. A picture's letters are layout_of()'s to decide.
 void follow_axes(const expr::AxisOrigins& origins, const expr::Scope& scope, Spec& result) {
   Metadata& metadata = result.metadata;
   std::string dims(origins.size(), kUnnamedAxis);
@@ -62,10 +92,6 @@ void follow_axes(const expr::AxisOrigins& origins, const expr::Scope& scope, Spe
     if (!old.dims.empty()) dims[axis] = old.dims[source];
     from_stack |= !old.dims.empty() && !old.picture();
     if (!intact) continue;
-    if (!old.scales.empty()) {
-      metadata.scales.resize(origins.size());
-      metadata.scales[axis] = old.scales[source];
-    }
     if (axis == 0 && source == 0 && old.row_names) metadata.row_names = old.row_names;
     if (axis + 1 == origins.size() && source + 1 == spec.rank() && spec.rank() == origins.size())
       metadata.columns = old.columns;
@@ -89,6 +115,9 @@ class EvalProblem final : public Problem {
     output = program_.result;
     output->metadata = meaning_of(*output, scope_);
     follow_axes(program_.origins, scope_, *output);
+    Geometry& geometry = output->metadata.geometry;
+    const Geometry followed = geometry_of(program_, scope_);
+    geometry = {followed.scales, geometry.resolution, followed.placement};
   }
 
   [[nodiscard]] const expr::Program& program() const { return program_; }

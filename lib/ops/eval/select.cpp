@@ -11,6 +11,7 @@
 #include "lib/cuda/status.hpp"
 #include "lib/model/operation.hpp"
 #include "lib/ops/eval/formula.hpp"
+#include "lib/ops/eval/single_pass.hpp"
 #include "lib/primitives/strided_copy.hpp"
 
 namespace gpukit {
@@ -61,8 +62,14 @@ Index keep(const std::byte* in, Index word, const std::uint8_t* flags, Index cou
 class SelectProblem final : public Problem {
  public:
   // The condition covers the first array's leading axes, and an item is what lies beneath those.
-  SelectProblem(const Formula& formula, const expr::Scope& scope, expr::Program condition, bool indices)
-      : formula_(formula), condition_(std::move(condition)), indices_(indices), count_(condition_.result.stored()) {
+  SelectProblem(const Formula& formula, const expr::Scope& scope, expr::Program condition, bool indices,
+                bool takes_mask = false)
+      : formula_(formula),
+        condition_(std::move(condition)),
+        indices_(indices),
+        takes_mask_(takes_mask),
+        count_(condition_.result.stored()) {
+    condition_.passes.back().as_bits = true;
     for (const auto& [name, spec] : scope.arrays) inputs.push_back({spec.dtype, spec.shape});
     const Spec& first = scope.arrays[0].second;
     output = {indices ? DType::kInt64 : first.dtype, {count_}};
@@ -79,6 +86,7 @@ class SelectProblem final : public Problem {
     length_varies = keeps_records = true;
   }
 
+  [[nodiscard]] const expr::Program& condition() const { return condition_; }
   [[nodiscard]] std::string refusal(const Variant& variant) const override { return refusal_of(condition_, variant); }
 
   [[nodiscard]] Cost cost(const Variant& variant) const override {
@@ -136,12 +144,54 @@ class SelectProblem final : public Problem {
     return {!places.empty() && places.back() == result.shape()[0] ? 0.0 : 1.0, 0};
   }
 
+  // The condition's passes make a mask, and then a selection by that mask folds.
+  [[nodiscard]] std::vector<Subproblem> expand() const override {
+    if (takes_mask_ || row_names_ || condition_.result.rank() == 0) return {};
+    expr::Program condition = condition_;
+    condition.passes.back().as_bits = false;
+    std::vector<Subproblem> parts = one_problem_a_pass(condition, inputs, formula_.store());
+    if (!parts.empty())
+      parts.push_back({by_mask(inputs[0].shape, condition_.result.shape), {0, inputs.size() + parts.size() - 1}});
+    return parts;
+  }
+
+  // Bands of the first axis give their items in order.
+  [[nodiscard]] std::optional<Fold> fold() const override {
+    if (!takes_mask_) return std::nullopt;
+    const auto part = [this](const Box& rows) {
+      std::vector<Box> boxes;
+      for (const Spec& input : inputs) {
+        Box& box = boxes.emplace_back(Box::whole(input.shape));
+        box.begin[0] = rows.begin[0];
+        box.extent[0] = rows.extent[0];
+      }
+      return Tile{by_mask(boxes[0].extent, boxes[1].extent), boxes};
+    };
+    const auto count_from_the_start = [this](const Box& rows, const Array& kept) {
+      const std::span positions(reinterpret_cast<Index*>(kept.buffer.get()), indices_ ? kept.shape()[0] : 0);
+      for (Index& position : positions) position += rows.begin[0] * (count_ / inputs[1].shape[0]);
+    };
+    return Fold{{inputs[1].shape[0]},
+                part,
+                count_from_the_start,
+                [](Array& all, Facts& facts) { facts = {{"count", all.shape()[0]}}; },
+                true};
+  }
+
  private:
+  [[nodiscard]] std::unique_ptr<Problem> by_mask(const Shape& values, const Shape& mask) const {
+    static const expr::Expression kMask("mask");
+    const expr::Scope scope{{{"values", {inputs[0].dtype, values}}, {"mask", {DType::kBool, mask}}}, {}, mask};
+    return std::make_unique<SelectProblem>(formula_, scope, expr::make_program(kMask, scope, std::nullopt), indices_,
+                                           true);
+  }
+
   [[nodiscard]] Index item_bytes() const { return item_ * size_of(output->dtype); }
 
   const Formula& formula_;
   expr::Program condition_;
   bool indices_;
+  bool takes_mask_;  // the inputs are the array and the condition's values
   Index count_;
   Index item_;
   std::shared_ptr<const RowNames> row_names_;  // if whole rows are kept
@@ -169,10 +219,8 @@ class Select final : public Formula {
     const bool leads =
         own.rank() > 0 && own.rank() <= shape.size() && std::equal(own.shape.begin(), own.shape.end(), shape.begin());
     if (!leads) condition = expr::make_program(expression(), scope, shape);
-    condition.passes.back().as_bits = true;
-    const std::string listing = listing_of(condition);
     auto problem = std::make_unique<SelectProblem>(*this, scope, std::move(condition), indices_);
-    problem->listing = listing;
+    problem->listing = listing_of(problem->condition());
     return problem;
   }
 

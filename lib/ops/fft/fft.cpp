@@ -108,8 +108,8 @@ class Fft final : public Operation {
     for (const size_t axis : settings.axes) settings.lengths.push_back(input.shape[axis]);
     if (!settings.inverse || !settings.real) return {};
     Index& length = settings.lengths.back();
-    if (input.metadata.real_length > 0 && input.metadata.real_length / 2 + 1 == length) {
-      length = input.metadata.real_length;
+    if (input.metadata.spectrum.real_length > 0 && input.metadata.spectrum.real_length / 2 + 1 == length) {
+      length = input.metadata.spectrum.real_length;
       return {};
     }
     length = 2 * (length - 1);
@@ -135,12 +135,12 @@ FftProblem::FftProblem(const Spec& input, FftSettings settings) : settings_(std:
   output->metadata.sample_rate = input.metadata.sample_rate;
   if (s.real && !s.inverse) {
     output->shape[s.axes.back()] = s.lengths.back() / 2 + 1;
-    output->metadata.real_length = s.lengths.back();
-    output->metadata.real_axis = s.axes.back();
+    output->metadata.spectrum.real_length = s.lengths.back();
+    output->metadata.spectrum.real_axis = s.axes.back();
   }
   for (const size_t axis : s.axes) {
     if (s.shift && !s.inverse && !(s.real && axis == s.axes.back()))
-      output->metadata.shifted_axes |= std::uint64_t{1} << axis;
+      output->metadata.spectrum.shifted_axes |= std::uint64_t{1} << axis;
   }
 }
 

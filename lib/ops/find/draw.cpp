@@ -12,8 +12,8 @@ void draw_matches(const std::vector<Match>& matches, const FindProblem& problem,
   const Index width = picture.shape()[1];
   const Index channels = picture.spec.stored() / (height * width);
   const Metadata& meaning = problem.output->metadata;
-  const Statistics values =
-      meaning.depth ? Statistics{.lowest = 0, .highest = meaning.white()} : statistics_of(picture, host.workers);
+  const Statistics values = meaning.levels.depth ? Statistics{.lowest = 0, .highest = meaning.levels.white()}
+                                                 : statistics_of(picture, host.workers);
   const Index thickness = 1 + std::max(height, width) / 1000;
 
   Array drawn = host.allocate(*problem.output);

@@ -85,17 +85,18 @@ FindProblem::FindProblem(const Request& request, const FindSettings& settings) :
   }
   const Spec& scene = inputs[1];
   output = {sample_spec(scene, false).dtype, {scene.shape[0], scene.shape[1], 3}};
-  output->metadata = {.dims = "YXC", .resolution = scene.metadata.resolution};
-  output->metadata.take_levels(scene.metadata);
-  output->metadata.take_colours(scene.metadata);
+  output->metadata = {.dims = "YXC",
+                      .geometry = {.resolution = scene.metadata.geometry.resolution},
+                      .levels = scene.metadata.levels,
+                      .colours = scene.metadata.colours};
 }
 
 Pixels FindProblem::pixels(Inputs arrays, size_t index) const {
   const Index own = channels_of(inputs[index]);
   const Index other = channels_of(inputs[1 - index]);
   const bool alpha = own % 2 == 0 && other % 2 == 0;
-  const bool shallower = inputs[index].metadata.depth == DType::kUint8 &&
-                         inputs[1 - index].metadata.depth == DType::kUint16 && inputs[0].metadata.picture() &&
+  const bool shallower = inputs[index].metadata.levels.depth == DType::kUint8 &&
+                         inputs[1 - index].metadata.levels.depth == DType::kUint16 && inputs[0].metadata.picture() &&
                          inputs[1].metadata.picture();
   return {{arrays[index]->data(), arrays[index]->dtype()},
           inputs[index].shape[1],

@@ -15,10 +15,10 @@ Spec result_of(const Spec& argument) {
           argument.shape,
           std::nullopt,
           {.dims = old.dims,
-           .scales = old.scales,
+           .geometry = old.geometry,
+           .sample_rate = old.sample_rate,
            .alpha = old.alpha,
            .bands = old.bands,
-           .sample_rate = old.sample_rate,
            .origin = {.record = old.origin.record}}};
 }
 

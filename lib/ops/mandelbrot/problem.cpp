@@ -12,7 +12,7 @@ MandelbrotProblem::MandelbrotProblem(std::shared_ptr<Scene> scene, Index first_r
   const View& view = scene_->view;
   output = view.coloured ? Spec{DType::kUint8, {rows, view.width, 3}} : Spec{DType::kUint32, {rows, view.width}};
   output->metadata.dims = picture_dims(output->rank());
-  if (view.coloured) output->metadata.depth = DType::kUint8;
+  if (view.coloured) output->metadata.levels.depth = DType::kUint8;
 }
 
 Tile MandelbrotProblem::tile(const Box& box) const {

@@ -133,7 +133,7 @@ MatmulProblem::MatmulProblem(const Request& request, const MatmulSettings& setti
   // A picture times a matrix of colours is that picture in other colours.
   if (a.metadata.dims == "YXC" && b.rank() == 2 && !transpose_a && !is_complex(dtype)) {
     output->metadata.dims = a.metadata.dims;
-    output->metadata.take_levels(a.metadata);
+    output->metadata.levels = a.metadata.levels;
     output->metadata.computed = true;
   }
 

@@ -79,9 +79,6 @@ class Resize final : public Operation {
             : with_exact_integers(request, in_light(copies ? Light() : light_of(request, linear_),
                                                     faithful_sample_spec(request), rounding_of(request), make));
     keep_meaning(input, *problem->output);
-    Resolution& resolution = problem->output->metadata.resolution;
-    resolution.x *= static_cast<double>(size.width) / static_cast<double>(input.shape[1]);
-    resolution.y *= static_cast<double>(size.height) / static_cast<double>(input.shape[0]);
     IndexMap map = IndexMap::identity(input.shape);
     for (size_t axis = 0; axis < 2; ++axis) {
       const Index extent = problem->output->shape[axis];
@@ -90,7 +87,7 @@ class Resize final : public Operation {
       map.first[axis] = (step - 1) / 2;  // the edges stay where they are, so the first pixel's centre moves
     }
     const Metadata moved = derive(input, map).metadata;
-    problem->output->metadata.scales = moved.scales;
+    problem->output->metadata.geometry = moved.geometry;
     problem->output->metadata.row_names = moved.row_names;
     return problem;
   }

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "lib/core/config.hpp"
+#include "lib/core/derive.hpp"
 #include "lib/image/light.hpp"
 #include "lib/image/picture.hpp"
 #include "lib/image/planes.hpp"
@@ -48,7 +49,8 @@ class Rotate final : public Operation {
     }
     const Spec samples = faithful_sample_spec(request);
     Light light = light_of(request, linear_);
-    const bool copies = !RotateProblem(samples, settings_, {}).mixes_pixels();
+    const RotateProblem plain(samples, settings_, {});
+    const bool copies = !plain.mixes_pixels();
     if (copies) light = {};
     RotateSettings lit = settings_;
     if (light.alpha || light.linear) {
@@ -68,18 +70,8 @@ class Rotate final : public Operation {
     Metadata& meaning = problem->output->metadata;
     meaning.columns.clear();
     meaning.row_names.reset();
-    // Pixels that are not square have a resolution along the new axes only after quarter turns.
-    if (std::fmod(settings_.degrees, 180) != 0) std::swap(meaning.resolution.x, meaning.resolution.y);
-    if (std::fmod(settings_.degrees, 90) != 0 && meaning.resolution.x != meaning.resolution.y) meaning.resolution = {};
-    if (!meaning.scales.empty() && std::fmod(settings_.degrees, 360) != 0) turn(meaning.scales[0], meaning.scales[1]);
+    meaning.geometry = derive_geometry(input, plain.index_map());
     return problem;
-  }
-
-  // The same for spacings. The origin is lost.
-  void turn(AxisScale& down, AxisScale& across) const {
-    for (AxisScale* scale : {&down, &across}) *scale = {std::abs(scale->spacing), 0, scale->unit};
-    if (std::fmod(settings_.degrees, 180) != 0) std::swap(down, across);
-    if (std::fmod(settings_.degrees, 90) != 0 && down != across) down = across = {};
   }
 
   // The settings that copy 64-bit integers as words, if the input has such and the fill can be told word by word.
@@ -144,6 +136,21 @@ RotateProblem::RotateProblem(const Spec& samples, RotateSettings settings, std::
   output = {rounded_to.value_or(filtered_type(samples.dtype)), samples.shape};
   output->shape[0] = r.out_height;
   output->shape[1] = r.out_width;
+}
+
+// Each axis of the result counts as running along the input's axis that it is nearer to.
+IndexMap RotateProblem::index_map() const {
+  const Rotation& r = rotation_;
+  IndexMap map = IndexMap::identity(output->shape);
+  map.first[0] = r.origin_y;
+  map.first[1] = r.origin_x;
+  map.axes[0] = {r.out_height, 0, r.cosine, {}, 1, -r.sine};
+  map.axes[1] = {r.out_width, 1, r.cosine, {}, 0, r.sine};
+  for (size_t axis = 0; axis < 2 && std::abs(r.sine) > std::abs(r.cosine); ++axis) {
+    std::swap(*map.axes[axis].source, map.axes[axis].other_source);
+    std::swap(map.axes[axis].step, map.axes[axis].other_step);
+  }
+  return map;
 }
 
 Cost RotateProblem::cost(const Variant& /*variant*/) const {

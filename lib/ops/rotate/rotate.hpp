@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/rotate/rotation.hpp"
+#include "lib/core/derive.hpp"
 #include "lib/model/operation.hpp"
 
 namespace gpukit {
@@ -18,6 +19,7 @@ class RotateProblem final : public Problem {
 
   [[nodiscard]] bool mixes_pixels() const { return rotation_.interpolation != Interpolation::kNearest; }
 
+  [[nodiscard]] IndexMap index_map() const;
   [[nodiscard]] Cost cost(const Variant& variant) const override;
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "lib/core/config.hpp"
+#include "lib/core/derive.hpp"
 #include "lib/image/light.hpp"
 #include "lib/image/picture.hpp"
 #include "lib/image/planes.hpp"
@@ -66,12 +67,12 @@ class Sobel final : public Operation {
     Metadata& metadata = problem->output->metadata;
     if (input.metadata.picture()) metadata.dims = picture_dims(problem->output->rank());
     metadata.bands = true;
-    metadata.resolution = input.metadata.resolution;
-    metadata.scales = input.metadata.scales;
-    metadata.scales.resize(metadata.scales.empty() ? 0 : problem->output->rank());
+    IndexMap map = IndexMap::identity(input.shape);
+    map.axes.resize(problem->output->rank());
+    metadata.geometry = derive_geometry(input, map);
     if (!wanted.mask) {
-      if (!luma || input.shape[2] < 3) metadata.take_colours(input.metadata);
-      metadata.take_levels(input.metadata);
+      if (!luma || input.shape[2] < 3) metadata.colours = input.metadata.colours;
+      metadata.levels = input.metadata.levels;
       metadata.no_data = input.metadata.no_data;
       metadata.centred = part_ != GradientPart::kMagnitude;
       metadata.amplitude = part_ == GradientPart::kDirection ? std::numbers::pi : 0;

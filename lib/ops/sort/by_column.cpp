@@ -22,7 +22,7 @@ class RowOrderProblem final : public Problem {
     inputs = {{table.dtype, table.shape}};
     output = indices ? Spec{DType::kInt64, {table.shape[0]}} : table;
     output->metadata.sample_rate = 0;
-    output->metadata.scales.clear();
+    output->metadata.geometry = {};
     keeps_records = true;
     length_varies = row_names_ != nullptr;
   }

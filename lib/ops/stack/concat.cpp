@@ -9,28 +9,21 @@ namespace {
 // The first input's, continued along the axis, less what the others do not share.
 Metadata metadata_of_concat(const Request& request, size_t axis, Index length) {
   const Spec& first = request.inputs[0];
-  const auto all_share = [&](auto member) {
-    return std::ranges::all_of(request.inputs,
-                               [&](const Spec& input) { return input.metadata.*member == first.metadata.*member; });
-  };
   IndexMap map = IndexMap::identity(first.shape);
   map.axes[axis].extent = length;
   Metadata metadata = derive(first, map).metadata;
-  if (!all_share(&Metadata::depth) || !all_share(&Metadata::bits)) metadata.take_levels({});
-  if (!all_share(&Metadata::profile) || !all_share(&Metadata::png_colours)) metadata.take_colours({});
-  if (!all_share(&Metadata::resolution)) metadata.resolution = {};
-  if (!all_share(&Metadata::no_data)) metadata.no_data.reset();
-  if (!all_share(&Metadata::rounds_to)) metadata.rounds_to.reset();
-  if (!all_share(&Metadata::time_unit)) metadata.time_unit.clear();
-  if (!all_share(&Metadata::dims) && !metadata.picture()) metadata.dims.clear();
-  metadata.alpha &= all_share(&Metadata::alpha);
+  metadata.geometry = joined_geometry(request, map);
+  if (!all_share(request, &Metadata::levels)) metadata.levels = {};
+  if (!all_share(request, &Metadata::colours)) metadata.colours = {};
+  if (!all_share(request, &Metadata::no_data)) metadata.no_data.reset();
+  if (!all_share(request, &Metadata::rounds_to)) metadata.rounds_to.reset();
+  if (!all_share(request, &Metadata::time_unit)) metadata.time_unit.clear();
+  if (!all_share(request, &Metadata::dims) && !metadata.picture()) metadata.dims.clear();
+  metadata.alpha &= all_share(request, &Metadata::alpha);
   RowNames rows{first.metadata.row_names ? first.metadata.row_names->title : ""};
   for (const Spec& input : request.inputs) {
     const Metadata& own = input.metadata;
     metadata.computed |= own.computed;
-    for (size_t i = 0; i < metadata.scales.size(); ++i) {
-      if (own.scales.empty() || own.scales[i].spacing != metadata.scales[i].spacing) metadata.scales[i] = {};
-    }
     if (axis == 1) metadata.columns.insert(metadata.columns.end(), own.columns.begin(), own.columns.end());
     if (axis == 0 && own.row_names)
       rows.names.insert(rows.names.end(), own.row_names->names.begin(), own.row_names->names.end());

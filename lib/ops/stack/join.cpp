@@ -15,13 +15,32 @@ DType joined_type(const Request& request) {
     const Metadata& own = request.inputs[i].metadata;
     if (own.origin.record != first.origin.record)
       refuse("{} and {} do not have the same fields.", request.names[0], request.names[i]);
-    if (own.depth && first.depth && !own.dims.empty() && !first.dims.empty() && own.white() != first.white()) {
+    if (own.levels.depth && first.levels.depth && !own.dims.empty() && !first.dims.empty() &&
+        own.levels.white() != first.levels.white()) {
       refuse("white is {} in {} but {} in {}. Bring them to one bit depth first, as in: eval 'x * 257' --dtype uint16",
-             first.white(), request.names[0], own.white(), request.names[i]);
+             first.levels.white(), request.names[0], own.levels.white(), request.names[i]);
     }
     dtype = common_type(dtype, request.inputs[i].dtype);
   }
   return dtype;
+}
+
+Geometry joined_geometry(const Request& request, const IndexMap& map) {
+  const Geometry& first = request.inputs[0].metadata.geometry;
+  Geometry joined = derive_geometry(request.inputs[0], map);
+  for (const Spec& input : request.inputs) {
+    const Geometry& own = input.metadata.geometry;
+    if (own.resolution != first.resolution) joined.resolution = {};
+    if (!is_same_place(own.placement, first.placement)) joined.placement = {};
+    for (size_t axis = 0; axis < joined.scales.size(); ++axis) {
+      const std::optional<size_t> source = map.axes[axis].source;
+      if (!source) continue;
+      const AxisScale scale = own.scale(*source);
+      if (scale.spacing != first.scale(*source).spacing || scale.unit != first.scale(*source).unit)
+        joined.scales[axis] = {};
+    }
+  }
+  return joined;
 }
 
 JoinProblem::JoinProblem(DType dtype, const std::vector<Shape>& shapes, size_t axis, bool new_axis,

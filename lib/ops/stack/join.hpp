@@ -1,12 +1,25 @@
 // What stack and concat share: arrays laid one after another along an axis.
 #pragma once
 
+#include <algorithm>
+
+#include "lib/core/derive.hpp"
 #include "lib/model/operation.hpp"
 
 namespace gpukit {
 
 // The type that holds all inputs. Refuses those whose values mean different things.
 DType joined_type(const Request& request);
+
+// Whether all inputs have the same value of one member of their metadata.
+template <class Member>
+bool all_share(const Request& request, Member Metadata::* member) {
+  return std::ranges::all_of(
+      request.inputs, [&](const Spec& input) { return input.metadata.*member == request.inputs[0].metadata.*member; });
+}
+
+// The first input's geometry under the map, less what the other inputs do not share.
+Geometry joined_geometry(const Request& request, const IndexMap& map);
 
 // With `new_axis`, each input is one layer along an axis that it lacks. An input that is `absent` adds nothing: a tile
 // has a box of every input, even of one that it does not meet.

@@ -7,35 +7,30 @@ namespace {
 Metadata metadata_of_stack(const Request& request, size_t axis) {
   const Metadata& first = request.inputs[0].metadata;
   const size_t rank = request.inputs[0].rank();
-  const auto all_share = [&](auto member) {
-    return std::ranges::all_of(request.inputs,
-                               [&](const Spec& input) { return input.metadata.*member == first.*member; });
-  };
-  Metadata metadata;
-  if (!first.scales.empty() && all_share(&Metadata::scales)) {
-    metadata.scales = first.scales;
-    metadata.scales.emplace(metadata.scales.begin() + static_cast<Index>(axis));
-  }
+  IndexMap map = IndexMap::identity(request.inputs[0].shape);
+  map.axes.insert(map.axes.begin() + static_cast<Index>(axis), {std::ssize(request.inputs)});
+  Metadata metadata{.geometry = joined_geometry(request, map)};
+  if (first.picture() && all_share(request, &Metadata::geometry))
+    metadata.geometry.resolution = first.geometry.resolution;
   if (axis == 1 && rank == 1) metadata.row_names = first.row_names;
   if (axis == 0 && (first.picture() || first.stack())) {
     metadata.dims = kUnnamedAxis + first.dims;
     metadata.alpha = first.alpha;
     metadata.bands = first.bands;
-    if (all_share(&Metadata::profile) && all_share(&Metadata::png_colours)) metadata.take_colours(first);
+    if (all_share(request, &Metadata::colours)) metadata.colours = first.colours;
   }
   if (first.dims == "YX" && axis == 2) metadata.dims = "YXC";
   const auto unshifted = [](const Spec& input) { return !input.metadata.centred && input.metadata.amplitude == 0; };
-  if (all_share(&Metadata::depth) && all_share(&Metadata::bits) && std::ranges::all_of(request.inputs, unshifted))
-    metadata.take_levels(first);
-  if (first.picture() && all_share(&Metadata::resolution)) metadata.resolution = first.resolution;
-  if (all_share(&Metadata::no_data)) metadata.no_data = first.no_data;
-  if (all_share(&Metadata::time_unit)) metadata.time_unit = first.time_unit;
+  if (all_share(request, &Metadata::levels) && std::ranges::all_of(request.inputs, unshifted))
+    metadata.levels = first.levels;
+  if (all_share(request, &Metadata::no_data)) metadata.no_data = first.no_data;
+  if (all_share(request, &Metadata::time_unit)) metadata.time_unit = first.time_unit;
   const auto has_name = [](const Spec& input) { return input.metadata.columns.size() == 1; };
   if (axis == 1 && rank == 1 && std::ranges::all_of(request.inputs, has_name)) {
     for (const Spec& input : request.inputs) metadata.columns.push_back(input.metadata.columns[0]);
   }
-  if (axis == 1 && rank == 1 && all_share(&Metadata::sample_rate)) metadata.sample_rate = first.sample_rate;
-  if (all_share(&Metadata::origin)) metadata.origin.record = first.origin.record;
+  if (axis == 1 && rank == 1 && all_share(request, &Metadata::sample_rate)) metadata.sample_rate = first.sample_rate;
+  if (all_share(request, &Metadata::origin)) metadata.origin.record = first.origin.record;
   return metadata;
 }
 

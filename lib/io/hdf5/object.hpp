@@ -6,7 +6,8 @@
 
 namespace gpukit::io {
 
-void load_hdf5();
+// Call it before starting a child, which has none of the parent's open files.
+void load_hdf5(InputFile* input = nullptr);
 
 // A file, a group or a dataset. A call that fails throws a file error with the file's `failure` as its message.
 class Hdf5Object {

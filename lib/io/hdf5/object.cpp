@@ -1,33 +1,12 @@
-#include "lib/io/arrays/hdf5.hpp"
-
-#include <hdf5.h>
+#include "lib/io/hdf5/object.hpp"
 
 #include <algorithm>
 #include <array>
 
-#include "lib/io/sonames.hpp"
-
-#define HDF5(name) GPUKIT_FUNCTION(library<kLibHdf5>(), name)
+#include "lib/io/hdf5/api.hpp"
 
 namespace gpukit::io {
 namespace {
-
-// The header's names for these and for its constant handles call the library directly.
-constexpr unsigned kReadOnly = 0;
-constexpr unsigned kTruncate = 2;
-
-hid_t constant(std::string_view name) {
-  HDF5(H5open)();
-  HDF5(H5Eset_auto2)(H5E_DEFAULT, nullptr, nullptr);
-  return *static_cast<const hid_t*>(library<kLibHdf5>().find(fmt::format("{}_g", name).c_str()));
-}
-
-hid_t file_access(bool in_memory) {
-  const hid_t access = HDF5(H5Pcreate)(constant("H5P_CLS_FILE_ACCESS_ID"));
-  if (in_memory) HDF5(H5Pset_fapl_core)(access, size_t{1} << 20, false);
-  HDF5(H5Pset_file_locking)(access, false, true);  // which many cluster file systems lack
-  return access;
-}
 
 std::optional<DType> dtype_of(hid_t type) {
   const H5T_class_t kind = HDF5(H5Tget_class)(type);
@@ -42,26 +21,19 @@ std::optional<DType> dtype_of(hid_t type) {
 
 }  // namespace
 
-void load_hdf5() { library<kLibHdf5>(); }
+void load_hdf5(InputFile* input) {
+  library<kLibHdf5>();
+  if (input != nullptr && input->path().empty()) input->contents();
+}
 
 Hdf5Object::Hdf5Object(hid_t id, std::string failure) : failure_(std::move(failure)), id_(require(id)) {}
 
-std::int64_t Hdf5Object::require(std::int64_t status) const {
-  if (status < 0) throw Error(ErrorKind::kFile, failure_);
-  return status;
-}
+std::int64_t Hdf5Object::require(std::int64_t status) const { return Hdf5Check{failure_}(status); }
 
-Hdf5Object Hdf5Object::open(InputFile& file, std::string failure) {
-  const hid_t access = file_access(file.path().empty());
-  if (file.path().empty())
-    HDF5(H5Pset_file_image)(access, const_cast<char*>(file.contents().data()), file.contents().size());
-  // The name of a file in memory must not be that of a real one.
-  return {HDF5(H5Fopen)(file.path().empty() ? "/dev/null/memory" : file.path().c_str(), kReadOnly, access),
-          std::move(failure)};
-}
+Hdf5Object Hdf5Object::open(InputFile& file, std::string failure) { return {open_hdf5_file(file), std::move(failure)}; }
 
 Hdf5Object Hdf5Object::create_in_memory(std::string failure) {
-  return {HDF5(H5Fcreate)("/dev/null/memory", kTruncate, H5P_DEFAULT, file_access(true)), std::move(failure)};
+  return {HDF5(H5Fcreate)("/dev/null/memory", kHdf5Truncate, H5P_DEFAULT, hdf5_file_access(true)), std::move(failure)};
 }
 
 void Hdf5Object::close() const { HDF5(H5Oclose)(id_); }
@@ -113,26 +85,14 @@ void Hdf5Object::set(const char* attribute, hid_t type, const void* value) const
 }
 
 void Hdf5Object::set(const char* attribute, const std::string& value) const {
-  const hid_t type = require(HDF5(H5Tcopy)(constant("H5T_C_S1")));
+  const hid_t type = require(HDF5(H5Tcopy)(hdf5_constant("H5T_C_S1")));
   require(HDF5(H5Tset_size)(type, value.size()));
   set(attribute, type, value.c_str());
 }
 
 void Hdf5Object::set(const char* attribute, int value) const { set(attribute, type_for(DType::kInt32).id_, &value); }
 
-Hdf5Object Hdf5Object::type_for(DType dtype) const {
-  const Index size = size_of(dtype);
-  if (!is_complex(dtype)) {
-    return own(constant(is_floating(dtype)
-                            ? fmt::format("H5T_IEEE_F{}LE", 8 * size)
-                            : fmt::format("H5T_STD_{}{}LE", kind_of(dtype) == 'i' ? 'I' : 'U', 8 * size)));
-  }
-  const hid_t pair = require(HDF5(H5Tcreate)(H5T_COMPOUND, static_cast<size_t>(size)));
-  const hid_t part = type_for(floating_type(false, is_double(dtype))).id_;
-  require(HDF5(H5Tinsert)(pair, "real", 0, part));
-  require(HDF5(H5Tinsert)(pair, "imag", static_cast<size_t>(size / 2), part));
-  return own(pair);
-}
+Hdf5Object Hdf5Object::type_for(DType dtype) const { return own(hdf5_type(dtype, "real", "imag")); }
 
 std::optional<Spec> Hdf5Object::spec() const {
   const auto dtype = dtype_of(require(HDF5(H5Dget_type)(id_)));
@@ -154,7 +114,7 @@ Hdf5Object Hdf5Object::add(const std::string& name, const Array& array) const {
   const std::vector<hsize_t> extents(array.shape().begin(), array.shape().end());
   const hid_t space = require(HDF5(H5Screate_simple)(static_cast<int>(extents.size()), extents.data(), nullptr));
   const hid_t type = type_for(array.dtype()).id_;
-  const hid_t options = HDF5(H5Pcreate)(constant("H5P_CLS_DATASET_CREATE_ID"));
+  const hid_t options = HDF5(H5Pcreate)(hdf5_constant("H5P_CLS_DATASET_CREATE_ID"));
   require(HDF5(H5Pset_obj_track_times)(options, false));  // so that the same array gives the same bytes
   Hdf5Object dataset = own(HDF5(H5Dcreate2)(id_, name.c_str(), type, space, H5P_DEFAULT, options, H5P_DEFAULT));
   require(HDF5(H5Dwrite)(dataset.id_, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, array.data()));

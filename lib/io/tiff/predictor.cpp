@@ -1,13 +1,8 @@
-#include "lib/io/tiff/pieces.hpp"
+#include "lib/io/tiff/predictor.hpp"
 
-#include <libdeflate.h>
 #include <tiff.h>
 
-#include <memory>
-
-#include "lib/io/sonames.hpp"
-
-#define LIBDEFLATE(name) GPUKIT_FUNCTION(library<kLibDeflate>(), name)
+#include <vector>
 
 namespace gpukit::io {
 namespace {
@@ -19,16 +14,6 @@ void sum_differences(std::span<std::byte> row, Index step) {
 }
 
 }  // namespace
-
-bool inflate_piece(std::string_view packed, std::span<std::byte> room, Index wanted) {
-  const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> inflater(
-      LIBDEFLATE(libdeflate_alloc_decompressor)(), LIBDEFLATE(libdeflate_free_decompressor));
-  if (!inflater) throw std::bad_alloc();
-  size_t size = 0;
-  return LIBDEFLATE(libdeflate_zlib_decompress)(inflater.get(), packed.data(), packed.size(), room.data(), room.size(),
-                                                &size) == LIBDEFLATE_SUCCESS &&
-         size >= static_cast<size_t>(wanted);
-}
 
 void undo_predictor(int predictor, std::span<std::byte> row, Index size, Index step) {
   if (predictor == PREDICTOR_HORIZONTAL) {
