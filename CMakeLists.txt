@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(gpukit VERSION 0.1.0 LANGUAGES C CXX)
 
 set(GPUKIT_CUDA AUTO CACHE STRING "Build the GPU back ends: ON, OFF, or AUTO to do so if nvcc is found")
+set(GPUKIT_ARCH "" CACHE STRING "GPU architectures, such as 80;90. Empty means those of this machine's cards")
 set(GPUKIT_SANITIZE "" CACHE STRING "Sanitizers for host code, such as address,undefined")
 option(GPUKIT_RELEASE "Build for all GPU architectures, without line numbers" OFF)
 option(GPUKIT_WERROR "Treat warnings as errors" OFF)

@@ -11,7 +11,7 @@ SECONDS ?= 600
 JOBS ?= $(shell nproc)
 export GPUKIT_BINARY := $(abspath $(BUILD))/gpukit
 
-.PHONY: all configure programs demo install packages test test-gpu test-threads test-clone test-cluster fuzz bench bundle manual lint format clean
+.PHONY: all configure programs demo install packages test test-gpu check-gpu test-threads test-clone test-cluster fuzz bench bundle manual lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -20,7 +20,7 @@ all: configure
 configure:
 	@tools/setup.sh build
 	cmake -S . -B $(BUILD) -G Ninja -DGPUKIT_CUDA=$(CUDA) -DGPUKIT_SANITIZE=$(SANITIZE) -DGPUKIT_WERROR=$(WERROR) \
-	  -DGPUKIT_RELEASE=$(RELEASE) -DGPUKIT_UNITY=$(UNITY) $(if $(ARCH),"-DCMAKE_CUDA_ARCHITECTURES=$(ARCH)")
+	  -DGPUKIT_RELEASE=$(RELEASE) -DGPUKIT_UNITY=$(UNITY) "-DGPUKIT_ARCH=$(ARCH)"
 
 programs: configure
 	cmake --build $(BUILD) -j $(JOBS)
@@ -51,6 +51,9 @@ test: programs $(filter .venv/%,$(PYTHON))
 
 test-gpu: programs $(filter .venv/%,$(PYTHON))
 	PYTHON=$(PYTHON) test/gpu.sh
+
+check-gpu: programs $(filter .venv/%,$(PYTHON))
+	@$(PYTHON) test/check_gpu.py
 
 # ThreadSanitizer cannot lay out its memory where addresses are widely randomised.
 test-threads: .venv/bin/python

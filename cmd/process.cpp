@@ -107,7 +107,8 @@ void prepare_to_compute() {
     files.rlim_cur = files.rlim_max;  // stack has all its files open at once, and warm those of many callers
     setrlimit(RLIMIT_NOFILE, &files);
   }
-  setenv("OPENBLAS_NUM_THREADS", "1", 1);  // or it starts idle threads when it loads
+  // gpukit shares out OpenBLAS's work itself. Builds of it that use OpenMP heed only the second name.
+  for (const char* name : {"OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"}) setenv(name, "1", 1);
 #ifdef __x86_64__
   // OpenBLAS goes by the CPU's model number, and runs its slowest code on models newer than itself.
   if (has_avx2()) setenv("OPENBLAS_CORETYPE", has_avx512() ? "SkylakeX" : "Haswell", 0);

@@ -16,6 +16,6 @@ if ! grep -q 'libpng.* => .*/bundle/gpukit/' <<<"$(ldd "$top/build/gpukit")"; th
 fi
 
 cp -r data docs pyproject.toml LICENSE "$top"
-cp -r test/conformance test/bench test/gpu.sh test/sanitize.py test/soak.py test/requirements.txt "$top/test"
+cp -r test/conformance test/bench test/gpu.sh test/check_gpu.py test/sanitize.py test/soak.py test/requirements.txt "$top/test"
 tar -C "$build/bundle" --exclude __pycache__ -czf "$build/gpukit-bundle.tar.gz" gpukit
 echo "$build/gpukit-bundle.tar.gz: unpack it on a GPU host, and run gpukit/test/gpu.sh"

@@ -15,28 +15,11 @@ if(NOT WITH_CUDA)
   return()
 endif()
 
-# Code for one architecture also runs on the later ones of its generation, and the newest one's PTX on those to come.
-if(GPUKIT_RELEASE AND NOT CMAKE_CUDA_ARCHITECTURES)
-  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known)
-  set(newest 90)
-  if(known MATCHES "sm_120")
-    set(newest 90-real 100-real 120)
-  endif()
-  set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real ${newest} CACHE STRING "GPU architectures" FORCE)
-endif()
-
-# The cards of this machine, or Hopper where there is none. CMake's own "native" fails without a GPU.
-if(NOT CMAKE_CUDA_ARCHITECTURES)
-  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
-                  OUTPUT_VARIABLE capabilities RESULT_VARIABLE status ERROR_QUIET)
-  string(REGEX MATCHALL "[0-9]+\\.[0-9]" capabilities "${capabilities}")
-  string(REPLACE "." "" capabilities "${capabilities}")
-  list(REMOVE_DUPLICATES capabilities)
-  if(NOT status EQUAL 0 OR NOT capabilities)
-    set(capabilities 90)
-  endif()
-  set(CMAKE_CUDA_ARCHITECTURES "${capabilities}" CACHE STRING "GPU architectures" FORCE)
-endif()
+# Only what the user asked for is cached, so a folder built on a login node can be built again on a GPU node.
+include(${CMAKE_CURRENT_LIST_DIR}/architectures.cmake)
+execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code OUTPUT_VARIABLE known)
+execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader OUTPUT_VARIABLE cards ERROR_QUIET)
+choose_architectures(CMAKE_CUDA_ARCHITECTURES "${GPUKIT_ARCH}" ${GPUKIT_RELEASE} "${known}" "${cards}")
 
 set(CMAKE_CUDA_STANDARD 20)
 set(CMAKE_CUDA_RUNTIME_LIBRARY Static)

@@ -12,21 +12,43 @@ struct Launcher {
   const char* local_rank;
 };
 
+// The variables by which a scheduler describes a task's place in a job array.
+struct JobArray {
+  const char* id;
+  const char* first;
+  const char* last;
+  const char* step;
+  const char* count;
+};
+
 // MPI comes first: its launchers start their daemons through srun, whose variables the ranks then inherit.
 // SLURM_NTASKS will not do for srun, since a batch script has it too, while only one copy of the script runs.
-constexpr std::array<Launcher, 4> kLaunchers{{
+constexpr std::array<Launcher, 6> kLaunchers{{
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK"},
     {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_RANK"},
+    {"PALS_RANKID", "PMI_SIZE", "PALS_LOCAL_RANKID"},
+    {"FLUX_TASK_RANK", "FLUX_JOB_SIZE", "FLUX_TASK_LOCAL_ID"},
     {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID"},
     {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID"},
 }};
 
+constexpr std::array<JobArray, 2> kJobArrays{{
+    {"SLURM_ARRAY_TASK_ID", "SLURM_ARRAY_TASK_MIN", "SLURM_ARRAY_TASK_MAX", "SLURM_ARRAY_TASK_STEP",
+     "SLURM_ARRAY_TASK_COUNT"},
+    {"SGE_TASK_ID", "SGE_TASK_FIRST", "SGE_TASK_LAST", "SGE_TASK_STEPSIZE", ""},
+}};
+
 std::optional<Index> number(const Job& job, const char* name) {
   const std::string text = job.setting(name);
-  if (text.empty()) return std::nullopt;
+  if (text.empty() || text == "undefined") return std::nullopt;  // Grid Engine's word outside an array
   const Index value = to_index(text).value_or(-1);
   if (value < 0 || value > INT32_MAX) refuse("{} is '{}', which is not a count", name, text);
   return value;
+}
+
+[[noreturn]] void refuse_unknown_count(const char* variable) {
+  refuse("{} shows that this is one of several tasks, but nothing says how many. Use --shard I/N, with I from 0",
+         variable);
 }
 
 Shard launcher_shard(const Job& job) {
@@ -38,21 +60,34 @@ Shard launcher_shard(const Job& job) {
     const auto local_rank = number(job, launcher.local_rank);
     return {*rank, *size, local_rank ? local_rank : number(job, "SLURM_LOCALID")};
   }
+  if (number(job, "PALS_RANKID")) refuse_unknown_count("PALS_RANKID");
   return {};
 }
 
-Shard array_shard(const Job& job) {
-  const auto id = number(job, "SLURM_ARRAY_TASK_ID");
-  if (!id) return {};
-  const Index first = number(job, "SLURM_ARRAY_TASK_MIN").value_or(0);
-  const Index last = number(job, "SLURM_ARRAY_TASK_MAX").value_or(-1);
-  const Index step = std::max<Index>(1, number(job, "SLURM_ARRAY_TASK_STEP").value_or(1));
-  const Index count = number(job, "SLURM_ARRAY_TASK_COUNT").value_or(last < 0 ? 0 : (last - first) / step + 1);
-  const Index index = (*id - first) / step;
-  if (*id < first || index >= count || (*id - first) % step != 0 || (last >= 0 && first + (count - 1) * step != last)) {
+Shard place_in_array(const Job& job, const JobArray& array, Index id) {
+  const Index first = number(job, array.first).value_or(0);
+  const auto last = number(job, array.last);
+  const Index step = std::max<Index>(1, number(job, array.step).value_or(1));
+  const auto stated = number(job, array.count);
+  if (!last && !stated) refuse_unknown_count(array.id);
+  const Index count = last ? (*last - first) / step + 1 : stated.value_or(0);
+  const Index index = (id - first) / step;
+  if (id < first || index >= count || (id - first) % step != 0 || stated.value_or(count) != count) {
     refuse("the job array's ids are not an even range, so no task can know its share. Use --array=0-N, or --shard I/N");
   }
   return {index, count};
+}
+
+Shard array_shard(const Job& job) {
+  for (const JobArray& array : kJobArrays) {
+    if (const auto id = number(job, array.id)) return place_in_array(job, array, *id);
+  }
+  // PBS, Torque and LSF do not say where an array's ids begin. LSF gives a job outside any array the index 0.
+  for (const char* const id : {"PBS_ARRAY_INDEX", "PBS_ARRAYID"}) {
+    if (number(job, id)) refuse_unknown_count(id);
+  }
+  if (number(job, "LSB_JOBINDEX").value_or(0) > 0) refuse_unknown_count("LSB_JOBINDEX");
+  return {};
 }
 
 }  // namespace

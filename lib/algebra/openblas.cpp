@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <charconv>
 #include <semaphore>
 #include <vector>
 
@@ -12,6 +13,16 @@
 
 namespace gpukit {
 namespace {
+
+// OpenBLAS has a table of twice MAX_THREADS buffers, and aborts when it is full. LAPACK's calls may take two each.
+std::ptrdiff_t most_openblas_calls() {
+  constexpr std::string_view kKey = "MAX_THREADS=";
+  const std::string_view build = GPUKIT_FUNCTION(openblas(), openblas_get_config)();
+  const size_t at = build.find(kKey);
+  std::ptrdiff_t most = 1;  // a build without threads may also be without locks
+  if (at != std::string_view::npos) std::from_chars(build.data() + at + kKey.size(), build.data() + build.size(), most);
+  return most;
+}
 
 // OpenBLAS maps a buffer for each call in flight, keeps it, and retries for ever if it cannot have one. So under
 // `ulimit -v`, as many as fit are mapped in advance, and no more calls than that run at once.
@@ -67,7 +78,7 @@ const SharedLibrary& openblas() {
 }
 
 void for_blas_ranges(const Workers& workers, Index count, Index grain, const std::function<void(Index, Index)>& body) {
-  static std::counting_semaphore<> buffers(reserve_openblas_buffers());
+  static std::counting_semaphore<> buffers(std::min(most_openblas_calls(), reserve_openblas_buffers()));
   workers.for_ranges(count, grain, [&](Index begin, Index end) {
     buffers.acquire();
     const std::unique_ptr<std::counting_semaphore<>, void (*)(std::counting_semaphore<>*)> held(

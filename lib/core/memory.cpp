@@ -6,8 +6,9 @@
 
 #include <algorithm>
 #include <exception>
-#include <fstream>
 #include <new>
+
+#include "lib/core/control_group.hpp"
 
 namespace gpukit {
 
@@ -93,11 +94,7 @@ Index host_memory_size() {
   for (const int resource : {RLIMIT_AS, RLIMIT_DATA}) {
     if (rlimit limit{}; getrlimit(resource, &limit) == 0) size = std::min(size, limit.rlim_cur);
   }
-  static const rlim_t kGroupLimit = [] {
-    rlim_t bytes = 0;
-    return std::ifstream("/sys/fs/cgroup/memory.max") >> bytes ? bytes : RLIM_INFINITY;  // it reads "max" if none
-  }();
-  return static_cast<Index>(std::min(size, kGroupLimit));
+  return static_cast<Index>(std::min(size, static_cast<rlim_t>(group_limits().memory_bytes)));
 }
 
 }  // namespace gpukit

@@ -2,8 +2,10 @@
 #include <cufft.h>
 #include <cusolverDn.h>
 #include <cusparse.h>
+#include <nvrtc.h>
 
 #include <cstdlib>
+#include <filesystem>
 
 #include "lib/core/config.hpp"
 #include "lib/core/error.hpp"
@@ -13,10 +15,26 @@ namespace gpukit::cuda {
 
 SharedLibrary open_by_name(std::string_view stem, int major) {
   std::vector<std::string> folders{kToolkitLibraries, "/usr/local/cuda/lib64"};
-  if (const char* const home = std::getenv("CUDA_HOME")) folders.insert(folders.begin(), std::string(home) + "/lib64");
+  if (const char* const home = std::getenv("CUDA_HOME"))  // conda's toolkits and NVIDIA's wheels have lib
+    folders.insert(folders.begin(), {std::string(home) + "/lib64", std::string(home) + "/lib"});
   return {fmt::format("lib{}.so.{}", stem, major), folders,
           "Install it or add its folder to LD_LIBRARY_PATH, or use another --backend."};
 }
+
+namespace {
+
+// NVRTC opens its library of built-ins by its bare name, which the loader knows only on its path or once it is loaded.
+SharedLibrary open_compiler() {
+  const SharedLibrary compiler = open_by_name("nvrtc", CUDART_VERSION / 1000);
+  int major = 0;
+  int minor = 0;
+  GPUKIT_FUNCTION(compiler, nvrtcVersion)(&major, &minor);
+  std::ignore = SharedLibrary(fmt::format("libnvrtc-builtins.so.{}.{}", major, minor),
+                              {std::filesystem::path(compiler.path()).parent_path()}, "Install all of NVRTC.");
+  return compiler;
+}
+
+}  // namespace
 
 const SharedLibrary& open_library(Library library) {
   if (library == Library::kCublas) {
@@ -36,7 +54,7 @@ const SharedLibrary& open_library(Library library) {
     return kFft;
   }
   if (library == Library::kNvrtc) {
-    static const SharedLibrary kNvrtc = open_by_name("nvrtc", CUDART_VERSION / 1000);
+    static const SharedLibrary kNvrtc = open_compiler();
     return kNvrtc;
   }
   static const SharedLibrary kSparse = open_by_name("cusparse", CUSPARSE_VER_MAJOR);

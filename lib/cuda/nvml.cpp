@@ -125,7 +125,8 @@ Facts nvml_health(const std::string& pci_bus_id) {
           {"remapping_failed", remaps ? Fact(rows[3] != 0) : Fact()},
           {"pcie_replays", ask("nvmlDeviceGetPcieReplayCounter", card)},
           {"hardware_slowdown", because(0x08)},
-          {"thermal_slowdown", because(0x20 | 0x40)},
+          {"thermal_regulation", because(0x20)},  // the driver trims the clocks to hold the card's temperature
+          {"thermal_slowdown", because(0x40)},    // the hardware at least halves them
           {"power_brake", because(0x80)},
           {"holders", other_processes(card)}};
 }

@@ -122,7 +122,8 @@ Card* Runner::start_gpu(const Operands& files, const Workspace& host, RunCounter
     gpu_failure_ = error.what();
     plan_->choose(state());
     if (plan_->wants_gpu() || !allows(settings_.backend, Backend::kCpu)) throw;
-    if (!settings_.device.empty()) host.log->note("using the CPU: " + gpu_failure_);
+    // Having no GPU is ordinary. A card that is there and cannot be used, perhaps for want of code, is news.
+    if (!settings_.device.empty() || runtime_.found_a_card()) host.log->note("using the CPU: " + gpu_failure_);
     return nullptr;
   }
 }

@@ -19,6 +19,7 @@ Card& Runtime::card(const std::string& selector) {
         selector.starts_with(kByLocalRank)
             ? static_cast<int>(parse_index(selector.substr(kByLocalRank.size()), 0) % platform_->device_count())
             : platform_->find_device(selector);
+    found_a_card_ = true;
     if (!cards_.contains(index)) cards_.emplace(index, std::make_unique<Card>(platform_->start_device(index)));
     const std::scoped_lock lock(mutex_);
     return *(by_selector_[selector] = cards_.at(index).get());

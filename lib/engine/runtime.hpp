@@ -29,6 +29,7 @@ class Runtime {
   // Whether card() has been called for this selector, so that starting is no longer a job's own cost.
   [[nodiscard]] bool started(const std::string& selector) const;
   [[nodiscard]] bool any_started() const;
+  [[nodiscard]] bool found_a_card() const { return found_a_card_; }  // whether or not it then started
 
   [[nodiscard]] unsigned loaded_libraries() const { return loaded_; }  // a bit for each Library
   void mark_loaded(Library library) { loaded_ |= 1U << static_cast<unsigned>(library); }
@@ -48,6 +49,7 @@ class Runtime {
   mutable std::mutex mutex_;
   std::map<std::string, Card*> by_selector_;  // null while starting
   std::atomic<unsigned> loaded_ = 1;
+  std::atomic<bool> found_a_card_ = false;
   std::atomic<bool> poisoned_ = false;
   ThreadPool threads_;
 };

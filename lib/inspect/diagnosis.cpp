@@ -108,6 +108,8 @@ Finding slowdown(const Facts& card) {
     return {kFailed, "the power supply is braking the card", "Check the supply and its cables."};
   if (holds(card, "hardware_slowdown"))
     return {kWarning, "the hardware has cut its clocks", "If it stays so, check the cooling and the power."};
+  if (holds(card, "thermal_regulation"))
+    return {kWarning, "the driver trims the clocks to keep the card cool", "Better airflow would make it faster."};
   return find_fact(card, "hardware_slowdown") == Fact() ? untold() : Finding{kPassed, "none by heat or a power brake"};
 }
 

@@ -25,7 +25,8 @@ std::string likely_reason(const Transfer& transfer, const Facts& card) {
     return "starting so small a copy takes much of its time";
   if (transfer.crosses_link() && transfer.memory == HostMemory::kPageable)
     return "the CPU copies pageable memory through a pinned buffer";
-  if (holds(card, "hardware_slowdown") || holds(card, "thermal_slowdown") || holds(card, "power_brake"))
+  if (holds(card, "hardware_slowdown") || holds(card, "thermal_slowdown") || holds(card, "thermal_regulation") ||
+      holds(card, "power_brake"))
     return "the card is slowing itself down; gpukit doctor says why";
   if (transfer.direction == Direction::kBothWays && number_in(card, "copy_engines") < 2)
     return "the card has one copy engine";

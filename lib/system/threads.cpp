@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "lib/core/control_group.hpp"
 #include "lib/core/error.hpp"
 
 namespace gpukit {
@@ -37,8 +38,10 @@ struct Loop {
 
 int available_threads(int process) {
   cpu_set_t mask;
-  if (sched_getaffinity(process, sizeof mask, &mask) == 0) return CPU_COUNT(&mask);
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
+  const Index cores = sched_getaffinity(process, sizeof mask, &mask) == 0
+                          ? Index{CPU_COUNT(&mask)}
+                          : Index{std::max(1U, std::thread::hardware_concurrency())};
+  return static_cast<int>(std::min<Index>(cores, group_limits().cores));
 }
 
 struct ThreadPool::State {

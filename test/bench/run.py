@@ -62,6 +62,10 @@ SECTIONS = {
         "",
         {"dense": "ceiling split_products other_products solves transforms spectrograms transposes past_two_billion"},
     ),
+    "CPU back end": (
+        "Under `--backend cpu`, on resident data, beside the fastest of NumPy, SciPy and OpenCV with the same threads.\n\n",
+        {"host": "transforms products pictures"},
+    ),
     "Arrays from file to file": ("", {"processes": "small_jobs large_jobs sparse_job"}),
     "Batches and streaming": ("", {"processes": "larger_than_the_limit batches long_batches"}),
     "Larger than memory": (

@@ -145,7 +145,7 @@ def test_npz_members(gpukit, save):
     assert_equal(gpukit.array("convert", "z.npz:a"), a)
     assert_equal(gpukit.array("convert", "z.npz:b:1"), b)
     assert_equal(gpukit.array("convert", "z.npz", "--pick", "a"), a)
-    gpukit.fails(2, "info", "z.npz", saying=r"a \(40 x 3 int16\), b:1 \(5 x 7 complex64\)")
+    gpukit.fails(2, "convert", "z.npz", saying=r"a \(40 x 3 int16\), b:1 \(5 x 7 complex64\)")
     gpukit.fails(2, "info", "z.npz:c", saying="holds a ")
     gpukit.fails(1, "info", "z.npz:things", saying="pickled")
     assert_equal(gpukit.read(saved(save, a=a, label="text")), a)

@@ -103,6 +103,7 @@ def test_the_real_driver_is_named_and_no_check_is_skipped(gpukit):
         ({"thermal_slowdown": True}, "slowdown", "failed"),
         ({"power_brake": True}, "slowdown", "failed"),
         ({"hardware_slowdown": True}, "slowdown", "warning"),
+        ({"thermal_regulation": True}, "slowdown", "warning"),
         ({"hardware_slowdown": None}, "slowdown", "skipped"),
         ({}, "link", "passed"),
         ({"pcie_width": 4}, "link", "warning"),

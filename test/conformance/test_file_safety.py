@@ -84,7 +84,7 @@ PROMISES = {
 
 @pytest.mark.parametrize("kind", PROMISES)
 def test_a_header_that_promises_too_much(gpukit, kind):
-    gpukit.refuses(PROMISES[kind], "(truncated|--input-limit|larger than any|at most)", preexec_fn=capped)
+    gpukit.refuses(PROMISES[kind], "(truncated|--input-limit|larger than any|at most|may have only)", preexec_fn=capped)
 
 
 def test_decompression_bombs(gpukit):

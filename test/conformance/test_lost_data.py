@@ -33,7 +33,7 @@ HOLDING_MORE = {
     "remark.csv": b"# weighed dry\n1.5\n2.5\n",
     "a.mtx": b"%%MatrixMarket matrix array real general\n% from the mill\n1 1\n2\n",
     "pages.tif": saved(tifffile.imwrite, random((5, 8, 8), "uint8"), photometric="minisblack"),
-    "map.tif": saved(tifffile.imwrite, random((8, 8)), extratags=[(33550, "d", 3, (30, 30, 0))]),
+    "camera-model.tif": saved(tifffile.imwrite, random((8, 8)), extratags=[(50844, "d", 92, [1] * 92)]),
     "shot.jpg": encoded(scene(3), "JPEG", exif=camera_exif()),
     "film.webp": encoded(scene(3), "WEBP", save_all=True, append_images=[Image.fromarray(255 - scene(3))]),
 }

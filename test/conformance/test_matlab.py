@@ -68,7 +68,7 @@ def test_variables_are_picked_by_name(gpukit, version):
     assert_equal(gpukit.array("convert", "a.mat:a"), a)
     assert_equal(gpukit.array("convert", "a.mat:s"), s.toarray())
     assert gpukit.json("info", "a.mat:s")["result"]["sparse"]
-    gpukit.fails(2, "info", "a.mat", saying=r"a \(4 x 3.*s \(")
+    gpukit.fails(2, "convert", "a.mat", saying=r"a \(4 x 3.*s \(")
     gpukit.run("compare", "-", a, "--pick", "a", stdin=(gpukit.folder / "a.mat").read_bytes())
 
 

@@ -27,6 +27,12 @@ def array_task(task, first, last, step):
     return {f"SLURM_ARRAY_TASK_{name}": str(value) for name, value in values.items()}
 
 
+def grid_engine_task(*values):
+    return {
+        f"SGE_TASK_{name}": str(value) for name, value in zip(["ID", "FIRST", "LAST", "STEPSIZE"], values, strict=True)
+    }
+
+
 def srun_task(rank, size):
     return {"SLURM_PROCID": str(rank), "SLURM_STEP_NUM_TASKS": str(size), "SLURM_LOCALID": str(rank)}
 
@@ -46,8 +52,11 @@ def assert_disjoint_and_complete(tool, shards, count):
         [array_task(task, 5, 9, 2) for task in (5, 7, 9)],
         [array_task(task, 1, 2, 1) | srun_task(rank, 2) for task in (1, 2) for rank in range(2)],
         [srun_task(0, 1) | {"PMI_RANK": str(rank), "PMI_SIZE": "12"} for rank in range(12)],
+        [srun_task(0, 1) | {"FLUX_TASK_RANK": str(rank), "FLUX_JOB_SIZE": "3"} for rank in range(3)],
+        [{"PALS_RANKID": str(rank), "PMI_SIZE": "2"} for rank in range(2)],
+        [grid_engine_task(task, 1, 6, 2) for task in (1, 3, 5)],
     ],
-    ids=["srun", "array", "array of sruns", "more ranks than inputs"],
+    ids=["srun", "array", "array of sruns", "more ranks than inputs", "Flux inside Slurm", "PALS", "Grid Engine"],
 )
 def test_shares_while_others_write(rig, environments):
     populate(rig, numbered(11))
@@ -56,10 +65,19 @@ def test_shares_while_others_write(rig, environments):
     assert_disjoint_and_complete(rig, len(environments), 11)
 
 
-def test_a_batch_script_without_srun_takes_everything(rig):
+@pytest.mark.parametrize(
+    "environment",
+    [{"SLURM_PROCID": "0", "SLURM_NTASKS": "4"}, grid_engine_task(*["undefined"] * 4), {"LSB_JOBINDEX": "0"}],
+)
+def test_a_single_job_script_takes_everything(rig, environment):
     populate(rig, numbered(4))
-    rig.alone(SLURM_PROCID="0", SLURM_NTASKS="4").run(*BATCH)
+    rig.alone(**environment).run(*BATCH)
     assert len(log_of(rig)) == 4
+
+
+@pytest.mark.parametrize("name", ["PBS_ARRAY_INDEX", "PBS_ARRAYID", "LSB_JOBINDEX", "PALS_RANKID", "SGE_TASK_ID"])
+def test_a_task_among_an_unknown_number_is_refused(rig, name):
+    rig.alone(**{name: "2"}).fails(2, *BATCH, saying=f"{name} shows that this is one of several tasks")
 
 
 def test_an_uneven_array_is_refused(rig):

@@ -50,7 +50,7 @@ EXACT = [
     "histogram gaps.npy --limits=-1,2",
     "select x>1 m.npy",
     "select abs(x)>2*std(x) m.npy --indices",
-    "select x[:,0]>0 m.npy then transpose",
+    "select x[:,0]>-1.5 m.npy then transpose",
     "eval a*b+i0-i1 a=m.npy b=n.npy",
     "eval x[1:,::-1]-x[:-1] m.npy",
     "eval x-min(x,axis=0)+max(x,axis=1,keepdims=True) m.npy",

@@ -50,9 +50,14 @@ inline nvjpegOutputFormat_t format_of(const Array& picture) {
 
 // Without that flag, colours are far from libjpeg-turbo's at sharp edges.
 inline bool make_handle(Owned<nvjpegHandle_t>& handle, nvjpegBackend_t backend) {
+#ifndef NVJPEG_FLAGS_UPSAMPLING_WITH_INTERPOLATION  // as in CUDA 12.0
+  std::ignore = std::tie(handle, backend);
+  return false;
+#else
   return library() != nullptr && make(handle, NVJPEG(nvjpegDestroy), [backend](auto* made) {
            return NVJPEG(nvjpegCreateEx)(backend, nullptr, nullptr, NVJPEG_FLAGS_UPSAMPLING_WITH_INTERPOLATION, made);
          });
+#endif
 }
 
 }  // namespace gpukit::cuda::nvjpeg

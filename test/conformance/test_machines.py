@@ -1,0 +1,61 @@
+"""Building for other people's cards, and finding their libraries."""
+
+import importlib.util
+import subprocess
+import sys
+
+import pytest
+from harness import ROOT, random
+
+CUDA_12 = "sm_50 sm_61 sm_70 sm_75 sm_80 sm_86 sm_87 sm_89 sm_90"
+CUDA_13 = "sm_75 sm_80 sm_86 sm_87 sm_89 sm_90 sm_100 sm_110 sm_103 sm_120 sm_121"
+ANY_CARD = "75-real;80-real;90"
+
+
+@pytest.mark.skipif(not (ROOT / "lib").exists(), reason="a bundle has no sources")
+@pytest.mark.parametrize(
+    ("asked", "release", "known", "cards", "expected", "warning"),
+    [
+        ("", "OFF", CUDA_13, "", ANY_CARD, ""),
+        ("", "OFF", CUDA_13, "8.6\n8.6\n7.5", "86;75", ""),
+        ("", "OFF", CUDA_12, "7.0", "70", ""),
+        ("", "OFF", CUDA_12, "12.0", "90-virtual", ""),
+        ("", "OFF", CUDA_13, "7.0", ANY_CARD, "needs CUDA 12"),
+        ("", "OFF", CUDA_12, "6.1\n8.0", "80", "sm_70 or later"),
+        ("80;90", "ON", CUDA_13, "7.5", "80;90", ""),
+        ("", "ON", CUDA_12, "9.0", "70-real;75-real;80-real;87-real;90-real;90-virtual", ""),
+        ("", "ON", CUDA_13, "", "75-real;80-real;87-real;90-real;100-real;110-real;120-real;120-virtual", ""),
+    ],
+)
+def test_architectures(tmp_path, asked, release, known, cards, expected, warning):
+    (tmp_path / "try.cmake").write_text(f"""cmake_minimum_required(VERSION 3.22)
+        include("{ROOT}/tools/architectures.cmake")
+        choose_architectures(chosen "{asked}" {release} "{known}" "{cards}")
+        message(STATUS "${{chosen}}")""")
+    done = subprocess.run(["cmake", "-P", "try.cmake"], cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert done.stdout == f"-- {expected}\n"
+    assert warning in " ".join(done.stderr.split()) if warning else not done.stderr
+
+
+def test_a_card_that_is_passed_over_is_mentioned(rig):
+    job = ["matmul", *[random((1500, 1500))] * 2, "--threads", "1", "--repeat", "9"]
+    assert "using the CPU: no usable GPU: a fake refusal" in rig.alone(RIG_FAULT="start").run(*job).stderr
+    assert "using the CPU" not in rig.alone(RIG_DEVICES="0").run(*job).stderr
+
+
+def test_the_summary_of_a_gpu_check(tmp_path):
+    (tmp_path / "test_some.py").write_text(
+        "import pytest\ndef test_a(): pass\ndef test_b(): assert 1 == 2\ndef test_c(): pytest.skip()\n"
+    )
+    specification = importlib.util.spec_from_file_location("check_gpu", ROOT / "test/check_gpu.py")
+    check_gpu = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(check_gpu)
+
+    def summary(selection):
+        words = [sys.executable, "-m", "pytest", "--junitxml=r.xml", "-k", selection]
+        subprocess.run(words, cwd=tmp_path, capture_output=True, check=False)
+        return check_gpu.summarise(tmp_path / "r.xml")
+
+    assert summary("some") == (["1 passed, 1 failed, 1 skipped", "- test_some::test_b: assert 1 == 2"], False)
+    assert summary("test_c") == (["0 passed, 0 failed, 1 skipped"], False)
+    assert summary("test_a") == (["1 passed, 0 failed, 0 skipped"], True)
