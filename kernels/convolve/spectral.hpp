@@ -29,6 +29,11 @@ struct SpectralTiles {
 
   [[nodiscard]] GPUKIT_PORTABLE int bits() const { return plane_bits + row_bits + column_bits; }
 
+  // The tiles from one on.
+  [[nodiscard]] SpectralTiles from(Index first) const {
+    return {stencil, plane_bits, row_bits, column_bits, origins + first, count - first, sweep};
+  }
+
   // The position within its tile of a complex element.
   [[nodiscard]] GPUKIT_PORTABLE TileOrigin place(Index index) const {
     const auto low = [](Index value, int bits) { return value & ((Index{1} << bits) - 1); };

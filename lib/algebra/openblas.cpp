@@ -41,31 +41,6 @@ std::ptrdiff_t reserve_openblas_buffers() {
   return std::ssize(buffers);
 }
 
-template <class T>
-void multiply_tile(const Product& p, Index batch, Index row, Index rows, Index column, Index columns) {
-  const T* const a = static_cast<const T*>(p.a.data) + batch * p.a.batch_stride + row * (p.a.transposed ? 1 : p.k);
-  const T* const b = static_cast<const T*>(p.b.data) + batch * p.b.batch_stride + column * (p.b.transposed ? p.k : 1);
-  const auto call = [&](auto gemm, auto one, auto zero) {
-    gemm(CblasRowMajor, p.a.transposed ? CblasTrans : CblasNoTrans, p.b.transposed ? CblasTrans : CblasNoTrans,
-         static_cast<int>(rows), static_cast<int>(columns), static_cast<int>(p.k), one, a,
-         static_cast<int>(p.a_pitch()), b, static_cast<int>(p.b_pitch()), zero, &p.c_at<T>(batch, row, column),
-         static_cast<int>(p.n));
-  };
-  const T one = make_number<T>(1);
-  const T zero{};
-  if constexpr (kIsComplex<T>) {
-    static const auto kGemm =
-        sizeof(T) == 8 ? GPUKIT_FUNCTION(openblas(), cblas_cgemm) : GPUKIT_FUNCTION(openblas(), cblas_zgemm);
-    call(kGemm, &one, &zero);
-  } else if constexpr (std::is_same_v<T, float>) {
-    static const auto kGemm = GPUKIT_FUNCTION(openblas(), cblas_sgemm);
-    call(kGemm, one, zero);
-  } else {
-    static const auto kGemm = GPUKIT_FUNCTION(openblas(), cblas_dgemm);
-    call(kGemm, one, zero);
-  }
-}
-
 }  // namespace
 
 const SharedLibrary& openblas() {
@@ -84,24 +59,6 @@ void for_blas_ranges(const Workers& workers, Index count, Index grain, const std
     const std::unique_ptr<std::counting_semaphore<>, void (*)(std::counting_semaphore<>*)> held(
         &buffers, [](auto* b) { b->release(); });
     body(begin, end);
-  });
-}
-
-void multiply_with_openblas(const Product& product, const Workers& workers) {
-  const Index side = product.m * product.n >= Index{4096} * 4096   ? 1024
-                     : product.m * product.n >= Index{2048} * 2048 ? 512
-                                                                   : 256;
-  const Index down = divide_up(product.m, side);
-  const Index across = divide_up(product.n, side);
-  const Index grain = grain_for(std::min(side, product.m) * std::min(side, product.n) * divide_up(product.k, 64));
-  const auto multiply = visit_floating(product.dtype, []<class T>(T) { return &multiply_tile<T>; });
-  for_blas_ranges(workers, product.batches * down * across, grain, [&](Index begin, Index end) {
-    for (Index tile = begin; tile < end; ++tile) {
-      const Index row = tile / across % down * side;
-      const Index column = tile % across * side;
-      multiply(product, tile / (down * across), row, std::min(side, product.m - row), column,
-               std::min(side, product.n - column));
-    }
   });
 }
 

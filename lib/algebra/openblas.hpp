@@ -13,7 +13,11 @@ const SharedLibrary& openblas();
 // Workers::for_ranges, for a body that calls OpenBLAS.
 void for_blas_ranges(const Workers& workers, Index count, Index grain, const std::function<void(Index, Index)>& body);
 
+// A matrix times its own transpose is computed as one triangle, and so is exactly symmetric.
 void multiply_with_openblas(const Product& product, const Workers& workers);
+
+// The bytes that it needs beside the operands and the result.
+Index openblas_scratch(const Product& product);
 
 std::unique_ptr<Factoriser> make_lapack(DType dtype, const Workers& workers);
 

@@ -30,6 +30,24 @@ inline std::vector<int> radices_of(Index length) {
   return length == 1 ? radices : std::vector<int>();
 }
 
+// Arithmetic on complex numbers whose parts are vectors.
+template <class Vector>
+Complex<Vector> times_minus_i(const Complex<Vector>& z) {
+  return {z.im, -z.re};
+}
+template <class Vector>
+Complex<Vector> conjugated(const Complex<Vector>& z) {
+  return {z.re, -z.im};
+}
+template <class Vector, class T>
+Complex<Vector> scaled(const Complex<Vector>& z, T factor) {
+  return {z.re * factor, z.im * factor};
+}
+template <class Vector, class T>
+Complex<Vector> turned(const Complex<Vector>& z, Complex<T> w) {
+  return {z.re * w.re - z.im * w.im, z.re * w.im + z.im * w.re};
+}
+
 template <class T>
 class Stockham {
  public:
@@ -65,10 +83,6 @@ class Stockham {
   }
 
  private:
-  static Lanes times_minus_i(const Lanes& z) { return {z.im, -z.re}; }
-  static Lanes scaled(const Lanes& z, T factor) { return {z.re * factor, z.im * factor}; }
-  static Lanes turned(const Lanes& z, Complex<T> w) { return {z.re * w.re - z.im * w.im, z.re * w.im + z.im * w.re}; }
-
   // kFixed is the radix where it is known at compile time, and otherwise 0.
   template <int kFixed>
   void pass(int any_radix, Index stride, const Lanes* __restrict x, Lanes* __restrict y) const {

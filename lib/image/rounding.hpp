@@ -17,9 +17,12 @@ template <class T>
 void round_into(const Target& target, Index first, const T* values, Index count) {
   const auto round = [&]<class Level>(Level* levels) {
     vectorised([=] {
+      // Local copies, since a store of a byte might change a capture for all the compiler knows.
       Level* __restrict const out = levels + first;
+      const T* __restrict const in = values;
+      const Index length = count;
       unsigned clipped = 0;
-      for (Index i = 0; i < count; ++i) out[i] = to_level<Level>(values[i], clipped);
+      for (Index i = 0; i < length; ++i) out[i] = to_level<Level>(in[i], clipped);
       target.add_clipped(clipped);
     });
   };

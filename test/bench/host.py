@@ -96,7 +96,7 @@ def products():
     for shape in ((3000, 3000), (200_000, 200)):
         a = normal(shape)
         peers = {"NumPy": lambda a=a: a.T @ a}
-        yield row(f"`matmul` A'A of {named(shape, 'float32')}", "matmul a.npy a.npy --transpose-a", {"a": a}, peers)
+        yield row(f"`matmul` A'A of {named(shape, 'float32')}", "matmul a.npy a.npy --ta", {"a": a}, peers)
 
 
 def picture(dtype):

@@ -159,3 +159,23 @@ def test_ambiguous_axes_are_asked_for(gpukit):
     gpukit.fails(2, "fft", random((4, 5, 6)), saying="--axes")
     gpukit.fails(2, "fft", random((65, 2)), saying="--axes 0")
     gpukit.fails(2, "fft", random(8, "complex64"), "--real", saying="complex")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("length", [2, 3, 30, 67, 134, 4096, 40000])
+def test_real_lines_do_not_reach_their_neighbours(gpukit, dtype, length):
+    a = random((11, length), dtype) * np.logspace(-15, 15, 11, dtype=dtype)[:, None]
+    a[4, 1] = np.nan
+    spectra = gpukit.array("fft", a, "--real", "--axes", "1", "--backend", "cpu")
+    words = ["--real", "--inverse", "--axes", "0", "--n", length, "--backend", "cpu"]
+    back = gpukit.array("fft", spectra.T.copy(), *words)
+    for row in {*range(11)} - {4}:
+        assert_close(spectra[row], np.fft.rfft(wide(a[row])), dtype)
+        assert_close(back[:, row], wide(a[row]), dtype)
+
+
+@pytest.mark.parametrize("lengths", [(6, 10), (7, 9)])
+def test_a_half_spectrum_that_no_real_array_has(gpukit, lengths):
+    spectrum = random((lengths[0], lengths[1] // 2 + 1), "complex128")
+    got = gpukit.array("fft", spectrum, "--real", "--inverse", "--n", "{},{}".format(*lengths), "--backend", "cpu")
+    assert_close(got, np.fft.irfft2(spectrum, lengths), "float64")

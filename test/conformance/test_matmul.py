@@ -190,3 +190,26 @@ def test_threads_do_not_change_the_bits(gpukit):
     a = random((700, 700))
     one, many = (gpukit.array("matmul", a, a, "--variant", "openblas", "--threads", n) for n in (1, 5))
     assert_equal(one, many)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+@pytest.mark.parametrize("shape", [(300, 70), (3, 9000), (2, 270, 33)])
+def test_a_matrix_times_its_transpose_is_exactly_symmetric_on_the_cpu(gpukit, dtype, shape):
+    a = random(shape, dtype)
+    flipped = a.swapaxes(-1, -2).copy()
+    for words in ([a, a, "--tb"], [flipped, flipped, "--ta"], [a, flipped], [flipped, a, "--ta", "--tb"]):
+        got = gpukit.array("matmul", *words, "--variant", "openblas")
+        assert_close(got, wide(a) @ wide(flipped), dtype)
+        assert_equal(got, got.swapaxes(-1, -2))
+    flipped[..., -1, -1] += 9
+    assert_close(gpukit.array("matmul", a, flipped, "--variant", "openblas"), wide(a) @ wide(flipped), dtype)
+
+
+@pytest.mark.parametrize("m, k, n", [(812, 549, 728), (40, 20000, 30), (1, 9000, 600), (700, 9000, 1)])
+@pytest.mark.parametrize("flags", [[], ["--ta", "--tb"]])
+def test_the_bits_do_not_depend_on_the_threads(gpukit, m, k, n, flags):
+    a, b = random((m, k)), random((k, n), seed=1)
+    stored = [a.T.copy(), b.T.copy()] if flags else [a, b]
+    one, many = (gpukit.array("matmul", *stored, *flags, "--variant", "openblas", "--threads", t) for t in ("1", "7"))
+    assert_close(one, wide(a) @ wide(b), "float32")
+    assert_equal(one, many)

@@ -94,3 +94,12 @@ def test_a_mask_is_cut_at_half_coverage(gpukit, backend, words):
     mask = np.pad(np.ones((20, 20), bool), 10)
     coverage = gpukit.array(words[0], mask.astype("float32"), *words[1:], "--backend", backend)
     assert_equal(gpukit.array(words[0], mask, *words[1:], "--backend", backend, "--verify"), coverage > 0.5)
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4, 5])
+@pytest.mark.parametrize("size", [(1100, 210), (4200, 37), (90, 333)])
+def test_results_of_many_tiles(gpukit, channels, size):
+    a = random((100, 700, channels))
+    got = gpukit.array("resize", a, "--size", "{}x{}".format(*size), "--dims", "YXC", "--backend", "cpu")
+    planes = [Image.fromarray(a[..., c]).resize(size, Image.Resampling.BICUBIC) for c in range(channels)]
+    assert_close(got, np.dstack(planes), "float32")

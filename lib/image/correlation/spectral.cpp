@@ -1,11 +1,13 @@
 // Overlap-save: tiles go through the transform a round at a time, so the scratch does not grow with the input.
 #include "kernels/convolve/spectral.hpp"
 
+#include <atomic>
 #include <bit>
 
 #include "lib/device/for_each.hpp"
 #include "lib/fourier/transform.hpp"
 #include "lib/image/correlation/correlation.hpp"
+#include "lib/image/correlation/spectral_rows.hpp"
 #include "lib/image/picture.hpp"
 
 namespace gpukit {
@@ -18,13 +20,13 @@ struct Side {
   Index tiles = 0;
 
   // The length that wastes least, counting that longer transforms are slower.
-  Side(Index outputs, Index taps) {
-    constexpr int kFastBits = 9;
+  Side(Index outputs, Index taps, bool on_gpu) {
+    const int fast_bits = on_gpu ? 9 : 8;
     double least = HUGE_VAL;
     for (int b = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(taps - 1)));; ++b) {
       const Index valid = (Index{1} << b) - taps + 1;
       const Index count = divide_up(outputs, valid);
-      if (const double work = static_cast<double>(count << b) * (1 + 0.15 * std::max(0, b - kFastBits)); work < least) {
+      if (const double work = static_cast<double>(count << b) * (1 + 0.15 * std::max(0, b - fast_bits)); work < least) {
         least = work;
         std::tie(bits, step, tiles) = std::tie(b, valid, count);
       }
@@ -35,9 +37,9 @@ struct Side {
 
 struct Tiling {
   Tiling(const Stencil& s, bool on_gpu)
-      : planes(s.out_depth, s.planes),
-        rows(s.out_height, s.rows),
-        columns(s.out_width, s.columns),
+      : planes(s.out_depth, s.planes, on_gpu),
+        rows(s.out_height, s.rows, on_gpu),
+        columns(s.out_width, s.columns, on_gpu),
         size(Index{1} << (planes.bits + rows.bits + columns.bits)),
         count(planes.tiles * rows.tiles * columns.tiles * s.channels),
         bytes(size * 2 * size_of(filtered_type(s.sample))) {
@@ -81,40 +83,78 @@ Transform plan_tiles(const Tiling& tiling, Index pairs, bool inverse, const Work
   return plan_cpu_transform(layout, workspace);
 }
 
+// What a sweep works with. The sums of each pair of tiles are made in `room`, which holds `pairs` of them.
+template <class Sample>
+struct Sweeper {
+  using T = Filtered<Sample>;
+  Tiling tiling;
+  Transform forward;  // on a GPU of a round's pairs, on the CPU of one
+  Transform back;
+  std::shared_ptr<T> weights;
+  std::shared_ptr<Complex<T>> spectrum;  // of the weights
+  std::shared_ptr<Complex<T>> room;
+  std::shared_ptr<int> faulty;
+
+  // Each step is one launch for a whole round of tiles.
+  void in_rounds(const SpectralTiles& all, const Sample* in, const Target& target, const Workspace& place) const {
+    const Index elements = tiling.pairs * tiling.size;
+    for (Index first = 0; first < tiling.count; first += 2 * tiling.pairs) {
+      const SpectralTiles round = all.from(first);
+      for_each(place, elements, CutTiles<Sample>{round, in, room.get(), faulty.get()});
+      forward(room.get(), room.get(), place);
+      for_each(place, elements, MultiplySpectra<T>{room.get(), spectrum.get(), tiling.size});
+      back(room.get(), room.get(), place);
+      for_each(place, elements, JoinTiles<Sample>{round, room.get(), in, weights.get(), target});
+    }
+  }
+
+  // A thread takes one pair through all steps, while that is in its cache.
+  void pair_by_pair(const SpectralTiles& all, const Sample* in, const Target& target, const Workspace& host) const {
+    const Index slots = std::min<Index>(tiling.pairs, host.workers.threads());
+    Workspace share = host;
+    share.workers = host.workers.with_threads(static_cast<int>(divide_up(host.workers.threads(), slots)));
+    std::atomic<Index> next = 0;
+    host.workers.for_ranges(slots, 1, [&](Index slot, Index /*end*/) {
+      Complex<T>* const sums = room.get() + slot * tiling.size;
+      for (Index first = next.fetch_add(2); first < tiling.count; first = next.fetch_add(2)) {
+        const SpectralTiles pair = all.from(first);
+        cut_by_rows(CutTiles<Sample>{pair, in, sums, faulty.get()}, share.workers);
+        forward(sums, sums, share);
+        multiply_spectra(sums, spectrum.get(), tiling.size, share.workers);
+        back(sums, sums, share);
+        join_by_rows(JoinTiles<Sample>{pair, sums, in, weights.get(), target}, share);
+      }
+    });
+  }
+};
+
 template <class Sample>
 Filtering plan_as(const Stencil& s, const std::vector<double>& given, const Workspace& workspace) {
   using T = Filtered<Sample>;
-  const Tiling tiling(s, workspace.card != nullptr);
-  return
-      [s, tiling, single = plan_tiles<T>(tiling, 1, false, workspace),
-       forward = plan_tiles<T>(tiling, tiling.pairs, false, workspace),
-       back = plan_tiles<T>(tiling, tiling.pairs, true, workspace), weights = place_weights<T>(given, workspace),
-       origins = workspace.constants(tiling.origins(s.channels)), spectrum = workspace.scratch<Complex<T>>(tiling.size),
-       tiles = workspace.scratch<Complex<T>>(tiling.pairs * tiling.size),
-       faulty = workspace.scratch<int>(1)](const void* input, const Target& target, const Workspace& place) {
-        const auto* const in = static_cast<const Sample*>(input);
-        const auto sweep = [&](SpectralPass kind) {
-          SpectralTiles round{
-              s, tiling.planes.bits, tiling.rows.bits, tiling.columns.bits, origins.get(), tiling.count, kind};
-          for_each(place, tiling.size, PadWeights<T>{round, weights.get(), spectrum.get()});
-          single(spectrum.get(), spectrum.get(), place);
-          const Index elements = tiling.pairs * tiling.size;
-          for (Index first = 0; first < tiling.count; first += 2 * tiling.pairs) {
-            round.origins = origins.get() + first;
-            round.count = tiling.count - first;
-            for_each(place, elements, CutTiles<Sample>{round, in, tiles.get(), faulty.get()});
-            forward(tiles.get(), tiles.get(), place);
-            for_each(place, elements, MultiplySpectra<T>{tiles.get(), spectrum.get(), tiling.size});
-            back(tiles.get(), tiles.get(), place);
-            for_each(place, elements, JoinTiles<Sample>{round, tiles.get(), in, weights.get(), target});
-          }
-        };
-        place.zero(faulty.get(), sizeof(int));
-        sweep(SpectralPass::kSums);
-        int found = 0;
-        place.get(&found, faulty.get(), sizeof found);
-        if (found != 0) sweep(SpectralPass::kFaults);
-      };
+  const bool on_gpu = workspace.card != nullptr;
+  const Tiling tiling(s, on_gpu);
+  const Sweeper<Sample> sweeper{tiling,
+                                plan_tiles<T>(tiling, on_gpu ? tiling.pairs : 1, false, workspace),
+                                plan_tiles<T>(tiling, on_gpu ? tiling.pairs : 1, true, workspace),
+                                place_weights<T>(given, workspace),
+                                workspace.scratch<Complex<T>>(tiling.size),
+                                workspace.scratch<Complex<T>>(tiling.pairs * tiling.size),
+                                workspace.scratch<int>(1)};
+  return [=, single = plan_tiles<T>(tiling, 1, false, workspace),
+          origins = workspace.constants(tiling.origins(s.channels))](const void* input, const Target& target,
+                                                                     const Workspace& place) {
+    const auto sweep = [&](SpectralPass kind) {
+      const SpectralTiles all{
+          s, tiling.planes.bits, tiling.rows.bits, tiling.columns.bits, origins.get(), tiling.count, kind};
+      for_each(place, tiling.size, PadWeights<T>{all, sweeper.weights.get(), sweeper.spectrum.get()});
+      single(sweeper.spectrum.get(), sweeper.spectrum.get(), place);
+      if (on_gpu) return sweeper.in_rounds(all, static_cast<const Sample*>(input), target, place);
+      sweeper.pair_by_pair(all, static_cast<const Sample*>(input), target, place);
+    };
+    place.zero(sweeper.faulty.get(), sizeof(int));
+    sweep(SpectralPass::kSums);
+    if (place.fetch(sweeper.faulty.get(), 1)[0] != 0) sweep(SpectralPass::kFaults);
+  };
 }
 
 }  // namespace

@@ -33,6 +33,9 @@ class FftProblem final : public Problem {
   [[nodiscard]] Tile tile(const Box& box) const override;
 
  private:
+  // Whether the input is exactly the half spectrum of the result, with nothing to do before or after the transform.
+  [[nodiscard]] bool is_plain_real_inverse() const;
+
   template <class T>
   [[nodiscard]] Step prepare_as(bool own_kernel, const Workspace& workspace) const;
 

@@ -42,17 +42,32 @@ double scale_of(const FftSettings& s) {
 
 }  // namespace
 
+bool FftProblem::is_plain_real_inverse() const {
+  const FftSettings& s = settings_;
+  Shape halved = padded_;
+  halved[s.axes.back()] = halved[s.axes.back()] / 2 + 1;
+  return s.real && s.inverse && !s.shift && s.window == FftWindow::kNone && s.part == FftPart::kReal &&
+         is_complex(inputs[0].dtype) && inputs[0].shape == halved;
+}
+
 template <class T>
 Step FftProblem::prepare_as(bool own_kernel, const Workspace& workspace) const {
   const FftSettings& s = settings_;
   TransformShape layout{padded_, s.axes, s.double_precision, s.inverse};
   std::ranges::sort(layout.axes);
 
-  // Elsewhere a real transform is a complex one, cut in half afterwards or completed by symmetry beforehand.
+  if (workspace.card == nullptr && is_plain_real_inverse()) {
+    if (const Transform direct = plan_cpu_real_transform(layout, s.axes.back(), workspace, scale_of(s)))
+      return [direct](const Run& run) { direct(run.input().data(), run.output.data(), run.workspace); };
+  }
+
+  // Without a plan of its own, a real transform is a complex one, halved afterwards or completed by symmetry before.
   Transform transform;
   bool from_real = false;
   if (workspace.card == nullptr) {
-    transform = plan_cpu_transform(layout, workspace);
+    if (s.real && !s.inverse) transform = plan_cpu_real_transform(layout, s.axes.back(), workspace, scale_of(s));
+    from_real = static_cast<bool>(transform);
+    if (!from_real) transform = plan_cpu_transform(layout, workspace, scale_of(s));
   } else if constexpr (kWithCuda) {
     if (!own_kernel && s.real && !s.inverse && s.axes.back() == layout.axes.back())
       transform = plan_gpu_real_transform(layout, workspace);
@@ -71,7 +86,7 @@ Step FftProblem::prepare_as(bool own_kernel, const Workspace& workspace) const {
   gather.window = window.get();
   gather.remap.identity &= gather.halved_axis < 0;
   const Finish<T> finish{make_remap(s, spectrum_shape, output->shape, false),
-                         own_kernel ? 1 : static_cast<T>(scale_of(s)), s.part};
+                         own_kernel || workspace.card == nullptr ? 1 : static_cast<T>(scale_of(s)), s.part};
 
   const bool gathers = !gather.remap.identity || gather.complex_in != gather.complex_out;
   const bool in_output = finish.remap.identity && finish.part == FftPart::kComplex;

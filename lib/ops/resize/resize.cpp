@@ -7,7 +7,6 @@
 #include "lib/image/light.hpp"
 #include "lib/image/picture.hpp"
 #include "lib/image/planes.hpp"
-#include "lib/image/rounding.hpp"
 #include "lib/image/wide_integers.hpp"
 #include "lib/model/operation.hpp"
 
@@ -116,37 +115,6 @@ class Resize final : public Operation {
   bool linear_ = false;
 };
 
-// Each row of the result is summed down the columns into one line, which stays in the cache for the pass along it.
-template <class Sample, class T>
-void resize_on_cpu(const Resample<Sample>& down, const Resample<T>& across, const Workers& workers) {
-  const Index count = across.out_length * across.inner;
-  workers.for_ranges(down.out_length, grain_for(down.inner + count), [&](Index begin, Index end) {
-    std::vector<T> line(static_cast<size_t>(down.inner));
-    std::vector<T> spare(static_cast<size_t>(count));
-    for (Index y = begin; y < end; ++y) {
-      vectorised([sums = line.data(), down, run = down.runs[y]] {
-        T* __restrict const out = sums;
-        for (Index k = 0; k < run.count; ++k) {
-          const T weight = down.weights[run.weights + k];
-          const Sample* const row = down.in + (run.first + k) * down.inner;
-          for (Index i = 0; i < down.inner; ++i) out[i] = (k == 0 ? 0 : out[i]) + weight * row[i];
-        }
-      });
-      T* const out = place_for(across.target, y * count, spare.data());
-      for (Index x = 0; x < across.out_length; ++x) {
-        const TapRun& run = across.runs[x];
-        for (Index c = 0; c < across.inner; ++c) {
-          T sum = 0;
-          for (Index k = 0; k < run.count; ++k)
-            sum += across.weights[run.weights + k] * line[(run.first + k) * across.inner + c];
-          out[x * across.inner + c] = sum;
-        }
-      }
-      round_into(across.target, y * count, out, count);
-    }
-  });
-}
-
 }  // namespace
 
 ResizeProblem::ResizeProblem(const Spec& samples, Index height, Index width, Resampling resampling,
@@ -184,7 +152,7 @@ Step ResizeProblem::prepare_as(const Workspace& workspace) const {
         from[0],        to[0], from[1] * channels, runs[0].get(), weights[0].get(), run.input().data<Sample>(),
         {between.get()}};
     const Resample<T> across{from[1], to[1], channels, runs[1].get(), weights[1].get(), between.get(), run.target()};
-    if (run.workspace.card == nullptr) return resize_on_cpu(down, across, run.workspace.workers);
+    if (run.workspace.card == nullptr) return resize_on_cpu(down, across, run.workspace);
     for_each(run.workspace, to[0] * down.inner, down);
     for_each(run.workspace, run.output.spec.stored(), across);
   };
@@ -201,7 +169,7 @@ Declaration declare_resize() {
       .inputs = {"A"},
       .variants = {{"tables", Backend::kKernel, "a pass down the columns and one along the rows, by tables of weights",
                     0.3},
-                   {"vectorised", Backend::kCpu, "the same, row by row, on all threads", 0.3}},
+                   {"vectorised", Backend::kCpu, "the same, tile by tile, on all threads", 0.3}},
       .examples = {"resize data/scene.png --fit 64x64 -o thumbnail.jpg",
                    "resize data/scene.png --scale 2.5 --interp lanczos --linear -o large.png"},
       .bench = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}, "--scale 0.4"},

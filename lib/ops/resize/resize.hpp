@@ -16,6 +16,10 @@ struct TapTable {
 // As Pillow makes it: when shrinking, the filter widens so that every input counts.
 TapTable tap_table(Index length, Index out_length, Resampling resampling);
 
+// Both passes at once. `down` reads the input and `across` writes the result; nothing lies between them.
+template <class Sample>
+void resize_on_cpu(const Resample<Sample>& down, const Resample<Filtered<Sample>>& across, const Workspace& workspace);
+
 class ResizeProblem final : public Problem {
  public:
   ResizeProblem(const Spec& samples, Index height, Index width, Resampling resampling, std::optional<DType> rounded_to);

@@ -1,6 +1,8 @@
 // Square tiles keep the slanted reads in the cache. Along a run of pixels that lies inside the input, positions and
 // weights are computed in vector registers, and no sample needs a bounds check.
 #include <algorithm>
+#include <bit>
+#include <cstring>
 #include <vector>
 
 #include "lib/image/rounding.hpp"
@@ -10,6 +12,33 @@ namespace gpukit {
 namespace {
 
 constexpr int kSide = 64;
+
+// Fetches each 8-bit colour pixel as one word, and takes its channels apart in vector registers. An inner run is far
+// enough from the input's end for the word to reach past a pixel of three bytes.
+template <int kTaps, int kChannels>
+void blend_words(const std::uint8_t* __restrict in, Index pitch, const Index (&corners)[kSide],
+                 const float (&row_weights)[kTaps][kSide], const float (&column_weights)[kTaps][kSide],
+                 float* __restrict out) {
+  static_assert(std::endian::native == std::endian::little);
+  std::int32_t words[kTaps][kTaps][kSide];
+  for (int x = 0; x < kSide; ++x) {
+    for (int i = 0; i < kTaps; ++i) {
+      for (int j = 0; j < kTaps; ++j)
+        std::memcpy(&words[i][j][x], in + corners[x] + i * pitch + Index{j} * kChannels, 4);
+    }
+  }
+  float planes[kChannels][kSide];
+  for (int c = 0; c < kChannels; ++c) {
+    for (int x = 0; x < kSide; ++x) {
+      planes[c][x] =
+          interpolate<kTaps>([&](int i) { return row_weights[i][x]; }, [&](int j) { return column_weights[j][x]; },
+                             [&](int i, int j) { return static_cast<float>(words[i][j][x] >> (8 * c) & 255); });
+    }
+  }
+  for (int x = 0; x < kSide; ++x) {
+    for (int c = 0; c < kChannels; ++c) out[x * kChannels + c] = planes[c][x];
+  }
+}
 
 template <int kTaps, class Sample>
 void rotate_inner_run(const Rotation& r, const Sample* __restrict in, Filtered<Sample>* __restrict out, int y,
@@ -28,6 +57,10 @@ void rotate_inner_run(const Rotation& r, const Sample* __restrict in, Filtered<S
       row_weights[i][x] = rows.weights[i];
       column_weights[i][x] = columns.weights[i];
     }
+  }
+  if constexpr (sizeof(Sample) == 1 && kTaps > 1) {
+    if (channels == 3) return blend_words<kTaps, 3>(in, pitch, corners, row_weights, column_weights, out);
+    if (channels == 4) return blend_words<kTaps, 4>(in, pitch, corners, row_weights, column_weights, out);
   }
   for (Index c = 0; c < channels; ++c) {
     for (int x = 0; x < kSide; ++x) {
