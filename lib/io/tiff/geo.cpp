@@ -84,9 +84,9 @@ double GeoHeader::key(int number) const {
 }
 
 bool is_geographic(const TiffDirectories& directories) {
-  return std::ranges::any_of(
-      std::array{kGeoKeysTag, kGeoScaleTag, kGeoTiePointsTag, kGeoTransformTag, kGdalMetadataTag, kGdalNoDataTag},
-      [&](int tag) { return directories.tag(0, tag).count > 0; });
+  return std::ranges::any_of(std::array{kGeoKeysTag, kGeoScaleTag, kGeoTiePointsTag, kGeoTransformTag, kGdalMetadataTag,
+                                        kGdalNoDataTag, kCameraModelTag},
+                             [&](int tag) { return directories.tag(0, tag).count > 0; });
 }
 
 void read_geo_tags(const TiffDirectories& directories, Index samples, Declarations& found, const Reading& reading) {
