@@ -52,7 +52,7 @@ find_file(GPUKIT_FONT DejaVuSans.ttf PATHS /usr/share/fonts PATH_SUFFIXES truety
 pkg_check_modules(OPENBLAS REQUIRED openblas)
 pkg_check_modules(CODECS REQUIRED libtiff-4>=4.5 libwebp libwebpdemux libwebpmux libzip hdf5 sndfile lcms2 libdeflate
                   libzstd blosc liblzf cfitsio)
-set(opened_stems tiff webp webpdemux webpmux zip hdf5 sndfile lcms2 deflate zstd blosc lzf cfitsio)
+set(opened_stems tiff webp webpdemux webpmux zip hdf5 sndfile lcms2 deflate zstd blosc lzf cfitsio dmumps_seq zmumps_seq)
 foreach(stem ${opened_stems})
   find_library(${stem}_file ${stem} HINTS ${CODECS_LIBRARY_DIRS} REQUIRED)
   execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${${stem}_file} OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)
@@ -67,6 +67,7 @@ foreach(stem ${opened_stems})
   endif()
 endforeach()
 configure_file(lib/io/sonames.hpp.in generated/lib/io/sonames.hpp)
+configure_file(lib/algebra/mumps_sonames.hpp.in generated/lib/algebra/mumps_sonames.hpp)
 
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
 # Structs here leave members to their defaults by design, and vector arguments never cross a library's boundary.
@@ -137,10 +138,13 @@ set_source_files_properties(lib/io/pictures/lettering.cpp PROPERTIES COMPILE_DEF
 target_include_directories(gpukit_algebra SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIRS})
 target_include_directories(gpukit_ops SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(gpukit_algebra PRIVATE Eigen3::Eigen)
+foreach(routine dgemm_ zgemm_ dtrsm_ ztrsm_)  # see lib/algebra/threaded_blas.hpp
+  target_link_options(gpukit_algebra INTERFACE LINKER:--export-dynamic-symbol=${routine})
+endforeach()
 target_compile_options(gpukit_cmd PRIVATE -O1)  # nothing here is hot, and CLI11 and JSON compile slowly
 
 # These hold a whole library, whose macros must reach no other file. One with options of its own is left out anyway.
-set_source_files_properties(lib/io/pictures/stb_decoder.cpp lib/algebra/sparse_factors.cpp
+set_source_files_properties(lib/io/pictures/stb_decoder.cpp lib/algebra/small_factors.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # NVRTC compiles these as text, so the program carries them.

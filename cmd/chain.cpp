@@ -167,7 +167,7 @@ class ChainReader {
     for (const std::string& word : binding.inputs) stage.inputs.push_back(value_of(word, ""));
     for (const std::string& word : binding.option_arrays)
       stage.option_arrays.push_back(value_of(word, help_of_array_option(usage)));
-    add_results(stage, name, binding.unnamed_results);
+    add_results(stage, name, binding);
     chain_.directions.push_back(binding.directions);
     stages.push_back(std::move(stage));
   }
@@ -198,13 +198,16 @@ class ChainReader {
   }
 
   // After --as f, the main result is f and the others f.u and so on. Without it, they go by their own names.
-  void add_results(Stage& stage, const std::string& name, size_t unnamed) {
+  void add_results(Stage& stage, const std::string& name, const Binding& binding) {
     const Declaration& declaration = *stage.declaration;
     if (std::ranges::count(results_, name, &StageResults::given_name) > 0 && !name.empty())
       refuse("--as {} is given twice. Each result needs a name of its own.", name);
-    results_.push_back({name, unnamed > 0});
-    for (size_t i = 0; i < std::max(declaration.results.size(), unnamed + 1); ++i) {
-      const std::string own(declaration.results.empty() ? "" : declaration.results[i]);
+    results_.push_back({name, binding.unnamed_results > 0});
+    Words own_names(declaration.results.begin(), declaration.results.end());
+    own_names.resize(std::max(own_names.size(), binding.unnamed_results + 1));
+    own_names.insert(own_names.end(), binding.extra_results.begin(), binding.extra_results.end());
+    for (size_t i = 0; i < own_names.size(); ++i) {
+      const std::string& own = own_names[i];
       const ValueId value = stage.results.emplace_back(chain_.graph.add_value(
           i == 0 && !name.empty() ? name
                                   : fmt::format("the result {}of {}", own.empty() ? "" : own + " ", declaration.name)));

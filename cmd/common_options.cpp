@@ -58,6 +58,11 @@ void CommonOptions::declare_input(Options& options) {
   options.choice("--missing", input_settings.table.missing,
                  {{"keep", io::Missing::kKeep}, {"drop", io::Missing::kDrop}, {"mean", io::Missing::kMean}},
                  "Whether their rows that have a NaN stay, are left out, or get the column's mean.");
+  options.flag("--triplets", input_settings.triplets,
+               "Read tables of row, column and value, counted from 1, as sparse matrices. A fourth column is the "
+               "imaginary part.");
+  options.flag("--symmetric", input_settings.symmetric,
+               "Mirror sparse matrices that hold one triangle, without conjugating.");
   options.flag("--stored", input_settings.stored,
                "Read values as they are stored: palette indices and no-data values too, and with no scaling.");
   options.value("--dims", "LETTERS", input_settings.dims, io::parse_dims,
@@ -102,6 +107,8 @@ void CommonOptions::declare_output(Options& options) {
   options.value(
       "--chunks", "S", output_settings.chunks, [](const std::string& text) { return parse_indices(text, "xX,", 1); },
       "The shape of the chunks or tiles in HDF5, Zarr, FITS and TIFF, such as 64x256x256.");
+  options.flag("--sparse", settings.sparse_outputs,
+               "Write only the entries of a matrix that are not zero, to .mtx or .npz.");
   options.flag("--no-header", output_settings.no_header, "Write a table without the names of its columns.");
 }
 

@@ -8,7 +8,7 @@ build=$1
 opened=()
 while read -r soname; do
   [[ $soname == *"${2:-/}"* ]] || opened+=("$("${CXX:-g++}" -print-file-name="$soname")")
-done < <(echo libopenblas.so.0 && grep -o 'lib[a-z0-9_]*\.so[.0-9]*' "$build/generated/lib/io/sonames.hpp")
+done < <(echo libopenblas.so.0 && grep -ho 'lib[-a-z0-9_.]*\.so[.0-9]*' "$build"/generated/lib/*/*sonames.hpp)
 {
   printf '%s\n' "${opened[@]}"
   ldd "$build/gpukit" "${opened[@]}" |

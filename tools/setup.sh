@@ -6,7 +6,7 @@ declare -A groups=(
   [build]="g++ make cmake ninja-build python3-pip pkg-config ccache libcli11-dev libspdlog-dev libfmt-dev nlohmann-json3-dev
            libfast-float-dev libjpeg-dev libpng-dev zlib1g-dev libexif-dev libgif-dev libtiff-dev libwebp-dev libzip-dev
            libhdf5-dev libsndfile1-dev libopenblas-dev libeigen3-dev libgmp-dev libtomlplusplus-dev libstb-dev
-           liblcms2-dev libdeflate-dev libpugixml-dev libzstd-dev libblosc-dev liblzf-dev libcfitsio-dev
+           liblcms2-dev libdeflate-dev libpugixml-dev libzstd-dev libblosc-dev liblzf-dev libcfitsio-dev libmumps-seq-dev
            fonts-dejavu-core libgtest-dev"
   [test]="python3 python3-venv openmpi-bin zsh fish groff-base dpkg-dev file"
   [packages]="dpkg-dev file"

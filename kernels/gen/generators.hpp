@@ -33,7 +33,7 @@ GPUKIT_PORTABLE T unit_interval(std::uint32_t high, std::uint32_t low) {
   }
 }
 
-enum class Pattern : std::uint8_t { kZeros, kOnes, kIdentity, kRange, kUniform, kNormal, kPoisson };
+enum class Pattern : std::uint8_t { kZeros, kOnes, kIdentity, kRange, kUniform, kNormal, kPoisson, kElasticity };
 
 // A complex element's two parts are drawn independently.
 template <class T>

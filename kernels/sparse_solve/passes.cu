@@ -7,6 +7,8 @@
 namespace gpukit {
 
 GPUKIT_PASS(LongestRow)
+GPUKIT_PASS(RowScales)
+GPUKIT_PASS(MeetIdentityRows)
 GPUKIT_PASS(Survey)
 GPUKIT_PASS(InvertDiagonal)
 GPUKIT_PASS(Weigh)

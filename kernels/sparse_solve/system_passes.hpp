@@ -14,6 +14,45 @@ struct LongestRow : MeasuringPass<1, true> {
   }
 };
 
+// Such a row only fixes its own unknown. Many programs impose boundary values so, and leave its column as it was.
+template <class T>
+GPUKIT_PORTABLE bool is_identity_row(const SparseMatrix<T>& a, Index row) {
+  for (Index k = a.offsets[row]; k < a.offsets[row + 1]; ++k) {
+    if (a.columns[k] != row && magnitude(a.values[k]) > 0) return false;
+  }
+  return magnitude(a.entry(row, row)) > 0;
+}
+
+// The root of each row's largest magnitude, by which Survey tells rounding from asymmetry. Negative for an identity
+// row.
+template <class T>
+struct RowScales : MeasuringPass<2, true> {
+  enum Result : std::uint8_t { kZeroDiagonal, kEmptyRow };
+  SparseMatrix<T> a;
+  double* roots;
+
+  GPUKIT_PORTABLE void operator()(Index row, double* found) const {
+    double largest = 0;
+    for (Index k = a.offsets[row]; k < a.offsets[row + 1]; ++k)
+      largest = larger<double>(largest, magnitude(a.values[k]));
+    roots[row] = is_identity_row(a, row) ? -std::sqrt(largest) : std::sqrt(largest);
+    if (magnitude(a.entry(row, row)) == 0) found[kZeroDiagonal] = 1;
+    if (largest == 0) found[kEmptyRow] = 1;
+  }
+};
+
+// Solves the identity rows. An iteration that starts so never disturbs them, and sees only the rest of the matrix.
+template <class T>
+struct MeetIdentityRows : PlainPass {
+  SparseMatrix<T> a;
+  const T* b;
+  T* x;
+
+  GPUKIT_PORTABLE void operator()(Index row, double* /*sums*/) const {
+    if (is_identity_row(a, row)) x[row] = b[row] / a.entry(row, row);
+  }
+};
+
 // Finds out what kind of matrix this is.
 template <class T>
 struct Survey : MeasuringPass<10, true> {
@@ -21,16 +60,18 @@ struct Survey : MeasuringPass<10, true> {
     kNorm,
     kNotFinite,
     kNotHermitian,
+    kNotSymmetric,
+    kOneSided,
     kNotPositive,
     kNotNegative,
-    kZeroDiagonal,
-    kEmptyRow,
     kCoupling,
     kLower,
     kUpper
   };
   SparseMatrix<T> a;
-  double* sizes;  // of the rows, as sums of magnitudes
+  const double* roots;  // from RowScales
+  double rounding;      // how far mirrored entries may differ, relative to their rows
+  double* sizes;        // of the rows, as sums of magnitudes
 
   GPUKIT_PORTABLE void operator()(Index row, double* found) const {
     constexpr Index kMostLooks = 1024;  // symmetry only steers the choice, and short rows vouch for a long one
@@ -43,18 +84,22 @@ struct Survey : MeasuringPass<10, true> {
       if (column == row) diagonal = value;
       if (column < row && magnitude(value) > 0) found[kLower] = 1;
       if (column > row && magnitude(value) > 0) found[kUpper] = 1;
-      if (found[kNotHermitian] == 0 && k - first < kMostLooks &&
-          magnitude(value - conjugate(column == row ? value : a.entry(column, row))) > 1e-12 * magnitude(value))
-        found[kNotHermitian] = 1;
+      if (column != row && roots[column] < 0) {
+        if (magnitude(value) > 0) found[kOneSided] = 1;
+      } else if (found[kNotHermitian] * found[kNotSymmetric] == 0 && k - first < kMostLooks &&
+                 (column == row || roots[row] >= 0)) {
+        const T mirrored = column == row ? value : a.entry(column, row);
+        const double allowed = rounding * std::fabs(roots[row] * roots[column]);
+        if (magnitude(value - conjugate(mirrored)) > allowed) found[kNotHermitian] = 1;
+        if (magnitude(value - mirrored) > allowed) found[kNotSymmetric] = 1;
+      }
     }
     sizes[row] = size;
     found[kNorm] = larger(found[kNorm], size);
     if (!is_finite(size)) found[kNotFinite] = 1;
     if (real_part(diagonal) <= 0) found[kNotPositive] = 1;
     if (real_part(diagonal) >= 0) found[kNotNegative] = 1;
-    if (magnitude(diagonal) == 0) found[kZeroDiagonal] = 1;
-    if (size == 0) found[kEmptyRow] = larger(found[kEmptyRow], static_cast<double>(row + 1));
-    found[kCoupling] = larger(found[kCoupling], size / magnitude(diagonal) - 1);
+    if (size > 0) found[kCoupling] = larger(found[kCoupling], size / magnitude(diagonal) - 1);
   }
 };
 

@@ -1,39 +1,59 @@
-// Sparse factorisations on the CPU, by Eigen. All counts must fit in 32 bits.
+// Sparse factorisations on the CPU. The matrix must outlive its factoriser, and have fewer than 2^29 entries.
 #pragma once
+
+#include <memory>
+#include <string_view>
 
 #include "kernels/sparse/matrix.hpp"
 #include "lib/algebra/condition.hpp"
-#include "lib/system/threads.hpp"
+#include "lib/device/workspace.hpp"
 
 namespace gpukit {
 
-struct Ordering {
-  // The columns of each row of a symmetric matrix, whose Cholesky factor tells what a factorisation costs.
-  struct Pattern {
-    std::vector<int> offsets;
-    std::vector<int> columns;
-  };
-  std::vector<int> places;  // of rows and columns alike, to keep the factors of A + A' sparse
-  // A + A' in that order; and unless the diagonal suits, one that fills as A'A does, which no choice of pivots exceeds.
-  std::vector<Pattern> patterns;
-  // The diagonal is full and the pattern mostly symmetric, so pivots may well stay on the diagonal.
-  bool suits_diagonal = false;
-};
+// Up to rounding: a factoriser may read one triangle only.
+enum class Symmetry : std::uint8_t { kNone, kHermitian, kComplexSymmetric };
 
-template <class T>
-Ordering order_for_factors(const SparseMatrix<T>& a);
-
-// By one factor of the most favourable pattern. Counting stops at either limit.
-bool factors_fit(const Ordering& ordering, double most_flops, double most_entries, const Workers& workers);
-
+// Each keeps less of the sparsity than the one before, and is safer.
 enum class Pivoting : std::uint8_t {
-  kNone,  // Cholesky
+  kNone,  // Cholesky, or LDL' without pivots
   kPreferDiagonal,
-  kPartial,  // with an order of the columns that suits any pivots
+  kPartial,  // LU, whatever the symmetry
 };
 
-// The inverse; empty if a pivot is zero or, for Cholesky, not positive.
+struct Forecast {
+  double flops = 0;
+  double bytes = 0;
+};
+
 template <class T>
-Apply<T> factorise(const SparseMatrix<T>& a, const Ordering& ordering, Pivoting pivoting);
+struct SparseFactors {
+  Apply<T> inverse;  // empty if a pivot is zero or, for Cholesky, not positive
+  std::string_view title;
+};
+
+template <class T>
+class SparseFactoriser {
+ public:
+  virtual ~SparseFactoriser() = default;
+
+  // Counting may stop early, once either of the limits is passed.
+  virtual Forecast forecast(const Forecast& limits) = 0;
+
+  // Whether there is any point in trying this.
+  [[nodiscard]] virtual bool suits(Pivoting pivoting) const = 0;
+
+  // Earlier factors are no longer valid.
+  virtual SparseFactors<T> factorise(Pivoting pivoting) = 0;
+};
+
+// MUMPS's multifrontal method, on all threads. Throws Declined if that library is missing.
+template <class T>
+std::unique_ptr<SparseFactoriser<T>> make_multifrontal(const SparseMatrix<T>& a, Symmetry symmetry,
+                                                       const Workspace& host);
+
+// Eigen's, on one thread. It is compiled in, and so is quicker for a small matrix and always there.
+template <class T>
+std::unique_ptr<SparseFactoriser<T>> make_small_factoriser(const SparseMatrix<T>& a, Symmetry symmetry,
+                                                           const Workspace& host);
 
 }  // namespace gpukit

@@ -131,8 +131,9 @@ struct Metadata {
   std::string location;  // the view of a fractal, from which it can be rendered again
 
   // Any values.
-  bool computed = false;           // an expression made them, so they may have left their scale and their unit
-  bool widened = false;            // they are int64 only because expressions compute integers in that type
+  bool computed = false;  // an expression made them, so they may have left their scale and their unit
+  bool widened = false;   // they are int64 only because expressions compute integers in that type
+  bool expands = false;   // a sparse result that is written densely, unless --sparse is given or it would not fit
   std::optional<DType> rounds_to;  // the type that they take when they leave the chain
   std::string time_unit;           // set for dates and durations, which are counts of it
   std::optional<double> no_data;   // what stood in the file where they are NaN

@@ -42,12 +42,24 @@ void copy_in_bands(Operand& value, const Sink::Opened& sink, const Workspace& wo
   }
 }
 
+bool is_written_sparse(const Spec& spec, const Settings& settings) {
+  if (settings.sparse_outputs && spec.rank() == 2) return true;
+  if (!spec.sparse() || !spec.metadata.expands) return spec.sparse();
+  const double bytes = static_cast<double>(spec.shape[0]) * static_cast<double>(spec.shape[1] * size_of(spec.dtype));
+  return bytes > static_cast<double>(std::min(settings.host_memory_limit, host_memory_size()));
+}
+
 }  // namespace
 
 Delivery deliver(Operand& value, Sink& sink, const Settings& settings, const Workspace& workspace,
                  RunCounters& counters) {
   const Spec& spec = value.spec();
   const Workspace host = workspace.on_host();
+  if (const bool sparse = is_written_sparse(spec, settings); sparse != spec.sparse()) {
+    const SharedArray converted = value.fetch(sparse, host, counters);
+    const Phase phase(counters, &RunCounters::write, "write");
+    return {sink.write(*converted, host)};
+  }
   const bool elsewhere = value.card() != nullptr || value.has_source();
   const Sink::Opened opened = elsewhere && spec.stored() > 0 && !spec.sparse() ? sink.open(spec, host) : Sink::Opened();
   if (opened.writer && value.card() != nullptr) {

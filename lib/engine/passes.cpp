@@ -31,6 +31,7 @@ bool Executor::has_tiles(const Task& task) const {
 // The sink that is all that wants a value, once the tasks before `next` have run. Otherwise null.
 Sink* Executor::only_sink_of(ValueId value, size_t next) const {
   const std::vector<size_t> awaiting = outputs_awaiting(value);
+  if (job_.settings.sparse_outputs) return nullptr;  // the entries are picked from the whole matrix
   if (is_read_from(next, value) || awaiting.size() != 1 || job_.outputs[awaiting[0]].values.size() > 1) return nullptr;
   return job_.outputs[awaiting[0]].sink;
 }

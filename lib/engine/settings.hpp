@@ -25,6 +25,7 @@ struct Settings {
   std::vector<std::string> more_devices;  // for a stage that takes --devices; "all" is every other one
   CodecOption codec = CodecOption::kAuto;
   bool verify = false;
+  bool sparse_outputs = false;
   Index repeat = 0;  // timed runs after a warm-up; 0 runs once
   Index threads = available_threads();
   Index memory_limit = kNoLimit;

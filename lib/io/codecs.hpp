@@ -87,7 +87,7 @@ Opener open_png, open_jpeg, open_tiff, open_webp, open_bmp, open_tga, open_gif, 
 Opener open_fits, open_hdf5, open_netcdf, open_nifti, open_mrc;
 
 // The reader for a file that starts with `head`. Refuses a file for which there is none.
-Opener* recognise(const InputFile& file, std::string_view head);
+Opener* recognise(const InputFile& file, std::string_view head, bool triplets = false);
 
 // Whether a file is to be read as --raw says, and not in a format of its own.
 bool is_raw(const InputFile& file, std::string_view head, const BinaryLayout& layout);

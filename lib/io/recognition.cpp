@@ -111,7 +111,7 @@ bool is_raw(const InputFile& file, std::string_view head, const BinaryLayout& la
   }
 }
 
-Opener* recognise(const InputFile& file, std::string_view head) {
+Opener* recognise(const InputFile& file, std::string_view head, bool triplets) {
   constexpr size_t kMatHeader = 128;
   if (head.starts_with("\x93NUMPY")) return open_npy;
   if (head.starts_with("\x89PNG")) return open_png;
@@ -143,10 +143,11 @@ Opener* recognise(const InputFile& file, std::string_view head) {
   if (head.starts_with("MATLAB 5.0 MAT") || head.starts_with("MATLAB 7.3 MAT")) file.reject("is truncated or damaged.");
   if (const std::string_view kind = foreign_format(head); !kind.empty()) file.reject(fmt::format("is {}.", kind));
   // Read as a table, its indices would pass for values.
-  if (const std::string name = lower_case(file.name()); name.ends_with(".mtx") || name.ends_with(".mtx.gz")) {
+  if (const std::string name = lower_case(file.name());
+      !triplets && (name.ends_with(".mtx") || name.ends_with(".mtx.gz"))) {
     file.reject(
         "has no Matrix Market banner. Add one as its first line, such as: %%MatrixMarket matrix coordinate real "
-        "general");
+        "general. If it has no line of sizes either, use --triplets.");
   }
   return open_table;
 }

@@ -38,6 +38,8 @@ struct InputSettings {
   std::string pick;
   TableSettings table;
   std::optional<Index> limit;
+  bool triplets = false;        // a table of rows, columns and values is a sparse matrix
+  bool symmetric = false;       // a sparse matrix is stored as one triangle
   bool stored = false;          // no scaling, palette or no-data value is applied
   std::string dims;             // axis letters for every input that has so many axes
   std::vector<Length> spacing;  // for every input that has so many spatial axes

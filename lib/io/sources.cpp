@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "lib/io/arrays/sparse_input.hpp"
 #include "lib/io/codecs.hpp"
 #include "lib/io/files/gzip.hpp"
 #include "lib/io/headers.hpp"
@@ -80,19 +81,21 @@ std::unique_ptr<Source> open_file(const std::string& path, const Reading& readin
   const InputSettings& settings = reading.settings;
   const bool raw = settings.raw.has_value();
   const bool unzip = !raw || asks_for_gzip(path);  // raw values may begin with gzip's signature by chance
-  const auto screen = [raw](const InputFile& file, std::string_view head) {
-    if (!raw) recognise(file, head);
+  const auto screen = [&](const InputFile& file, std::string_view head) {
+    if (!raw) recognise(file, head, settings.triplets);
   };
   InputFile file(path, reading.job, settings.limit, [&](const InputFile& pipe, std::string_view head) {
     if (!is_gzip(head)) screen(pipe, head);
   });
   if (unzip && is_gzip(file.head(2))) file = gunzip(file, screen, reading.host.workers);
   const std::string head = file.head(InputFile::kHead);
-  Opener* const opener = raw && is_raw(file, head, *settings.raw) ? open_raw : recognise(file, head);
+  Opener* const opener = raw && is_raw(file, head, *settings.raw) ? open_raw : recognise(file, head, settings.triplets);
   if (reading.part_named && !has_parts(opener))
     refuse("{} holds one array, so :{} picks nothing.", file.name(), reading.part);
   const InputFile named = file.unpacked(file.name(), nullptr, 0);  // for notes
   std::unique_ptr<Source> source = opener(std::move(file), reading);
+  if (settings.triplets && opener == open_table) source = from_triplets(std::move(source), named, reading);
+  if (settings.symmetric && source->spec().sparse()) return with_both_triangles(std::move(source), named, reading);
   if (source->spec().metadata.origin.record) return as_table(std::move(source), named, reading);
   return source;
 }

@@ -57,6 +57,7 @@ struct Binding {
   std::vector<std::string> inputs;         // if the previous result is due and not among them, it is put first
   std::vector<std::string> option_arrays;  // small ones, whose values infer() needs
   size_t unnamed_results = 0;              // further results that have no names, and go wherever the main one goes
+  std::vector<std::string> extra_results;  // further results that only these words bring, and only -o NAME=FILE writes
   Directions directions;
 };
 

@@ -299,7 +299,9 @@ def test_real_matrices_are_solved_as_well_as_by_superlu(gpukit, path):
     a = read_matrix(path)
     truth = random(a.shape[0], "float64")
     if path.name.startswith("zenios"):
-        return gpukit.fails(3, "sparse-solve", path, a @ truth, saying="is singular")
+        assert residual(a, gpukit.array("sparse-solve", path, a @ truth), a @ truth) < 1e-8
+        assert "one solution among many" in gpukit.notes
+        return gpukit.fails(3, "sparse-solve", path, truth, saying="is singular")
     errors = [
         np.linalg.norm(x - truth) / np.linalg.norm(truth)
         for x in (gpukit.array("sparse-solve", path, a @ truth), linalg.splu(a.tocsc()).solve(a @ truth))

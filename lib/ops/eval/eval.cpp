@@ -3,6 +3,7 @@
 #include "lib/model/operation.hpp"
 #include "lib/ops/eval/formula.hpp"
 #include "lib/ops/eval/single_pass.hpp"
+#include "lib/ops/eval/sparse.hpp"
 #include "lib/primitives/agreement.hpp"
 
 namespace gpukit {
@@ -186,6 +187,8 @@ class Eval final : public Formula {
     if (shape_ && problem->program().elementwise) problem = std::make_unique<EvalProblem>(*this, scope, shape_);
     if (problem->program().elementwise) require_common_order(request, true);
     problem->listing = listing_of(problem->program());
+    if (auto sparse = problem->listing.empty() ? evaluate_on_entries(*this, scope, request, *problem) : nullptr)
+      return sparse;
     return problem;
   }
 

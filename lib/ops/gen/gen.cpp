@@ -21,8 +21,11 @@ class Gen final : public Operation {
                                  {"range", Pattern::kRange},
                                  {"uniform", Pattern::kUniform},
                                  {"normal", Pattern::kNormal},
-                                 {"poisson", Pattern::kPoisson}},
-                "What to make. poisson is the sparse float64 Laplacian of a grid; the others are float32 unless "
+                                 {"poisson", Pattern::kPoisson},
+                                 {"elasticity", Pattern::kElasticity}},
+                "What to make. poisson is the sparse float64 Laplacian of a grid. elasticity is the stiffness of a "
+                "block of bricks, "
+                "with the further results coordinates and mass. The others are float32 unless "
                 "--dtype says otherwise.")
         .required = true;
     options
@@ -34,7 +37,14 @@ class Gen final : public Operation {
                   "One seed gives the same numbers on every back end, normals within rounding. Default: 0.");
   }
 
+  Binding bind(std::vector<std::string> words, const Surroundings& /*around*/) override {
+    Binding binding{.inputs = std::move(words)};
+    if (pattern_ == Pattern::kElasticity) binding.extra_results = {"coordinates", "mass"};
+    return binding;
+  }
+
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    if (pattern_ == Pattern::kElasticity) return elastic_block(shape_, request.wanted);
     return std::make_unique<GenProblem>(pattern_.value_or(Pattern::kZeros), shape_, seed_,
                                         request.dtype.value_or(DType::kFloat32));
   }
@@ -100,10 +110,11 @@ Step GenProblem::prepare(const Variant& /*variant*/, const Workspace& /*workspac
 Declaration declare_gen() {
   return {
       .name = "gen",
-      .summary = "Make an array: constant, counting, random, or a sparse Poisson matrix.",
+      .summary = "Make an array: constant, counting, random, or a sparse test system.",
       .variants = {{"counter", Backend::kKernel, "each element from its index, one a thread", 0.3},
                    {"threaded", Backend::kCpu, "the same on all threads", 0.035}},
-      .examples = {"gen normal --shape 300x200 --seed 7 -o a.npy", "gen poisson --shape 32x32x32 -o poisson.mtx"},
+      .examples = {"gen normal --shape 300x200 --seed 7 -o a.npy", "gen poisson --shape 32x32x32 -o poisson.mtx",
+                   "gen elasticity --shape 12x3x3 -o stiffness.npz -o mass=mass.npz -o coordinates=nodes.npy"},
       .bench = {{64, 256, 1024, 4096}, {}, "normal --shape {n}x{n}"},
       .make = make_operation<Gen>,
   };

@@ -20,4 +20,7 @@ class GenProblem final : public Problem {
   PoissonRow poisson_;
 };
 
+// The stiffness matrix of so many bricks, with the further results coordinates and mass.
+std::unique_ptr<Problem> elastic_block(const Shape& bricks, const Wanted& wanted);
+
 }  // namespace gpukit

@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "kernels/matmul/split/split.hpp"
-#include "lib/model/operation.hpp"
+#include "lib/algebra/openblas.hpp"
+#include "lib/model/sparse_problem.hpp"
 
 namespace gpukit {
 namespace {
@@ -78,6 +79,7 @@ class Matmul final : public Operation {
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     auto problem = std::make_unique<MatmulProblem>(request, settings_);
+    if (SparseResultProblem::suits(request)) return with_both_sparse(request, *problem);
     for (const size_t i : {0, 1}) {
       if (request.inputs[i].sparse() && request.inputs[1 - i].rank() <= 2)
         return with_sparse_operand(*problem, i, request.inputs[i].stored());
@@ -194,6 +196,7 @@ Cost MatmulProblem::cost(const Variant& variant) const {
   if (const DType working = working_type(variant); working != one_.dtype)
     cost.scratch = (inputs[0].stored() + inputs[1].stored() + output->stored()) * size_of(working);
   if (variant.library == Library::kCublasLt) cost.scratch += 2 * (inputs[0].stored() + inputs[1].stored());
+  if (variant.library == Library::kOpenBlas) cost.scratch += openblas_scratch(one_);
   if (splits(variant) && output->stored() > 0) {
     const SplitProduct split(one_);
     const auto calls = static_cast<double>(element_count(batch_)) / static_cast<double>(one_.batches);

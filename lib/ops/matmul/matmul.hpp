@@ -63,6 +63,9 @@ class MatmulProblem final : public Problem {
 // The same product where one operand stays sparse, and the other is a matrix or a vector.
 std::unique_ptr<Problem> with_sparse_operand(const MatmulProblem& dense, size_t which, Index nonzeros);
 
+// The same product of two sparse matrices, as a sparse one.
+std::unique_ptr<Problem> with_both_sparse(const Request& request, const MatmulProblem& dense);
+
 // Whole numbers are summed exactly in float64 for as long as no sum of `depth` products can pass 2^53.
 bool sums_stay_exact(const Run& run, Index depth);
 

@@ -1,47 +1,13 @@
 // A sparse matrix with a dense matrix or vector. A dense A times a sparse B is the transpose of B' A'.
-#include <numeric>
-
 #include "kernels/matmul/sparse_rows.hpp"
 #include "lib/arrays/comparison.hpp"
+#include "lib/arrays/sparse_algebra.hpp"
 #include "lib/cuda/balanced_product.hpp"
 #include "lib/device/for_each.hpp"
 #include "lib/ops/matmul/matmul.hpp"
 
 namespace gpukit {
 namespace {
-
-// Sorted on the host: summing down columns on a GPU would not give the same bits on every run.
-Array transposed(const Array& matrix, const Workspace& workspace) {
-  const Index rows = matrix.shape()[0];
-  const Index count = matrix.spec.stored();
-  const Index size = size_of(matrix.dtype());
-  const std::vector<Index> offsets = workspace.fetch(matrix.csr->offsets(), rows + 1);
-  const std::vector<std::int32_t> columns = workspace.fetch(matrix.csr->columns(), count);
-  const std::vector<std::byte> values = workspace.fetch(matrix.data(), count * size);
-
-  std::vector<Index> next(matrix.shape()[1] + 2);
-  for (const std::int32_t column : columns) ++next[column + 2];
-  std::partial_sum(next.begin(), next.end(), next.begin());
-  std::vector<std::int32_t> new_columns(count);
-  std::vector<std::byte> new_values(values.size());
-  for (Index row = 0; row < rows; ++row) {
-    for (Index at = offsets[row]; at < offsets[row + 1]; ++at) {
-      const Index place = next[columns[at] + 1]++;
-      new_columns[place] = static_cast<std::int32_t>(row);
-      std::copy_n(&values[at * size], size, &new_values[place * size]);
-    }
-  }
-  const auto placed = [&](const auto& items) {
-    const auto bytes = static_cast<Index>(std::span(items).size_bytes());
-    Buffer buffer = workspace.allocate_bytes(bytes);
-    workspace.put(buffer.get(), items.data(), bytes);
-    return buffer;
-  };
-  return {{matrix.dtype(), {matrix.shape()[1], rows}, count},
-          workspace.card,
-          placed(new_values),
-          std::make_shared<Csr>(placed(next), placed(new_columns))};
-}
 
 class SparseMatmulProblem final : public Problem {
  public:
@@ -88,7 +54,7 @@ class SparseMatmulProblem final : public Problem {
     return [this, variant](const Run& run) {
       if (integers_ && !sums_stay_exact(run, sizes_.k))
         refuse("these integers are too large for an exact sparse product. Expand the matrix with convert --dense.");
-      const Array turned = sizes_.a.transposed ? transposed(run.input(sparse_), run.workspace) : Array();
+      const Array turned = sizes_.a.transposed ? sparse_transpose(run.input(sparse_), run.workspace) : Array();
       visit_floating(output->dtype, [&]<class T>(T) {
         multiply(sizes_.a.transposed ? turned : run.input(sparse_), run.input(1 - sparse_).data<T>(),
                  run.output.data<T>(), variant, run.workspace);

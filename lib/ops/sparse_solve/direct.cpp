@@ -1,56 +1,50 @@
 #include "lib/ops/sparse_solve/direct.hpp"
 
 #include "lib/cuda/solver.hpp"
+#include "lib/system/job.hpp"
 
 namespace gpukit {
 
 template <class T>
-Direct<T>::Direct(const Machine<T>& machine, const MatrixTraits& traits)
-    : machine_(machine),
-      traits_(traits),
-      offsets_(machine.workspace().fetch(machine.matrix().offsets, machine.rows() + 1)),
-      columns_(machine.workspace().fetch(machine.matrix().columns, machine.entries())),
-      values_(machine.workspace().fetch(machine.matrix().values, machine.entries())),
-      row_scales_(machine.rows(), 1),
-      column_scales_(machine.rows(), 1) {}
-
-// Ruiz's method: rows and columns alike are divided by the root of their largest entry, over and over. Powers of two
-// change no digit, and a symmetric matrix stays so.
-template <class T>
-void Direct<T>::equilibrate() {
-  scaled_ = values_;
-  for (int sweep = 0, moved = 1; sweep < 12 && moved > 0; ++sweep) {
-    std::vector<double> rows(traits_.rows);
-    std::vector<double> columns(traits_.rows);
-    const auto each = [&](const auto& use) {
-      for (Index row = 0; row < traits_.rows; ++row) {
-        for (Index k = offsets_[row]; k < offsets_[row + 1]; ++k) use(scaled_[k], rows[row], columns[columns_[k]]);
-      }
-    };
-    each([](T value, double& row, double& column) {
-      const double size = magnitude(value);
-      row = std::max(row, size);
-      column = std::max(column, size);
-    });
-    moved = 0;
-    for (Index i = 0; i < traits_.rows; ++i) {
-      const auto factor = [](double size) { return size > 0 ? std::ldexp(1.0, -std::ilogb(size) / 2) : 1; };
-      row_scales_[i] *= rows[i] = factor(rows[i]);
-      column_scales_[i] *= columns[i] = traits_.hermitian ? rows[i] : factor(columns[i]);
-      moved |= rows[i] != 1 || columns[i] != 1;
-    }
-    each([](T& value, double row, double column) { value = value * row * column; });
+std::unique_ptr<SparseFactoriser<T>> make_factoriser(const SparseMatrix<T>& a, Symmetry symmetry,
+                                                     const Workspace& host) {
+  // Up to these, opening MUMPS takes longer than it saves.
+  constexpr Index kMostSmallEntries = 100000;
+  constexpr Forecast kMostSmallWork{5e7, HUGE_VAL};
+  std::unique_ptr<SparseFactoriser<T>> small;
+  if (a.offsets[a.rows] <= kMostSmallEntries) {
+    small = make_small_factoriser(a, symmetry, host);
+    if (small->forecast(kMostSmallWork).flops <= kMostSmallWork.flops) return small;
   }
+  try {
+    return make_multifrontal(a, symmetry, host);
+  } catch (const Declined& missing) {
+    host.log->note(fmt::format("factorising on one core, since {}", missing.what()));
+    return small ? std::move(small) : make_small_factoriser(a, symmetry, host);
+  }
+}
+
+double room_for_factors(const Workspace& host) {
+  const Index machine = host_memory_size() / 4 * 3;
+  return static_cast<double>(host.host_budget == nullptr
+                                 ? machine
+                                 : std::min<Index>(machine, host.host_budget->limit - host.host_budget->used));
+}
+
+template <class T>
+Forecast Direct<T>::forecast(double most_flops) {
+  const Workspace host = machine_.workspace().on_host();
+  if (machine_.entries() > INT32_MAX / 4) return {HUGE_VAL, HUGE_VAL};
+  if (!factoriser_) factoriser_ = make_factoriser(matrix_.scaled(), traits_.symmetry(), host);
+  return factoriser_->forecast({most_flops, room_for_factors(host)});
 }
 
 template <class T>
 bool Direct<T>::affordable(const Candidate& candidate) {
   if (candidate.dense || factorised_ == &candidate) return true;
-  if (tried_sparse_ || machine_.entries() > INT32_MAX / 4) return false;
-  if (!ordering_) ordering_ = order_for_factors(matrix(values_));
-  // Both factors, with their indices and room to grow, must fit in the memory and in 32-bit counts.
-  const double most_entries = std::min(4e8, static_cast<double>(host_memory_size()) / (8 * (sizeof(T) + 4)));
-  return factors_fit(*ordering_, candidate.flops, most_entries, machine_.workspace().workers);
+  if (tried_sparse_) return false;
+  const Forecast cost = forecast(candidate.flops);
+  return cost.flops <= candidate.flops && fits(cost);
 }
 
 template <class T>
@@ -59,9 +53,15 @@ Apply<T> Direct<T>::factorise_densely() const {
     const Workspace& place = machine_.workspace();
     const Index n = traits_.rows;
     const auto dense = machine_.vectors(n);
-    const auto values = place.constants(scaled_);
+    const SparseMatrix<T> a = matrix_.scaled();
+    const auto placed = [&]<class Item>(const Item* items, Index count) {
+      return place.constants(std::vector<Item>(items, items + count));
+    };
+    const auto offsets = placed(a.offsets, n + 1);
+    const auto columns = placed(a.columns, a.offsets[n]);
+    const auto values = placed(a.values, a.offsets[n]);
     place.zero(dense.get(), n * n * Index{sizeof(T)});
-    machine_.run(Expand<T>{{}, {n, machine_.matrix().offsets, machine_.matrix().columns, values.get()}, dense.get()});
+    machine_.run(Expand<T>{{}, {n, offsets.get(), columns.get(), values.get()}, dense.get()});
     const std::shared_ptr<Factoriser> solver = cuda::make_solver(floating_type(kIsComplex<T>, true), place);
     if (solver->lu({dense.get(), n, n, n})) {
       return [=, side = machine_.vectors(1)](std::vector<T>& x, bool adjoint) {
@@ -75,90 +75,55 @@ Apply<T> Direct<T>::factorise_densely() const {
 }
 
 template <class T>
-void Direct<T>::apply_inverse(std::vector<T>& x, bool adjoint) const {
-  machine_.workspace().workers.check_cancelled();
-  scale_by(x, adjoint ? column_scales_ : row_scales_);
-  inverse_(x, adjoint);
-  scale_by(x, adjoint ? row_scales_ : column_scales_);
-}
-
-// With residuals in extended precision, for as long as the corrections shrink. Returns the backward error of the scaled
-// system.
-template <class T>
-double Direct<T>::refine(const std::vector<T>& b, std::vector<T>& x) const {
-  using Wide = std::conditional_t<kIsComplex<T>, Complex<long double>, long double>;
-  x.assign(b.size(), T{});
-  double last = HUGE_VAL;
-  for (int step = 0;; ++step) {
-    std::vector<T> change(b.size());
-    double residual = 0;
-    double size = 0;
-    for (Index row = 0; row < traits_.rows; ++row) {
-      auto sum = convert<Wide>(b[row]);
-      for (Index k = offsets_[row]; k < offsets_[row + 1]; ++k)
-        sum -= convert<Wide>(values_[k]) * convert<Wide>(x[columns_[k]]);
-      change[row] = convert<T>(sum);
-      residual = std::max(residual, magnitude(change[row]) * row_scales_[row]);
-      size = std::max(size, magnitude(x[row]) / column_scales_[row]);
-    }
-    if (residual == 0) return 0;
-    apply_inverse(change, false);
-    if (!std::ranges::all_of(change, is_finite<T>)) return HUGE_VAL;
-    double moved = 0;
-    for (Index row = 0; row < traits_.rows; ++row)
-      moved = std::max(moved, magnitude(change[row]) / column_scales_[row]);
-    if (step == 10 || moved > last / 2 || moved <= 0x1p-53 * size) return residual / size;
-    for (Index row = 0; row < traits_.rows; ++row) x[row] += change[row];
-    last = moved;
-  }
-}
-
-template <class T>
-Sensitivity Direct<T>::judge(const std::vector<T>& x) const {
-  std::vector<double> sums(x.size());
-  for (size_t k = 0; k < values_.size(); ++k) sums[columns_[k]] += magnitude(values_[k]);
-  std::vector<double> sizes(x.size());
-  std::ranges::transform(x, sizes.begin(), magnitude<T>);
-  const auto absolute_product = [this](const std::vector<double>& weights) {
-    std::vector<double> product(weights.size());
-    for (Index row = 0; row < traits_.rows; ++row) {
-      for (Index k = offsets_[row]; k < offsets_[row + 1]; ++k)
-        product[row] += magnitude(values_[k]) * weights[columns_[k]];
-    }
-    return product;
-  };
-  return sensitivity_of<T>([this](std::vector<T>& y, bool adjoint) { apply_inverse(y, adjoint); }, absolute_product,
-                           sums, sizes);
-}
-
-template <class T>
 typename Direct<T>::Solution Direct<T>::solve(const Candidate& candidate, const std::vector<T>& b) {
+  constexpr double kStable = 1e-14;  // a backward error
   if (factorised_ == &candidate) {
-    refine(b, last_.x);
-    last_.sensitivity = judge(last_.x);
+    matrix_.refine(inverse_, b, last_.x);
+    last_.sensitivity = matrix_.judge(inverse_, last_.x);
     return last_;
   }
-  if (scaled_.empty()) equilibrate();
   tried_sparse_ |= !candidate.dense;
   factorised_ = nullptr;
-  // Each keeps less of the sparsity than the one before, and is safer.
   for (const Pivoting pivoting : {Pivoting::kNone, Pivoting::kPreferDiagonal, Pivoting::kPartial}) {
-    if (pivoting != Pivoting::kPartial && (candidate.dense || !ordering_->suits_diagonal)) continue;
-    if (pivoting == Pivoting::kNone && !(traits_.hermitian && traits_.positive)) continue;
+    if (candidate.dense ? pivoting != Pivoting::kPartial : !factoriser_->suits(pivoting)) continue;
+    if (pivoting == Pivoting::kNone && !traits_.positive && (traits_.hermitian || traits_.zero_diagonal)) continue;
     inverse_ = nullptr;
-    inverse_ = candidate.dense ? factorise_densely() : factorise(matrix(scaled_), *ordering_, pivoting);
-    last_ = {.factorisation = candidate.dense               ? "dense LU"
-                              : pivoting == Pivoting::kNone ? "sparse Cholesky"
-                                                            : "sparse LU"};
-    if (inverse_ && refine(b, last_.x) < 1e-14) break;
+    const SparseFactors<T> factors =
+        candidate.dense ? SparseFactors<T>{factorise_densely(), "dense LU"} : factoriser_->factorise(pivoting);
+    inverse_ = matrix_.unscaled(factors.inverse);
+    last_ = {.factorisation = factors.title};
+    if (inverse_ && matrix_.refine(inverse_, b, last_.x) < kStable) break;
   }
   if (!inverse_) return last_;
   factorised_ = &candidate;
-  last_.sensitivity = judge(last_.x);
+  last_.sensitivity = matrix_.judge(inverse_, last_.x);
   return last_;
+}
+
+// Refinement with the factors of a slightly shifted matrix removes all of the residual that A can reach. The shift
+// keeps rounding from growing into a large multiple of a null vector.
+template <class T>
+std::vector<T> Direct<T>::solve_singular(const std::vector<T>& b) {
+  constexpr double kShift = 0x1p-36;
+  if (!shifted_) {
+    inverse_ = nullptr;
+    factoriser_.reset();
+    shifted_ = shifted(matrix_.scaled(), kShift);
+    factoriser_ = make_factoriser(shifted_->view(), traits_.symmetry(), machine_.workspace().on_host());
+    const bool on_diagonal = factoriser_->suits(Pivoting::kPreferDiagonal);
+    inverse_ =
+        matrix_.unscaled(factoriser_->factorise(on_diagonal ? Pivoting::kPreferDiagonal : Pivoting::kPartial).inverse);
+  }
+  std::vector<T> x;
+  if (inverse_) matrix_.refine(inverse_, b, x);
+  return x;
 }
 
 template class Direct<double>;
 template class Direct<Complex<double>>;
+template std::unique_ptr<SparseFactoriser<double>> make_factoriser(const SparseMatrix<double>&, Symmetry,
+                                                                   const Workspace&);
+template std::unique_ptr<SparseFactoriser<Complex<double>>> make_factoriser(const SparseMatrix<Complex<double>>&,
+                                                                            Symmetry, const Workspace&);
 
 }  // namespace gpukit

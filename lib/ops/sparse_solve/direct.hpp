@@ -1,16 +1,29 @@
 // Solving by a factorisation, on the host but for the dense one.
 #pragma once
 
-#include "lib/algebra/sparse_factors.hpp"
-#include "lib/ops/sparse_solve/machine.hpp"
-#include "lib/ops/sparse_solve/strategy.hpp"
+#include "lib/ops/sparse_solve/scaled_matrix.hpp"
 
 namespace gpukit {
+
+// The quickest one that this machine has for the matrix.
+template <class T>
+std::unique_ptr<SparseFactoriser<T>> make_factoriser(const SparseMatrix<T>& a, Symmetry symmetry,
+                                                     const Workspace& host);
+
+// The bytes that factors may take.
+double room_for_factors(const Workspace& host);
 
 template <class T>
 class Direct {
  public:
-  Direct(const Machine<T>& machine, const MatrixTraits& traits);
+  Direct(const Machine<T>& machine, const MatrixTraits& traits)
+      : machine_(machine), traits_(traits), matrix_(machine, traits) {}
+
+  // Of the sparse factorisation. Exact only up to `most_flops`.
+  Forecast forecast(double most_flops);
+  [[nodiscard]] bool fits(const Forecast& forecast) const {
+    return forecast.bytes <= room_for_factors(machine_.workspace());
+  }
 
   // False if the candidate would cost more than it may, or the same has been tried.
   bool affordable(const Candidate& candidate);
@@ -23,31 +36,24 @@ class Direct {
     Sensitivity sensitivity;
   };
 
-  // Factorises, unless the last call did, and refines. Only a new factorisation is judged for its sensitivity.
+  // Factorises, unless the last call did, and refines.
   Solution solve(const Candidate& candidate, const std::vector<T>& b);
 
+  // For a singular matrix: one of the solutions if there are any. Only its residual can tell.
+  std::vector<T> solve_singular(const std::vector<T>& b);
+  [[nodiscard]] bool found_singular() const { return shifted_.has_value(); }
+
  private:
-  [[nodiscard]] SparseMatrix<T> matrix(const std::vector<T>& values) const {
-    return {traits_.rows, offsets_.data(), columns_.data(), values.data()};
-  }
-  void equilibrate();
   [[nodiscard]] Apply<T> factorise_densely() const;
-  void apply_inverse(std::vector<T>& x, bool adjoint) const;
-  double refine(const std::vector<T>& b, std::vector<T>& x) const;
-  [[nodiscard]] Sensitivity judge(const std::vector<T>& x) const;
 
   const Machine<T>& machine_;
   const MatrixTraits& traits_;
-  std::vector<Index> offsets_;
-  std::vector<std::int32_t> columns_;
-  std::vector<T> values_;
-  std::vector<T> scaled_;
-  std::vector<double> row_scales_;
-  std::vector<double> column_scales_;
-  std::optional<Ordering> ordering_;
+  ScaledMatrix<T> matrix_;
+  std::optional<HostMatrix<T>> shifted_;
+  std::unique_ptr<SparseFactoriser<T>> factoriser_;
   bool tried_sparse_ = false;
   const Candidate* factorised_ = nullptr;
-  Apply<T> inverse_;  // of the scaled matrix
+  Apply<T> inverse_;
   Solution last_;
 };
 

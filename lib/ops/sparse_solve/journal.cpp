@@ -58,6 +58,7 @@ void Journal::close(const Attempt& attempt) {
 
 void Journal::conclude(const Attempt& attempt) {
   doubt_ = std::max(doubt_, doubt_of(attempt));
+  one_of_many_ |= attempt.one_of_many;
   unmeasured_ |= !attempt.sensitivity && !attempt.error;
   if (worst_.candidate == nullptr ||
       std::pair(!attempt.converged, attempt.errors.residual) > std::pair(!worst_.converged, worst_.errors.residual))
@@ -72,7 +73,7 @@ void Journal::report(bool single_precision, std::optional<double> error) const {
     Facts& facts = attempts.list.emplace_back(facts_of(attempt));
     facts.insert(facts.end(), {{"scaled_residual", attempt.errors.scaled_residual},
                                {"reason", std::string(attempt.candidate->reason)},
-                               {"outcome", std::string(attempt.ending)},
+                               {"outcome", attempt.ending},
                                {"title", attempt.title()}});
     facts.insert(facts.end(), attempt.facts.begin(), attempt.facts.end());
   }
@@ -87,7 +88,10 @@ void Journal::warn(bool single_precision, std::optional<double> error) const {
     note(fmt::format("the residual is {:.1e}, which is as small as {} precision allows here.", worst_.worst_residual(),
                      single_precision ? "single" : "double"));
   const double tolerated = std::max(1e-6, 100 * settings_.tolerance);
-  if (unmeasured_) {
+  if (one_of_many_) {
+    note(fmt::format("{} has columns that depend on others, to working precision, so this is one solution among many.",
+                     run_.names[0]));
+  } else if (unmeasured_) {
     note(
         fmt::format("the residual is small, but {} is too ill-conditioned for iteration to measure the error, so no "
                     "digit of the solution is vouched for. --method direct bounds it.",

@@ -23,7 +23,8 @@ struct Attempt {
   std::optional<Sensitivity> sensitivity;
   bool converged = false;
   bool singular = false;
-  std::string_view ending = "stalled";
+  bool one_of_many = false;  // A is singular, and b such that there are solutions
+  std::string ending = "stalled";
   Facts facts;
   std::optional<double> error;  // of an iteration's x, relative to its largest value; empty if it could not be measured
 
@@ -55,7 +56,8 @@ class Journal {
   const Run& run_;
   std::vector<Attempt> attempts_;
   Attempt worst_;
-  double doubt_ = 0;         // the largest error of any side, relative to its solution
+  double doubt_ = 0;  // the largest error of any side, relative to its solution
+  bool one_of_many_ = false;
   bool unmeasured_ = false;  // some side's error is not known
   Rows history_{{"attempt", "iteration", "residual"}};
   Stopwatch since_shown_;

@@ -4,16 +4,12 @@
 #include <array>
 
 #include "kernels/sparse_solve/system_passes.hpp"
+#include "lib/arrays/sparse_algebra.hpp"
 #include "lib/core/config.hpp"
 #include "lib/cuda/balanced_product.hpp"
 #include "lib/model/operation.hpp"
 
 namespace gpukit {
-
-template <class T>
-SparseMatrix<T> view_of(const Array& matrix) {
-  return {matrix.shape()[0], matrix.csr->offsets(), matrix.csr->columns(), matrix.data<T>()};
-}
 
 template <class T>
 class Machine {

@@ -4,39 +4,15 @@
 #include "lib/cuda/solver.hpp"
 #include "lib/ops/sparse_solve/direct.hpp"
 #include "lib/ops/sparse_solve/krylov.hpp"
-#include "lib/ops/sparse_solve/system.hpp"
+#include "lib/ops/sparse_solve/least_squares.hpp"
+#include "lib/ops/sparse_solve/watchers.hpp"
 
 namespace gpukit {
 namespace {
 
-// How far x moves while the residual loses its last few digits. Where each step shrinks all parts of the error alike,
-// that tells how far x still is from the solution.
-template <class T>
-class Drift {
- public:
-  Drift(const Machine<T>& machine, const System<T>& system, double tolerance)
-      : machine_(machine), system_(system), tolerance_(tolerance) {}
-
-  void see(double residual) {
-    if (moved_ || !(residual < 1000 * tolerance_ && residual > 4 * tolerance_)) return;
-    moved_ = machine_.vectors(1);
-    machine_.run(Rescale<T>{{machine_.results()}, system_.x(), moved_.get(), -1});
-    residual_ = residual;
-  }
-
-  // Relative to x's largest value. Zero if the method went by too quickly to tell.
-  [[nodiscard]] double error_at(double residual) const {
-    if (!moved_) return 0;
-    machine_.run(Weigh<T>{{}, nullptr, system_.x(), moved_.get(), true});
-    return system_.largest(moved_.get()) / system_.largest(system_.x()) * std::min(1.0, residual / residual_);
-  }
-
- private:
-  const Machine<T>& machine_;
-  const System<T>& system_;
-  double tolerance_;
-  double residual_ = 0;
-  std::shared_ptr<T> moved_;
+// Thrown through an iteration to end it.
+struct Outpaced {
+  Index iteration;
 };
 
 template <class T>
@@ -54,7 +30,7 @@ class Solver {
     SolveSettings wish = settings_;
     if (variant.library == Library::kCusolver) wish.method = Method::kDirect;
     means_ = {variant.library != Library::kCusolver && (!variant.on_gpu() || may_use(Backend::kCpu)),
-              variant.on_gpu() && may_use(Backend::kLibrary)};
+              variant.on_gpu() && may_use(Backend::kLibrary), variant.on_gpu()};
     candidates_ = candidates_for(system_.traits(), wish, means_);
   }
 
@@ -64,6 +40,7 @@ class Solver {
     for (Index side = 0; side < problem_.sides() && (solved || settings_.keep_partial); ++side) {
       system_.take_side(side);
       Attempt attempt = solve_side();
+      attempt.one_of_many |= attempt.converged && system_.has_empty_rows();
       solved &= attempt.converged;
       if (attempt.converged || settings_.keep_partial)
         attempt.errors = system_.store(attempt.converged).value_or(attempt.errors);
@@ -111,6 +88,7 @@ class Solver {
     system_.load_first_guess();
     if (system_.b_squares() == 0)
       return Attempt{.candidate = &candidate, .errors = {}, .converged = true, .ending = "was not needed", .error = 0};
+    if (outpaced_ && candidate.method != Method::kDirect) return std::nullopt;
     try {
       return candidate.method == Method::kDirect ? factorise(candidate, last) : iterate(candidate);
     } catch (const Declined&) {
@@ -130,13 +108,43 @@ class Solver {
   std::optional<Attempt> factorise(const Candidate& candidate, bool last) {
     run_.workspace.wait();
     preconditioner_.reset();
-    if (!direct_) direct_.emplace(machine_, system_.traits());
-    if (!direct_->affordable(candidate)) {
-      if (!last || direct_->tried()) return std::nullopt;
-      return Attempt{.candidate = &candidate, .factorisation = "sparse LU", .ending = "would not fit in memory"};
+    if (direct().found_singular()) return solve_singular(singular_attempt_);
+    if (!direct().affordable(candidate)) {
+      if (!last || direct().tried()) return std::nullopt;
+      return Attempt{.candidate = &candidate, .factorisation = "sparse factorisation", .ending = lack_of_memory()};
     }
     run_.workspace.log->progress("factorising");
-    const auto solution = direct_->solve(candidate, run_.workspace.fetch(system_.b(), machine_.rows()));
+    const Attempt attempt =
+        judge(candidate, direct().solve(candidate, run_.workspace.fetch(system_.b(), machine_.rows())));
+    if (!attempt.singular || !system_.has_b() || candidate.dense) return attempt;
+    return solve_singular(singular_attempt_ = attempt);
+  }
+
+  [[nodiscard]] std::string lack_of_memory() {
+    const double bytes = direct().forecast(HUGE_VAL).bytes;
+    if (!std::isfinite(bytes)) return "would be too large";
+    return fmt::format("would need at least {} of memory, where {} can be had", describe_bytes(bytes),
+                       describe_bytes(room_for_factors(run_.workspace)));
+  }
+
+  // Returns the failed attempt if this right-hand side has no solution.
+  Attempt solve_singular(const Attempt& failed) {
+    const std::vector<T> x = direct().solve_singular(run_.workspace.fetch(system_.b(), machine_.rows()));
+    if (x.empty()) return failed;
+    run_.workspace.put(system_.x(), x.data(), machine_.rows() * Index{sizeof(T)});
+    Attempt a = failed;
+    a.errors = system_.measure();
+    if (!(a.worst_residual() <= settings_.tolerance)) return a;
+    return {.candidate = failed.candidate,
+            .factorisation = failed.factorisation,
+            .errors = a.errors,
+            .converged = true,
+            .one_of_many = true,
+            .ending = "found one of many solutions",
+            .error = 0};
+  }
+
+  Attempt judge(const Candidate& candidate, const typename Direct<T>::Solution& solution) {
     if (solution.x.empty())
       return Attempt{.candidate = &candidate,
                      .factorisation = solution.factorisation,
@@ -161,6 +169,7 @@ class Solver {
       preconditioner_ = make_preconditioner(machine_, *(prepared_ = &candidate), system_.traits());
     }
     Drift<T> drift(machine_, system_, settings_.tolerance);
+    Pace pace(settings_.tolerance);
     bool watched = true;
     Krylov<T> krylov(machine_, candidate.method, *preconditioner_, system_.x(), system_.r(),
                      [&](Index iteration, double squares, bool current) {
@@ -168,10 +177,22 @@ class Solver {
                        const double residual = std::sqrt(squares / system_.b_squares());
                        journal_.record(candidate, iteration, residual);
                        if (current) drift.see(residual);
+                       if (const auto steps = pace.see(iteration, residual);
+                           steps && loses(candidate, iteration, *steps))
+                         throw Outpaced{iteration};
                      });
     Attempt a{.candidate = &candidate, .errors = system_.measure(), .facts = preconditioner_->facts};
     journal_.record(candidate, 0, a.errors.residual);
-    reduce_residual(krylov, a, settings_.tolerance, candidate.iterations);
+    try {
+      reduce_residual(krylov, a, settings_.tolerance, candidate.iterations);
+    } catch (const Outpaced& outpaced) {
+      outpaced_ = true;
+      return {.candidate = &candidate,
+              .iterations = outpaced.iteration,
+              .errors = system_.measure(),
+              .ending = "was slower than factorising",
+              .facts = a.facts};
+    }
     a.converged = is_solved(a.errors, kLargestExcusedResidual);
     if (!a.converged) return a;
     a.ending = "converged";
@@ -183,6 +204,25 @@ class Solver {
     a.error = even ? std::max({drift.error_at(a.errors.residual), a.errors.scaled_residual, rounding})
                    : measure_error(krylov, a);
     return a;
+  }
+
+  // Whether to give an iteration up for the factorisation that comes last. Convergence often quickens, so a forecast
+  // counts only once a fair share of the factorisation's time has been spent.
+  bool loses(const Candidate& candidate, Index steps_taken, double steps_needed) {
+    constexpr double kFairShare = 0.1;
+    if (candidates_.back().method != Method::kDirect || (direct_ && direct_->tried())) return false;
+    const MatrixTraits& traits = system_.traits();
+    const double step = seconds_per_iteration(traits, candidate, means_);
+    const double spent = step * static_cast<double>(steps_taken);
+    if (spent < seconds_to_forecast(traits) || step * steps_needed < 3 * seconds_to_forecast(traits)) return false;
+    const Forecast forecast = direct().forecast(HUGE_VAL);
+    const double factorising = seconds_to_factorise(traits, forecast);
+    return direct().fits(forecast) && spent >= kFairShare * factorising && step * steps_needed > factorising;
+  }
+
+  Direct<T>& direct() {
+    if (!direct_) direct_.emplace(machine_, system_.traits());
+    return *direct_;
   }
 
   // Goes on until the residual meets `goal`, both as it is and with the rows scaled. A recurrence drifts from the true
@@ -261,7 +301,9 @@ class Solver {
   size_t current_ = 0;
   const Candidate* prepared_ = nullptr;  // whose preconditioner this is
   std::optional<Preconditioner<T>> preconditioner_;
+  bool outpaced_ = false;
   std::optional<Direct<T>> direct_;
+  Attempt singular_attempt_;
   std::optional<Direct<T>> second_opinion_;  // which only measures errors
 };
 
@@ -273,6 +315,7 @@ Step SolveProblem::prepare(const Variant& variant, const Workspace& workspace) c
     if (variant.library == Library::kCusolver) cuda::start_solver(*workspace.stream);
   }
   return [this, variant](const Run& run) {
+    if (tall()) return solve_least_squares(*this, run);
     if (is_complex(output->dtype)) return Solver<Complex<double>>(*this, variant, run).solve();
     Solver<double>(*this, variant, run).solve();
   };

@@ -14,8 +14,9 @@ class SparseSolve final : public Operation {
                    "auto inspects the matrix, factorises it if that is cheap, iterates if not, and falls back.");
     options.choice("--precond", settings_.preconditioning, preconditioning_choices(),
                    "For the iterative methods; amg is algebraic multigrid.");
-    options.value("--tol", "V", settings_.tolerance, parse_non_negative,
-                  "The true residual to reach, relative to b. Default: 1e-8.");
+    options.value(
+        "--tol", "V", settings_.tolerance, parse_non_negative,
+        "The true residual to reach, relative to b; for least squares, A'r relative to A and r. Default: 1e-8.");
     options.count("--max-iterations", settings_.max_iterations, 1, INT64_MAX,
                   "For each method tried. Default: up to ten a row, within 1,000 to 50,000.");
     options.array("--x0", "FILE", start_path_, "The first guess. Default: zeros.");
@@ -61,12 +62,19 @@ const Choices<Preconditioning>& preconditioning_choices() {
   return kChoices;
 }
 
-SolveProblem::SolveProblem(const Request& request, SolveSettings settings) : settings_(std::move(settings)) {
+SolveProblem::SolveProblem(const Request& request, SolveSettings settings)
+    : settings_(std::move(settings)),
+      matrix_rounding_(is_floating(request.inputs[0].dtype) && !is_double(request.inputs[0].dtype) ? 1e-6 : 1e-12) {
   if (!request.option_arrays.empty()) settings_.start = request.option_arrays[0];
   settings_.backends = request.backends;
   const Spec& a = request.inputs[0];
-  if (a.rank() != 2 || a.shape[0] != a.shape[1] || a.shape[0] == 0)
-    refuse("{}, but the matrix must be square and not empty.", request.describe_input(0));
+  if (a.rank() != 2 || a.shape[0] < a.shape[1] || a.shape[1] == 0)
+    refuse("{}, but the matrix must be square or tall, and not empty.", request.describe_input(0));
+  if (a.shape[0] > a.shape[1] &&
+      ((settings_.method > Method::kCg && settings_.method != Method::kDirect) ||
+       (settings_.preconditioning != Preconditioning::kAuto && settings_.preconditioning != Preconditioning::kJacobi)))
+    refuse("{}, so it is solved by least squares, with --method cg or direct, and --precond jacobi.",
+           request.describe_input(0));
   const Index n = a.shape[0];
   const Spec& b = request.inputs.back();
   const bool has_b = request.inputs.size() > 1;
@@ -75,9 +83,9 @@ SolveProblem::SolveProblem(const Request& request, SolveSettings settings) : set
     refuse("{} and {}, but the right-hand side must be a vector of {} values, or have as many rows.",
            request.describe_input(0), request.describe_input(1), n);
   }
-  const Shape solution = has_b && b.rank() == 2 && b.shape[0] == n ? b.shape : Shape{n};
+  const Shape solution = has_b && b.rank() == 2 && b.shape[0] == n ? Shape{a.shape[1], b.shape[1]} : Shape{a.shape[1]};
   const Array* const start = settings_.start.get();
-  if (start != nullptr && start->shape() != solution && (several || vector_length(start->shape()) != n))
+  if (start != nullptr && start->shape() != solution && (several || vector_length(start->shape()) != a.shape[1]))
     refuse("--x0 is {}, but the solution is {}.", describe(start->shape()), describe(solution));
   const bool complex = is_complex(a.dtype) || is_complex(b.dtype) || (start != nullptr && is_complex(start->dtype()));
   const DType dtype = floating_type(complex, true);
@@ -92,6 +100,7 @@ SolveProblem::SolveProblem(const Request& request, SolveSettings settings) : set
 }
 
 std::string SolveProblem::refusal(const Variant& variant) const {
+  if (tall()) return variant.on_gpu() ? "least squares runs on the CPU" : "";
   const bool direct = settings_.method == Method::kDirect;
   if (direct && variant.on_gpu() && (variant.library != Library::kCusolver || inputs[0].shape[0] > kMostDenseRows))
     return "sparse factorisations run on the CPU, and cuSOLVER's dense one takes 40,000 rows at most";
@@ -126,14 +135,14 @@ Cost SolveProblem::cost(const Variant& variant) const {
 Declaration declare_sparse_solve() {
   return {
       .name = "sparse-solve",
-      .summary = "Solve a sparse system A X = B. Without B, the solution is all ones, and its error is reported.",
+      .summary = "Solve a sparse system A X = B, a tall one by least squares. Without B, X is all ones.",
       .inputs = {"A", "B"},
       .optional_inputs = 1,
       .variants = {{"fused", Backend::kKernel, "own sparse product, fused updates, scalars kept on the GPU", 0.85},
                    {"cusparse", Backend::kLibrary, "the same with cuSPARSE's product", 0.7, Library::kCusparse},
                    {"dense", Backend::kLibrary, "cuSOLVER's LU of the expanded matrix, up to 40,000 rows", 0.6,
                     Library::kCusolver},
-                   {"threaded", Backend::kCpu, "the same iterations on all threads, and sparse LU and Cholesky", 1}},
+                   {"threaded", Backend::kCpu, "the same iterations on all threads, and sparse factorisations", 1}},
       .examples = {"sparse-solve data/plate.mtx data/load.csv -o x.npy",
                    "gen poisson --shape 24x24x24 then sparse-solve --method cg --history residuals.svg --json"},
       .bench = {{8, 16, 32, 64}, {"poisson --shape {n}x{n}x{n}"}},

@@ -33,10 +33,13 @@ class SolveProblem final : public Problem {
 
   [[nodiscard]] const SolveSettings& settings() const { return settings_; }
   [[nodiscard]] bool single_precision() const { return output->metadata.rounds_to.has_value(); }
+  [[nodiscard]] double matrix_rounding() const { return matrix_rounding_; }  // up to which A counts as symmetric
+  [[nodiscard]] bool tall() const { return inputs[0].shape[0] > inputs[0].shape[1]; }
   [[nodiscard]] Index sides() const { return output->rank() > 1 ? output->shape[1] : 1; }
 
  private:
   SolveSettings settings_;
+  double matrix_rounding_;
 };
 
 // A residual above --tol still counts as solved when the backward error is this small, since no arithmetic does better.

@@ -60,13 +60,14 @@ std::vector<Candidate> iterations_as_asked(const MatrixTraits& a, const SolveSet
 }
 
 std::vector<Candidate> everything_for(const MatrixTraits& a, Means means) {
-  // Counting a factorisation's cost takes a second for a few million entries, in which iteration solves most such
-  // systems.
+  // While a factorisation's cost is counted, a GPU's iteration solves most large systems, and the CPU's the easy ones.
   const bool easy = suits_multigrid(a) && a.coupling < 1.001;
-  const bool worth_counting = a.entries <= (easy ? 500000 : a.zero_diagonal ? 10000000 : 3000000);
+  const bool worth_counting =
+      easy ? a.entries <= 500000 : !means.iterates_on_gpu || a.entries <= (a.zero_diagonal ? 10000000 : 3000000);
+  const double cheap = easy ? 1e9 : std::max(2e10, means.iterates_on_gpu ? 0 : 3e4 * static_cast<double>(a.entries));
   std::vector<Candidate> list;
   if (means.cpu && worth_counting)
-    list.push_back({.method = Method::kDirect, .reason = "A is cheap to factorise", .flops = easy ? 1e9 : 2e10});
+    list.push_back({.method = Method::kDirect, .reason = "A is cheap to factorise", .flops = cheap});
   const bool dense = means.dense && a.rows <= kMostDenseRows;
   const bool dense_first = dense && a.rows <= 8192 && !(easy && a.hermitian) && !is_dominant(a);
   if (dense_first)
@@ -101,6 +102,23 @@ std::vector<Candidate> candidates_for(const MatrixTraits& matrix, const SolveSet
     candidate.iterations = settings.max_iterations.value_or(usual);
   }
   return list;
+}
+
+double seconds_to_forecast(const MatrixTraits& matrix) { return 5e-8 * static_cast<double>(matrix.entries); }
+
+double seconds_to_factorise(const MatrixTraits& matrix, const Forecast& forecast) {
+  constexpr double kFlops = 1e11;
+  return forecast.flops / kFlops + 2 * seconds_to_forecast(matrix);
+}
+
+double seconds_per_iteration(const MatrixTraits& matrix, const Candidate& candidate, Means means) {
+  const double method = candidate.method == Method::kGmres ? 3 : candidate.method == Method::kBicgstab ? 2 : 1;
+  const double preconditioner = candidate.preconditioning == kIlu         ? 10
+                                : candidate.preconditioning == kMultigrid ? 6
+                                                                          : 1;
+  const auto bytes = static_cast<double>(12 * matrix.entries + 100 * matrix.rows);
+  constexpr double kLaunches = 2e-5;
+  return method * preconditioner * (means.iterates_on_gpu ? bytes / 1e12 + kLaunches : bytes / 3e10);
 }
 
 }  // namespace gpukit

@@ -1,6 +1,7 @@
 // Which methods to try on a matrix, in which order, and why.
 #pragma once
 
+#include "lib/algebra/sparse_factors.hpp"
 #include "lib/ops/sparse_solve/sparse_solve.hpp"
 
 namespace gpukit {
@@ -8,18 +9,25 @@ namespace gpukit {
 struct MatrixTraits {
   Index rows = 0;
   Index entries = 0;
-  bool hermitian = false;
-  bool positive = false;  // the whole diagonal
+  bool hermitian = false;       // but for rounding, and for the columns of identity rows
+  bool symmetric = false;       // likewise, without conjugating
+  bool one_sided_rows = false;  // there are identity rows whose columns hold more
+  bool positive = false;        // the whole diagonal
   bool negative = false;
   bool zero_diagonal = false;
   double coupling = 0;  // the most that the rest of a row amounts to, over its diagonal
   double norm = 0;
+
+  [[nodiscard]] Symmetry symmetry() const {
+    return hermitian ? Symmetry::kHermitian : symmetric ? Symmetry::kComplexSymmetric : Symmetry::kNone;
+  }
 };
 
 // Where a factorisation may run.
 struct Means {
   bool cpu;
   bool dense;
+  bool iterates_on_gpu;
 };
 
 struct Candidate {
@@ -32,5 +40,11 @@ struct Candidate {
 };
 
 std::vector<Candidate> candidates_for(const MatrixTraits& matrix, const SolveSettings& settings, Means means);
+
+// Rough times, to weigh iterating against factorising. They go by counts and not by the clock or the threads, so that
+// every run makes the same choices.
+double seconds_to_forecast(const MatrixTraits& matrix);
+double seconds_to_factorise(const MatrixTraits& matrix, const Forecast& forecast);
+double seconds_per_iteration(const MatrixTraits& matrix, const Candidate& candidate, Means means);
 
 }  // namespace gpukit

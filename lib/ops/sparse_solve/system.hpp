@@ -23,6 +23,7 @@ class System {
   [[nodiscard]] T* r() const { return b() + machine_.rows(); }
   [[nodiscard]] T* x() const { return problem_.sides() > 1 ? r() + machine_.rows() : run_.output.data<T>(); }
   [[nodiscard]] double b_squares() const { return b_squares_; }
+  [[nodiscard]] bool has_empty_rows() const { return has_empty_rows_; }
   [[nodiscard]] bool has_b() const { return run_.inputs.size() > 1; }
 
   // A power of two brings b near 1, so that its squares neither overflow nor vanish. x is scaled back at the end.
@@ -37,6 +38,7 @@ class System {
     if (!has_b()) machine_.multiply(x(), b(), Nothing<T>{});
     const double size = largest(b());
     if (!std::isfinite(size)) refuse("{} holds NaN or infinity.", run_.names.back());
+    if (has_empty_rows_) require_empty_rows_to_be_met();
     if (!has_b() && size <= 4 * 0x1p-52 * traits_.norm && rows_sum_to_zero())
       fail(ErrorKind::kAnswer,
            "{} is singular: each of its rows sums to zero. Fix one unknown's value, or give a right-hand side that "
@@ -48,13 +50,8 @@ class System {
   }
 
   void load_first_guess() const {
-    const Array* const start = problem_.settings().start.get();
-    if (start == nullptr || b_squares_ == 0) return run_.workspace.zero(x(), machine_.rows() * Index{sizeof(T)});
-    std::vector<T> guess;
-    for (Index i = 0; i < machine_.rows(); ++i)
-      guess.push_back(convert<T>(start->at(i * problem_.sides() + side_) * scale_));
-    if (!std::ranges::all_of(guess, is_finite<T>)) refuse("--x0 holds NaN or infinity.");
-    run_.workspace.put(x(), guess.data(), machine_.rows() * Index{sizeof(T)});
+    load_start();
+    if (traits_.one_sided_rows && traits_.hermitian) machine_.run(MeetIdentityRows<T>{{}, machine_.matrix(), b(), x()});
   }
 
   // Also leaves x's residual in r. With `past_rounding`, rows that are met as well as rounding allows count as met
@@ -97,10 +94,30 @@ class System {
   }
 
  private:
+  void load_start() const {
+    const Array* const start = problem_.settings().start.get();
+    if (start == nullptr || b_squares_ == 0) return run_.workspace.zero(x(), machine_.rows() * Index{sizeof(T)});
+    std::vector<T> guess;
+    for (Index i = 0; i < machine_.rows(); ++i)
+      guess.push_back(convert<T>(start->at(i * problem_.sides() + side_) * scale_));
+    if (!std::ranges::all_of(guess, is_finite<T>)) refuse("--x0 holds NaN or infinity.");
+    run_.workspace.put(x(), guess.data(), machine_.rows() * Index{sizeof(T)});
+  }
+
   // Returns the sum of the result's squares.
   double rescale(T* values, double factor, bool round = false) const {
     machine_.run(Rescale<T>{{machine_.results()}, values, values, factor, round});
     return machine_.read_results()[0];
+  }
+
+  // A mesh's unused nodes leave equations that read 0 = 0.
+  void require_empty_rows_to_be_met() const {
+    const std::vector<T> side = run_.workspace.fetch(b(), machine_.rows());
+    const std::vector<double> sizes = run_.workspace.fetch(sizes_.get(), machine_.rows());
+    for (Index row = 0; row < machine_.rows(); ++row) {
+      if (sizes[row] == 0 && (!has_b() || magnitude(side[row]) > 0))
+        fail(ErrorKind::kAnswer, "{} is singular: row {}, counting from 1, is all zero.", run_.names[0], row + 1);
+    }
   }
 
   // With b = A times ones, and each row by its own size.
@@ -112,12 +129,13 @@ class System {
 
   void inspect() {
     using Found = Survey<T>;
-    machine_.run(Found{{machine_.results()}, machine_.matrix(), sizes_.get()});
+    auto* const roots = reinterpret_cast<double*>(r());  // which is free until the first residual
+    machine_.run(RowScales<T>{{machine_.results()}, machine_.matrix(), roots});
+    const auto gaps = machine_.template read_results<2>();
+    machine_.run(Found{{machine_.results()}, machine_.matrix(), roots, problem_.matrix_rounding(), sizes_.get()});
     const auto found = machine_.template read_results<Found::kSums>();
     if (found[Found::kNotFinite] > 0) refuse("{} holds NaN or infinity.", run_.names[0]);
-    if (found[Found::kEmptyRow] > 0)
-      fail(ErrorKind::kAnswer, "{} is singular: row {:.0f}, counting from 1, is all zero.", run_.names[0],
-           found[Found::kEmptyRow]);
+    has_empty_rows_ = gaps[RowScales<T>::kEmptyRow] > 0;
     if (found[Found::kLower] != found[Found::kUpper])
       run_.workspace.log->note(
           fmt::format("{} is triangular. If it is meant as half of a symmetric matrix, its banner must say symmetric.",
@@ -125,9 +143,11 @@ class System {
     traits_ = {.rows = machine_.rows(),
                .entries = machine_.entries(),
                .hermitian = found[Found::kNotHermitian] == 0,
+               .symmetric = found[Found::kNotSymmetric] == 0,
+               .one_sided_rows = found[Found::kOneSided] > 0,
                .positive = found[Found::kNotPositive] == 0,
                .negative = found[Found::kNotNegative] == 0,
-               .zero_diagonal = found[Found::kZeroDiagonal] > 0,
+               .zero_diagonal = gaps[RowScales<T>::kZeroDiagonal] > 0,
                .coupling = found[Found::kCoupling],
                .norm = found[Found::kNorm]};
   }
@@ -138,6 +158,7 @@ class System {
   std::shared_ptr<double> sizes_;
   std::shared_ptr<T> vectors_;
   MatrixTraits traits_;
+  bool has_empty_rows_ = false;
   Index side_ = 0;
   double scale_ = 1;
   double b_largest_ = 0;

@@ -7,7 +7,7 @@
 #include "lib/core/derive.hpp"
 #include "lib/cuda/blas.hpp"
 #include "lib/cuda/finite.hpp"
-#include "lib/model/operation.hpp"
+#include "lib/model/sparse_problem.hpp"
 
 namespace gpukit {
 namespace {
@@ -29,7 +29,9 @@ class Transpose final : public Operation {
     if (rank > 1) std::swap(axes[0], axes[1]);
     if (!axes_.empty()) axes = find_axes(axes_, request.inputs[0], request.names[0]);
     if (axes.size() != rank) refuse("{}, so --axes must list all {} axes.", request.describe_input(0), rank);
-    return std::make_unique<TransposeProblem>(request.inputs[0], axes, conjugate_);
+    auto problem = std::make_unique<TransposeProblem>(request.inputs[0], axes, conjugate_);
+    if (SparseResultProblem::suits(request) && axes[0] == 1) return kept_sparse(request, *problem, conjugate_);
+    return problem;
   }
 
  private:

@@ -22,4 +22,7 @@ class TransposeProblem final : public Problem {
   Permutation permutation_;
 };
 
+// The same transposition of a sparse matrix, as a sparse one.
+std::unique_ptr<Problem> kept_sparse(const Request& request, const TransposeProblem& dense, bool conjugate);
+
 }  // namespace gpukit

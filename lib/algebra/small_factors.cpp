@@ -1,10 +1,10 @@
-#include "lib/algebra/sparse_factors.hpp"
-
 #define EIGEN_MPL2_ONLY
 #include <Eigen/SparseCholesky>
 #include <Eigen/SparseLU>
 #include <algorithm>
 #include <bit>
+
+#include "lib/algebra/sparse_factors.hpp"
 
 namespace gpukit {
 namespace {
@@ -16,6 +16,19 @@ using Matrix = Eigen::SparseMatrix<Scalar<T>>;
 template <class T>
 using Vector = Eigen::Vector<Scalar<T>, Eigen::Dynamic>;
 using Permutation = Eigen::PermutationMatrix<Eigen::Dynamic>;
+
+struct Ordering {
+  // The columns of each row of a symmetric matrix, whose Cholesky factor tells what a factorisation costs.
+  struct Pattern {
+    std::vector<int> offsets;
+    std::vector<int> columns;
+  };
+  std::vector<int> places;  // of rows and columns alike, to keep the factors of A + A' sparse
+  // A + A' in that order; and unless the diagonal suits, one that fills as A'A does, which no choice of pivots exceeds.
+  std::vector<Pattern> patterns;
+  // The diagonal is full and the pattern mostly symmetric, so pivots may well stay on the diagonal.
+  bool suits_diagonal = false;
+};
 
 // With row and column i at places[i], if there are any. Stored zeros are left out.
 template <class Value, class T, class Convert>
@@ -71,14 +84,16 @@ Pattern like_normal_equations(const Pattern& a) {
 }
 
 // Row i of the factor has an entry at every node on the paths up the elimination tree from the row's own entries.
-bool factor_fits(const Ordering::Pattern& pattern, double most_flops, double most_entries, const Workers& workers) {
+Forecast count_factor(const Ordering::Pattern& pattern, double entry_bytes, const Forecast& limits,
+                      const Workers& workers) {
+  constexpr double kMostEntries = 4e8;  // Eigen counts in 32 bits, and leaves room to grow
   const auto n = static_cast<int>(pattern.offsets.size()) - 1;
   std::vector<int> parents(n, -1);
   std::vector<int> visits(n, -1);
   std::vector<int> counts(n);
   double flops = 0;
   double entries = 0;
-  for (int row = 0; row < n && flops <= most_flops && entries <= most_entries; ++row) {
+  for (int row = 0; row < n && flops <= limits.flops && entries * entry_bytes <= limits.bytes; ++row) {
     workers.check_cancelled();
     for (int k = pattern.offsets[row]; k < pattern.offsets[row + 1]; ++k) {
       for (int node = pattern.columns[k]; node < row && visits[node] != row; node = parents[node]) {
@@ -89,10 +104,8 @@ bool factor_fits(const Ordering::Pattern& pattern, double most_flops, double mos
       }
     }
   }
-  return flops <= most_flops && entries <= most_entries;
+  return {flops, entries > kMostEntries ? HUGE_VAL : entries * entry_bytes};
 }
-
-}  // namespace
 
 template <class T>
 Ordering order_for_factors(const SparseMatrix<T>& a) {
@@ -114,14 +127,8 @@ Ordering order_for_factors(const SparseMatrix<T>& a) {
   return ordering;
 }
 
-bool factors_fit(const Ordering& ordering, double most_flops, double most_entries, const Workers& workers) {
-  return std::ranges::any_of(ordering.patterns, [&](const Ordering::Pattern& pattern) {
-    return factor_fits(pattern, most_flops, most_entries, workers);
-  });
-}
-
 template <class T>
-Apply<T> factorise(const SparseMatrix<T>& a, const Ordering& ordering, Pivoting pivoting) {
+Apply<T> factorise_in_order(const SparseMatrix<T>& a, const Ordering& ordering, Pivoting pivoting) {
   const bool symmetric = pivoting != Pivoting::kPartial;
   Matrix<T> matrix = assemble<Scalar<T>>(a, symmetric ? ordering.places : std::vector<int>(),
                                          [](T value) { return std::bit_cast<Scalar<T>>(value); });
@@ -152,9 +159,50 @@ Apply<T> factorise(const SparseMatrix<T>& a, const Ordering& ordering, Pivoting 
   });
 }
 
-template Ordering order_for_factors(const SparseMatrix<double>&);
-template Ordering order_for_factors(const SparseMatrix<Complex<double>>&);
-template Apply<double> factorise(const SparseMatrix<double>&, const Ordering&, Pivoting);
-template Apply<Complex<double>> factorise(const SparseMatrix<Complex<double>>&, const Ordering&, Pivoting);
+template <class T>
+class SmallFactoriser final : public SparseFactoriser<T> {
+ public:
+  SmallFactoriser(const SparseMatrix<T>& a, Symmetry symmetry, const Workers& workers)
+      : a_(a), symmetry_(symmetry), workers_(workers), ordering_(order_for_factors(a)) {}
+
+  // By the most favourable pattern.
+  Forecast forecast(const Forecast& limits) override {
+    constexpr double kEntryBytes = 6 * (sizeof(T) + sizeof(int));  // in both factors, with room to grow
+    Forecast best;
+    for (const Ordering::Pattern& pattern : ordering_.patterns) {
+      best = count_factor(pattern, kEntryBytes, limits, workers_);
+      if (best.flops <= limits.flops && best.bytes <= limits.bytes) break;
+    }
+    return best;
+  }
+
+  [[nodiscard]] bool suits(Pivoting pivoting) const override {
+    return pivoting == Pivoting::kPartial ||
+           (ordering_.suits_diagonal && (pivoting != Pivoting::kNone || symmetry_ == Symmetry::kHermitian));
+  }
+
+  SparseFactors<T> factorise(Pivoting pivoting) override {
+    return {factorise_in_order(a_, ordering_, pivoting), pivoting == Pivoting::kNone ? "sparse Cholesky" : "sparse LU"};
+  }
+
+ private:
+  SparseMatrix<T> a_;
+  Symmetry symmetry_;
+  Workers workers_;
+  Ordering ordering_;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<SparseFactoriser<T>> make_small_factoriser(const SparseMatrix<T>& a, Symmetry symmetry,
+                                                           const Workspace& host) {
+  return std::make_unique<SmallFactoriser<T>>(a, symmetry, host.workers);
+}
+
+template std::unique_ptr<SparseFactoriser<double>> make_small_factoriser(const SparseMatrix<double>&, Symmetry,
+                                                                         const Workspace&);
+template std::unique_ptr<SparseFactoriser<Complex<double>>> make_small_factoriser(const SparseMatrix<Complex<double>>&,
+                                                                                  Symmetry, const Workspace&);
 
 }  // namespace gpukit

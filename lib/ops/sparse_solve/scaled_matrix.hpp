@@ -1,0 +1,69 @@
+// A matrix on the host, and the form of it that is factorised.
+#pragma once
+
+#include <vector>
+
+#include "lib/algebra/sparse_factors.hpp"
+#include "lib/ops/sparse_solve/machine.hpp"
+#include "lib/ops/sparse_solve/strategy.hpp"
+
+namespace gpukit {
+
+// Compressed rows in vectors of their own.
+template <class T>
+struct HostMatrix {
+  std::vector<Index> offsets{0};
+  std::vector<std::int32_t> columns;
+  std::vector<T> values;
+
+  [[nodiscard]] Index rows() const { return std::ssize(offsets) - 1; }
+  [[nodiscard]] SparseMatrix<T> view() const { return {rows(), offsets.data(), columns.data(), values.data()}; }
+  void add(Index column, T value) {
+    columns.push_back(static_cast<std::int32_t>(column));
+    values.push_back(value);
+  }
+  void end_row() { offsets.push_back(std::ssize(columns)); }
+};
+
+// With each diagonal entry moved away from zero, so that a singular matrix has factors.
+template <class T>
+HostMatrix<T> shifted(const SparseMatrix<T>& a, double shift);
+
+// The form to factorise has rows and columns of about unit size, and no stored zeros. If identity rows are all that
+// spoils A's symmetry, their columns are taken out too: those unknowns are known at once, and go to the right-hand
+// side.
+template <class T>
+class ScaledMatrix {
+ public:
+  ScaledMatrix(const Machine<T>& machine, const MatrixTraits& traits);
+
+  [[nodiscard]] SparseMatrix<T> scaled() const { return scaled_.view(); }
+
+  // From the inverse of the form to factorise to A's own.
+  [[nodiscard]] Apply<T> unscaled(Apply<T> inverse) const;
+
+  // Solves, with residuals in extended precision, for as long as the corrections shrink. Returns the backward error of
+  // the scaled system.
+  double refine(const Apply<T>& inverse, const std::vector<T>& b, std::vector<T>& x) const;
+
+  [[nodiscard]] Sensitivity judge(const Apply<T>& inverse, const std::vector<T>& x) const;
+
+ private:
+  struct Entry {
+    Index row;
+    Index column;
+    T value;
+  };
+
+  void find_scales(bool symmetric);
+
+  const Workers& workers_;
+  HostMatrix<T> copy_;  // only of a matrix that is on a card
+  SparseMatrix<T> a_;
+  std::vector<double> row_scales_;
+  std::vector<double> column_scales_;
+  HostMatrix<T> scaled_;
+  std::vector<Entry> taken_out_;  // each scaled, and divided by its column's diagonal entry
+};
+
+}  // namespace gpukit
