@@ -11,8 +11,8 @@
 #include "lib/algebra/openblas.hpp"
 #include "lib/core/spec.hpp"
 
-// The routine of that stem for elements of type T.
-#define GPUKIT_BLAS(T, stem)                                                                             \
+// The routine of that stem, for the elements of the enclosing template's type T.
+#define GPUKIT_BLAS(stem)                                                                                \
   std::get<kTypeLetter<T>>(                                                                              \
       std::tuple(GPUKIT_FUNCTION(openblas(), cblas_s##stem), GPUKIT_FUNCTION(openblas(), cblas_d##stem), \
                  GPUKIT_FUNCTION(openblas(), cblas_c##stem), GPUKIT_FUNCTION(openblas(), cblas_z##stem)))
@@ -62,7 +62,7 @@ void multiply_tile(const Product& p, Index batch, Span rows, Span columns, Span 
 
   // The matrix, as stored, has a line for each result unless `across`.
   const auto times_vector = [&](const T* matrix, int pitch, bool across, Span results, const T* vector) {
-    static const auto kGemv = GPUKIT_BLAS(T, gemv);
+    static const auto kGemv = GPUKIT_BLAS(gemv);
     std::fill_n(c, results.count, T{});  // some versions multiply what is there by zero
     kGemv(CblasRowMajor, form(across), (across ? depth : results).length(), (across ? results : depth).length(), one,
           matrix, pitch, vector, 1, one, c, 1);
@@ -70,11 +70,11 @@ void multiply_tile(const Product& p, Index batch, Span rows, Span columns, Span 
   if (p.n == 1) return times_vector(a, a_pitch, p.a.transposed, rows, b);
   if (p.m == 1) return times_vector(b, b_pitch, !p.b.transposed, columns, a);
   if (triangle) {
-    static const auto kSyrk = GPUKIT_BLAS(T, syrk);
+    static const auto kSyrk = GPUKIT_BLAS(syrk);
     return kSyrk(CblasRowMajor, CblasLower, form(p.a.transposed), rows.length(), depth.length(), one, a, a_pitch, zero,
                  c, static_cast<int>(p.n));
   }
-  static const auto kGemm = GPUKIT_BLAS(T, gemm);
+  static const auto kGemm = GPUKIT_BLAS(gemm);
   kGemm(CblasRowMajor, form(p.a.transposed), form(p.b.transposed), rows.length(), columns.length(), depth.length(), one,
         a, a_pitch, b, b_pitch, zero, c, static_cast<int>(p.n));
 }

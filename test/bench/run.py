@@ -1,6 +1,7 @@
 """Measures gpukit beside its peers, and rewrites sections of the page of figures.
 
-Needs a GPU, CuPy, PyTorch, NPP, pyvips-binary, Dask, TensorStore, 35 GB of temporary space, and GPUKIT_CORPUS for the photographs.
+Needs a GPU, CuPy, PyTorch, NPP, pyvips-binary, OpenCV, Dask, TensorStore, 35 GB of temporary space, and
+GPUKIT_CORPUS for the photographs.
 
 Usage: run.py PAGE [SECTION...], where a section is the first word of its title. Default: all.
 """
@@ -63,7 +64,7 @@ SECTIONS = {
         {"dense": "ceiling split_products other_products solves transforms spectrograms transposes past_two_billion"},
     ),
     "CPU back end": (
-        "Under `--backend cpu`, on resident data, beside the fastest of NumPy, SciPy and OpenCV with the same threads.\n\n",
+        "With `--backend cpu` on resident data, beside the fastest of NumPy, SciPy and OpenCV on as many threads.\n\n",
         {"host": "transforms products pictures"},
     ),
     "Arrays from file to file": ("", {"processes": "small_jobs large_jobs sparse_job"}),

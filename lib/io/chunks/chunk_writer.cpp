@@ -86,7 +86,8 @@ std::optional<std::string> ChunkWriter::add(const Region& region, const Shape& p
     if (stored != within) std::fill_n(chunk.values.get(), count * size, std::byte{0});
   }
   copy_part(region, {chunk.values.get(), stored}, part, size);
-  if ((chunk.filled += element_count(part.extent)) < element_count(within.extent)) {
+  chunk.filled += element_count(part.extent);
+  if (chunk.filled < element_count(within.extent)) {
     const std::scoped_lock lock(mutex_);
     partial_[position] = std::move(chunk);
     return std::nullopt;

@@ -17,8 +17,13 @@ Fact parse_value(std::string_view field) {
   field = trim(field);
   if (field.starts_with('\'')) {
     std::string text;
-    for (size_t at = 1; at < field.size() && (field[at] != '\'' || field.substr(++at).starts_with('\'')); ++at)
+    for (size_t at = 1; at < field.size(); ++at) {
+      if (field[at] == '\'') {
+        if (!field.substr(at + 1).starts_with('\'')) break;
+        ++at;  // two quotes stand for one
+      }
       text += field[at];
+    }
     return text.erase(text.find_last_not_of(' ') + 1);
   }
   field = trim(field.substr(0, field.find('/')));

@@ -87,7 +87,7 @@ Attributes choose_dataset(Child& server, const InputFile& file, const Reading& g
   const auto ask = [&](std::string_view request, const std::string& path) {
     return Attributes::from_msgpack(server.ask({request, path}, reading.host.workers));
   };
-  const Attributes named = reading.part.empty() ? Attributes() : ask(kOpenObject, reading.part);
+  Attributes named = reading.part.empty() ? Attributes() : ask(kOpenObject, reading.part);
   if (named.is_object()) return named;
   std::vector<Member> members;
   for (const Attributes& member : ask(kListGroup, named == "group" ? std::exchange(reading.part, "") : "/"))

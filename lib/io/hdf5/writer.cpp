@@ -86,7 +86,8 @@ class NewDataset {
   [[nodiscard]] hid_t value_type() const {
     if (stored_.dtype != DType::kBool) return hdf5_type(stored_.dtype);
     const hid_t truth = HDF5(H5Tenum_create)(hdf5_type(DType::kInt8));
-    for (const std::int8_t value : {0, 1}) HDF5(H5Tenum_insert)(truth, value == 0 ? "FALSE" : "TRUE", &value);
+    for (const std::int8_t value : {std::int8_t{0}, std::int8_t{1}})
+      HDF5(H5Tenum_insert)(truth, value == 0 ? "FALSE" : "TRUE", &value);
     return truth;
   }
 

@@ -393,7 +393,8 @@ Shape TiffPage::part_extents() const {
 }
 
 Array TiffPage::decode(Box part, const Workspace& host) const {
-  file_->admit(static_cast<double>(element_count(part.extent)) * static_cast<double>(spec_.bytes() / height_ / width_));
+  const Index pixel_bytes = spec_.bytes() / height_ / width_;
+  file_->admit(static_cast<double>(element_count(part.extent)) * static_cast<double>(pixel_bytes));
   if (rendered_) return orientation_.upright(render(host), host);
   if (orientation_.code() != 1) part = Box::whole({height_, width_});
   Array samples = host.allocate(picture_spec(stored_, part.extent[0], part.extent[1], samples_));

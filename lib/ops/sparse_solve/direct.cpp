@@ -4,17 +4,33 @@
 #include "lib/system/job.hpp"
 
 namespace gpukit {
+namespace {
+
+// Small, or as sparse as a network, or a narrow band.
+template <class T>
+bool may_fill_little(const SparseMatrix<T>& a) {
+  constexpr Index kFewEntries = 100000;
+  constexpr Index kNarrow = 32;
+  if (a.offsets[a.rows] <= std::max(kFewEntries, 9 * a.rows / 2)) return true;
+  for (Index row = 0; row < a.rows; ++row) {
+    const Index first = a.offsets[row];
+    const Index end = a.offsets[row + 1];
+    if (end > first && std::max(row - a.columns[first], a.columns[end - 1] - row) > kNarrow) return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 template <class T>
 std::unique_ptr<SparseFactoriser<T>> make_factoriser(const SparseMatrix<T>& a, Symmetry symmetry,
                                                      const Workspace& host) {
-  // Up to these, opening MUMPS takes longer than it saves.
-  constexpr Index kMostSmallEntries = 100000;
-  constexpr Forecast kMostSmallWork{5e7, HUGE_VAL};
+  // MUMPS takes some milliseconds to open, and several microseconds for each row however little that has to do.
+  const double most_small_flops = std::max(5e7, 2000 * static_cast<double>(a.rows));
   std::unique_ptr<SparseFactoriser<T>> small;
-  if (a.offsets[a.rows] <= kMostSmallEntries) {
+  if (may_fill_little(a)) {
     small = make_small_factoriser(a, symmetry, host);
-    if (small->forecast(kMostSmallWork).flops <= kMostSmallWork.flops) return small;
+    if (small->forecast({most_small_flops, HUGE_VAL}).flops <= most_small_flops) return small;
   }
   try {
     return make_multifrontal(a, symmetry, host);

@@ -114,8 +114,7 @@ class Solver {
       return Attempt{.candidate = &candidate, .factorisation = "sparse factorisation", .ending = lack_of_memory()};
     }
     run_.workspace.log->progress("factorising");
-    const Attempt attempt =
-        judge(candidate, direct().solve(candidate, run_.workspace.fetch(system_.b(), machine_.rows())));
+    Attempt attempt = judge(candidate, direct().solve(candidate, run_.workspace.fetch(system_.b(), machine_.rows())));
     if (!attempt.singular || !system_.has_b() || candidate.dense) return attempt;
     return solve_singular(singular_attempt_ = attempt);
   }
