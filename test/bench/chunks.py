@@ -1,8 +1,6 @@
 """Files of compressed chunks, beside the libraries that their users have."""
 
 import os
-import statistics
-import time
 
 import dask.array
 import h5py
@@ -10,7 +8,7 @@ import numpy as np
 import tensorstore
 import tifffile
 import zarr
-from measure import RUNS, Row, command, duration, peak_memory, python, report, speed_row, wall_time
+from measure import Row, command, duration, peak_memory, python, report, seconds_of, speed_row, wall_time
 from scipy import ndimage
 
 SIDE = 2048
@@ -37,15 +35,6 @@ def stack(planes):
     blobs = ndimage.zoom(np.maximum(rng.standard_normal((4, 32, 32)) - 1, 0), (16, 16, 16), order=1)
     block = dask.array.from_array(rng.poisson(100 + 900 * blobs).astype("uint16"), CHUNK)
     return dask.array.tile(block, (-(-planes // 64), 4, 4))[:planes]
-
-
-def seconds_of(work):
-    times = []
-    for _ in range(RUNS):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def open_store(path):

@@ -1,26 +1,16 @@
 """The CPU back end beside NumPy, SciPy and OpenCV, on resident data and with the same threads. Needs no GPU."""
 
 import os
-import statistics
 import time
 
 import cv2
 import numpy as np
-from measure import ran, remove, report, speed_row
+from measure import ran, remove, report, seconds_of, speed_row
 from scipy import fft, signal
 
 THREADS = len(os.sched_getaffinity(0))
 RUNS = 7
 TARGET = 1 / 1.1
-
-
-def seconds_of(work):
-    times = []
-    for _ in range(RUNS):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def row(work, text, arrays, peers, tolerance=1e-4, within=...):
@@ -37,7 +27,7 @@ def row(work, text, arrays, peers, tolerance=1e-4, within=...):
         if len(first) == 1:
             error = np.abs(got[within] - 1.0 * expected[within]).max()
             assert got.shape == expected.shape and error <= tolerance * np.abs(expected).max(), (text, error)
-    times = {name: seconds_of(peers[name]) for name in peers if first[name] < 3 * min(first.values())}
+    times = {name: seconds_of(peers[name], RUNS) for name in peers if first[name] < 3 * min(first.values())}
     best = min(times, key=times.get)
     return speed_row(work, done["timing_ms"]["compute"] / 1e3, best, times[best], TARGET, ran(done))
 

@@ -83,6 +83,16 @@ def wall_time(words, output="out.npy", runs=RUNS, env=None):
     return statistics.median(times)
 
 
+def seconds_of(work, runs=RUNS):
+    """The median for a function in this process."""
+    times = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
 def peak_memory(words):
     """In MiB. A bare interpreter starts the process, since a child inherits the peak of a large parent."""
     launcher = """import os, sys

@@ -167,3 +167,12 @@ def test_damage_unknown_filters_and_huge_claims_are_refused(gpukit):
     gpukit.refuses(content[:-100], "truncated")
     gpukit.fails(1, "convert", store(gpukit, data=np.float32(VOLUME), **hdf5plugin.Zfp()), saying="filter 32013 .*ZFP")
     gpukit.fails(1, "info", store(gpukit, shape=(2**40, 2**40), dtype="u1", chunks=(8, 8)), saying="--input-limit")
+
+
+def test_a_classic_file_that_names_an_attribute_twice(gpukit):
+    with netCDF4.Dataset(gpukit.folder / "a.nc", "w", format="NETCDF3_CLASSIC") as file:
+        file.createDimension("x", 2)
+        variable = file.createVariable("t", "f4", ["x"])
+        variable[:] = [1, 2]
+        variable.setncatts({"one": 1, "two": [2, 3]})
+    assert gpukit.read((gpukit.folder / "a.nc").read_bytes().replace(b"two", b"one")).tolist() == [1, 2]

@@ -181,6 +181,8 @@ std::unique_ptr<Source> open_npz(InputFile file, const Reading& reading) {
   for (const Member& member : members) {
     if (member.name == "[Content_Types].xml" || member.name == "mimetype")
       archive.file.reject("is a spreadsheet or another office document. Save the sheet as CSV.");
+    if (member.name == reading.part && member.description.empty())
+      return archive.open(member.name);  // which says why not
   }
   return archive.open(members[choose_member(members, ".npz", archive.file, reading)].name);
 }

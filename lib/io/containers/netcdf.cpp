@@ -86,7 +86,7 @@ class NetcdfHeader {
   Attributes read_attribute_list() {
     Attributes attributes = Attributes::object();
     for (Index i = list_length(); i > 0; --i) {
-      Attributes& value = attributes[take(count())];
+      Attributes& value = attributes[take(count())] = nullptr;  // of two with one name, the later counts
       const auto [dtype, text] = type();
       const Index length = std::min(count(), file_.size() + 1);
       const std::string bytes = take(length * size_of(dtype));
