@@ -95,6 +95,7 @@ def sparse_jobs():
         yield f"{matrix} then sparse-solve --method {method} --precond {precond} --tol 1e-1 --variant fused"
     np.save("full.npy", np.load(array("300x300", "float64")) + 1e5 * np.eye(300))
     yield "sparse-solve full.npy --method bicgstab --tol 1e-2 --variant fused"
+    yield "gen elasticity --shape 5x3x2 then sparse-solve --precond jacobi --tol 1e-1 --variant fused"
     yield f"gen poisson --shape 33x71 then matmul {array('2343', 'float64')} --variant balanced"
 
 

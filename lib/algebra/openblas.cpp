@@ -14,14 +14,15 @@
 namespace gpukit {
 namespace {
 
-// OpenBLAS has a table of twice MAX_THREADS buffers, and aborts when it is full. LAPACK's calls may take two each.
+// OpenBLAS has a table of twice MAX_THREADS buffers, or at least 50, and aborts when it is full. LAPACK's calls may
+// take two each.
 std::ptrdiff_t most_openblas_calls() {
   constexpr std::string_view kKey = "MAX_THREADS=";
   const std::string_view build = GPUKIT_FUNCTION(openblas(), openblas_get_config)();
   const size_t at = build.find(kKey);
-  std::ptrdiff_t most = 1;  // a build without threads may also be without locks
+  std::ptrdiff_t most = 0;
   if (at != std::string_view::npos) std::from_chars(build.data() + at + kKey.size(), build.data() + build.size(), most);
-  return most;
+  return std::max<std::ptrdiff_t>(most, 25);
 }
 
 // OpenBLAS maps a buffer for each call in flight, keeps it, and retries for ever if it cannot have one. So under

@@ -9,7 +9,7 @@
 
 namespace gpukit {
 
-// The CPUs in a process's affinity mask; 0 is this one.
+// The CPUs in a process's affinity mask, where 0 is this one, or this one's control group's share if that is less.
 int available_threads(int process = 0);
 
 // Starts its threads when a loop first needs them.

@@ -170,7 +170,7 @@ def test_real_lines_do_not_reach_their_neighbours(gpukit, dtype, length):
     words = ["--real", "--inverse", "--axes", "0", "--n", length, "--backend", "cpu"]
     back = gpukit.array("fft", spectra.T.copy(), *words)
     for row in {*range(11)} - {4}:
-        assert_close(spectra[row], np.fft.rfft(wide(a[row])), dtype)
+        assert_close(spectra[row], np.fft.rfft(wide(a[row])), np.result_type(dtype, 1j))
         assert_close(back[:, row], wide(a[row]), dtype)
 
 

@@ -99,7 +99,7 @@ void Journal::warn(bool single_precision, std::optional<double> error) const {
   } else if (doubt_ > tolerated) {
     note(fmt::format("{} is ill-conditioned: trust about {:.0f} digit(s) of the solution's largest values.{}",
                      run_.names[0], std::max(0.0, std::floor(-std::log10(doubt_))),
-                     worst_.sensitivity ? "" : " A smaller --tol gives more."));
+                     worst_.candidate->method == Method::kDirect ? "" : " A smaller --tol gives more."));
   } else if (error && *error > 100 * tolerated) {
     note(fmt::format("x is off by up to {:.1e} although the residual is small: {} is ill-conditioned or singular.",
                      *error, run_.names[0]));

@@ -87,6 +87,17 @@ class LeastSquares {
     return std::accumulate(parts.begin(), parts.end(), 0.0);
   }
 
+  template <class Body>
+  void for_all(Index count, const Body& body) const {
+    host_.workers.for_ranges(count, kGrain, [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i) body(i);
+    });
+  }
+
+  [[nodiscard]] double length_of(const Vector& x) const {
+    return std::sqrt(sum_over(std::ssize(x), [&](Index i) { return squared_magnitude(x[i]); }));
+  }
+
   static T row_times(const SparseMatrix<T>& a, Index row, const Vector& x) {
     T sum{};
     for (Index k = a.offsets[row]; k < a.offsets[row + 1]; ++k) sum += a.values[k] * x[a.columns[k]];
@@ -118,10 +129,8 @@ class LeastSquares {
     });
     if (flaws > 0) refuse("{} holds NaN or infinity.", run_.names[0]);
     scaled_ = {a.spec, nullptr, host_.allocate_bytes(a.spec.value_bytes()), a.csr};
-    sum_over(a.spec.stored(), [&](Index k) {
-      scaled_.data<T>()[k] = a.data<T>()[k] * column_scales_[a.csr->columns()[k]];
-      return 0.0;
-    });
+    for_all(a.spec.stored(),
+            [&](Index k) { scaled_.data<T>()[k] = a.data<T>()[k] * column_scales_[a.csr->columns()[k]]; });
   }
 
   // b is brought near 1, so that its squares neither overflow nor vanish.
@@ -181,13 +190,12 @@ class LeastSquares {
     constexpr Index kMostPreconditionedSteps = 200;
     iterate(a, direct ? 0 : settings_.tolerance, direct ? kMostPreconditionedSteps : candidate.iterations);
     a.converged = a.errors.residual <= settings_.tolerance || a.errors.backward <= kRoundingLevel;
-    a.ending = a.converged                                       ? direct ? "finished" : "converged"
-               : a.iterations >= candidate.iterations && !direct ? "reached the limit"
-                                                                 : "stalled";
+    if (!direct && a.iterations >= candidate.iterations) a.ending = "reached the limit";
+    if (a.converged) a.ending = direct ? "finished" : "converged";
     a.one_of_many =
         a.converged && (std::ranges::count(column_scales_, 0.0) > 0 || (direct && inverse_norm_ * kShift > 0.1));
     // An error in y shows in the gradient, shrunk by S'S. Iteration has seen only some of S'S's small eigenvalues.
-    const double y_length = std::sqrt(sum_over(columns_, [&](Index j) { return squared_magnitude(y_[j]); }));
+    const double y_length = length_of(y_);
     const double stretch = direct ? inverse_norm_ : largest_stretch_;
     a.error = y_length > 0 ? stretch * std::sqrt(gradient_squares_) / y_length : 0;
     return a;
@@ -195,46 +203,58 @@ class LeastSquares {
 
   // Starts again from the true residual, from which the recurrence drifts, for as long as that gains.
   void iterate(Attempt& a, double goal, Index limit) {
-    const bool direct = a.candidate->method == Method::kDirect;
-    Vector r(rows_);
-    Vector q(rows_);
-    Vector gradient(columns_);
-    Vector p(columns_);
-    Vector z;
     for (double before = HUGE_VAL;; before = a.errors.residual) {
-      double squares = sum_over(rows_, [&, s = view_of<T>(scaled_)](Index i) {
-        return squared_magnitude(r[i] = b_[i] - row_times(s, i, y_));
-      });
-      gradient_squares_ = multiply(adjoint_, r, gradient);
-      const double y_squares = sum_over(columns_, [&](Index j) { return squared_magnitude(y_[j]); });
-      const double floor = kRoundingLevel * (std::sqrt(y_squares) + std::sqrt(b_squares_));
-      a.errors = {squares, misfit(squares, gradient_squares_), 0,
-                  floor > 0 ? kRoundingLevel * std::sqrt(gradient_squares_) / floor : 0};
+      a.errors = measure();
       if (a.iterations == 0) journal_.record(*a.candidate, 0, a.errors.residual);
       if (a.errors.residual <= goal || a.iterations >= limit || !(a.errors.residual < 0.5 * before)) return;
+      descend(a, goal, limit);
+    }
+  }
 
-      double last = 0;
-      for (double now = gradient_squares_; a.iterations < limit;) {
-        if (direct) inverse_(z = gradient, false);
-        const Vector& direction = direct ? z : gradient;
-        const double weight =
-            !direct ? now : sum_over(columns_, [&](Index j) { return real_part(conjugate(gradient[j]) * z[j]); });
-        const double turn = last > 0 ? weight / last : 0;
-        const double p_squares =
-            sum_over(columns_, [&](Index j) { return squared_magnitude(p[j] = direction[j] + p[j] * turn); });
-        const double q_squares = multiply(scaled_, p, q);
-        if (!(q_squares > 0 && weight > 0)) break;
-        largest_stretch_ = std::max(largest_stretch_, p_squares / q_squares);
-        const double step = (last = weight) / q_squares;
-        sum_over(columns_, [&](Index j) {
-          y_[j] += p[j] * step;
-          return 0.0;
-        });
-        squares = sum_over(rows_, [&](Index i) { return squared_magnitude(r[i] -= q[i] * step); });
-        now = multiply(adjoint_, r, gradient);
-        journal_.record(*a.candidate, ++a.iterations, misfit(squares, now));
-        if (misfit(squares, now) <= goal || std::sqrt(now) <= floor / 8) break;
+  // Sets the residual and the gradient from y.
+  Errors measure() {
+    residual_.resize(rows_);
+    gradient_.resize(columns_);
+    const double squares = sum_over(rows_, [&, s = view_of<T>(scaled_)](Index i) {
+      return squared_magnitude(residual_[i] = b_[i] - row_times(s, i, y_));
+    });
+    gradient_squares_ = multiply(adjoint_, residual_, gradient_);
+    const double terms = length_of(y_) + std::sqrt(b_squares_);
+    return {.squares = squares,
+            .residual = misfit(squares, gradient_squares_),
+            .backward = terms > 0 ? std::sqrt(gradient_squares_) / terms : 0};
+  }
+
+  // Takes conjugate steps until the recurrence meets the goal, or the gradient is lost in rounding.
+  void descend(Attempt& a, double goal, Index limit) {
+    const bool preconditioned = a.candidate->method == Method::kDirect;
+    const double rounding = 0x1p-52 * (length_of(y_) + std::sqrt(b_squares_));
+    Vector corrected;  // the gradient times the inverse of S'S
+    Vector direction(columns_);
+    Vector image(rows_);  // S times the direction
+    for (double last_slope = 0; a.iterations < limit;) {
+      double slope = gradient_squares_;
+      if (preconditioned) {
+        inverse_(corrected = gradient_, false);
+        slope = sum_over(columns_, [&](Index j) { return real_part(conjugate(gradient_[j]) * corrected[j]); });
       }
+      const Vector& steepest = preconditioned ? corrected : gradient_;
+      const double kept = last_slope > 0 ? slope / last_slope : 0;
+      const double direction_squares = sum_over(
+          columns_, [&](Index j) { return squared_magnitude(direction[j] = steepest[j] + direction[j] * kept); });
+      const double image_squares = multiply(scaled_, direction, image);
+      if (!(image_squares > 0 && slope > 0)) return;
+      largest_stretch_ = std::max(largest_stretch_, direction_squares / image_squares);
+
+      const double step = slope / image_squares;
+      for_all(columns_, [&](Index j) { y_[j] += direction[j] * step; });
+      const double squares =
+          sum_over(rows_, [&](Index i) { return squared_magnitude(residual_[i] -= image[i] * step); });
+      gradient_squares_ = multiply(adjoint_, residual_, gradient_);
+      last_slope = slope;
+      const double reached = misfit(squares, gradient_squares_);
+      journal_.record(*a.candidate, ++a.iterations, reached);
+      if (reached <= goal || std::sqrt(gradient_squares_) <= rounding) return;
     }
   }
 
@@ -255,6 +275,8 @@ class LeastSquares {
   double b_size_ = 1;
   double b_squares_ = 0;
   Vector y_;  // solves S y = b
+  Vector residual_;
+  Vector gradient_;  // S' times the residual
   double gradient_squares_ = 0;
   double largest_stretch_ = 0;  // of the inverse of S'S, along the directions taken
 

@@ -167,7 +167,7 @@ class Solver {
       preconditioner_.reset();
       preconditioner_ = make_preconditioner(machine_, *(prepared_ = &candidate), system_.traits());
     }
-    Drift<T> drift(machine_, system_, settings_.tolerance);
+    LateMovement<T> movement(machine_, system_, settings_.tolerance);
     Pace pace(settings_.tolerance);
     bool watched = true;
     Krylov<T> krylov(machine_, candidate.method, *preconditioner_, system_.x(), system_.r(),
@@ -175,7 +175,7 @@ class Solver {
                        if (!watched) return;
                        const double residual = std::sqrt(squares / system_.b_squares());
                        journal_.record(candidate, iteration, residual);
-                       if (current) drift.see(residual);
+                       if (current) movement.see(residual);
                        if (const auto steps = pace.see(iteration, residual);
                            steps && loses(candidate, iteration, *steps))
                          throw Outpaced{iteration};
@@ -200,7 +200,7 @@ class Solver {
     const bool even = coupling < 0.9 || (coupling < 1.001 && candidate.preconditioning == Preconditioning::kMultigrid &&
                                          a.iterations <= kQuickMultigrid);
     const double rounding = a.errors.growth * 0x1p-52;
-    a.error = even ? std::max({drift.error_at(a.errors.residual), a.errors.scaled_residual, rounding})
+    a.error = even ? std::max({movement.error_at(a.errors.residual), a.errors.scaled_residual, rounding})
                    : measure_error(krylov, a);
     return a;
   }

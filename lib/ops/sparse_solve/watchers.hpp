@@ -10,9 +10,9 @@ namespace gpukit {
 // How far x moves while the residual loses its last few digits. Where each step shrinks all parts of the error alike,
 // that tells how far x still is from the solution.
 template <class T>
-class Drift {
+class LateMovement {
  public:
-  Drift(const Machine<T>& machine, const System<T>& system, double tolerance)
+  LateMovement(const Machine<T>& machine, const System<T>& system, double tolerance)
       : machine_(machine), system_(system), tolerance_(tolerance) {}
 
   void see(double residual) {
