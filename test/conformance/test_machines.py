@@ -1,6 +1,7 @@
 """Building for other people's cards, and finding their libraries."""
 
 import importlib.util
+import os
 import subprocess
 import sys
 
@@ -53,7 +54,7 @@ def test_the_summary_of_a_gpu_check(tmp_path):
 
     def summary(selection):
         words = [sys.executable, "-m", "pytest", "--junitxml=r.xml", "-k", selection]
-        subprocess.run(words, cwd=tmp_path, capture_output=True, check=False)
+        subprocess.run(words, cwd=tmp_path, env=os.environ | {"PYTEST_ADDOPTS": ""}, capture_output=True, check=False)
         return check_gpu.summarise(tmp_path / "r.xml")
 
     assert summary("some") == (["1 passed, 1 failed, 1 skipped", "- test_some::test_b: assert 1 == 2"], False)

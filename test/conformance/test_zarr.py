@@ -107,7 +107,7 @@ def test_only_a_store_is_replaced(gpukit):
     assert gpukit.files() == {"a.zarr/thesis.tex", "b.zarr"}
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
 def test_an_unfinished_store_never_appears(gpukit, stop):
     gpukit.run("convert", VOLUME, "-o", "a.zarr")
     job = gpukit.alone().start("eval", "sin(i0 * i1)", "--shape", "100000x100000", "--backend", "cpu", "-o", "a.zarr")
