@@ -136,7 +136,7 @@ add_layer(cmd SOURCES cmd/*.cpp
 target_include_directories(gpukit_engine SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})  # NVTX, which is only a header
 target_include_directories(gpukit_io SYSTEM PRIVATE ${CODECS_INCLUDE_DIRS} ${STB_INCLUDE_DIR})
 target_compile_definitions(gpukit_io PRIVATE ZLIB_CONST)
-set_source_files_properties(lib/io/pictures/lettering.cpp PROPERTIES COMPILE_DEFINITIONS GPUKIT_FONT="${GPUKIT_FONT}")
+set_source_files_properties(lib/io/charts/lettering.cpp PROPERTIES COMPILE_DEFINITIONS GPUKIT_FONT="${GPUKIT_FONT}")
 target_include_directories(gpukit_algebra SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIRS})
 target_include_directories(gpukit_ops SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(gpukit_algebra PRIVATE Eigen3::Eigen)

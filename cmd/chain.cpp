@@ -188,6 +188,11 @@ class ChainReader {
           "NAME={0}",
           word);
     }
+    if (std::ranges::any_of(chain_.graph.stages,
+                            [](const Stage& stage) { return stage.declaration->hints.takes_rate; })) {
+      common_.settings.sample_rate = common_.output_settings.sample_rate.value_or(0);
+      common_.output_settings.stages_take_rate = true;
+    }
     chain_.destinations = choose_destinations(chain_, results_, common_, session_.job);
     for (size_t i = 0; i < results_.size(); ++i) require_used(chain_.graph.stages[i], results_[i].given_name);
     return std::move(chain_);

@@ -29,9 +29,10 @@ CommonOptions::CommonOptions(const Session& session) {
 }
 
 void CommonOptions::declare_input(Options& options) {
-  options.value("--raw", "DTYPE[:SHAPE[:OFFSET]]", input_settings.raw, io::parse_raw_layout,
-                "Read inputs that are in no format of their own as bare values. A type such as uint16be is big-endian. "
-                "One extent may be -1.");
+  options.add("--raw", "DTYPE[:SHAPE[:OFFSET]]",
+              "Read inputs that are in no format of their own as bare values. A type such as uint16be is big-endian. "
+              "One extent may be -1. cf32, cs16, cs8 and cu8 are radio samples.",
+              [this](const std::string& text) { io::parse_raw(text, input_settings); });
   options.text("--pick", "PART", input_settings.pick,
                "The array, field or pages to read from files that hold several, as FILE:PART says for one file.");
   options.choice("--separator", input_settings.table.separator,
@@ -86,16 +87,10 @@ void CommonOptions::declare_output(Options& options) {
                  "Colour a picture of one channel.");
   options.count("--quality", output_settings.quality, 1, 100,
                 "JPEG quality; default 90. WebP is lossless unless this is given.");
-  options.value(
-      "--rate", "HZ", output_settings.sample_rate,
-      [](const std::string& text) {
-        const double rate = parse_real(text);
-        if (rate < 1e-18 || rate > 1e18) refuse("{} is not from 1e-18 to 1e18", text);
-        return rate;
-      },
-      "The samples a second of an input that has no rate, for a WAV file or a spectrogram's axes.");
+  options.value("--rate", "HZ", output_settings.sample_rate, parse_frequency,
+                "The samples a second of an input that has no rate, such as 48000 or 2.4M.");
   options.choice("--bits", output_settings.sound_bits, Choices<int>{{"8", 8}, {"16", 16}, {"24", 24}, {"32", 32}},
-                 "Write WAV samples as integers of this size.");
+                 "Write the samples of WAV, FLAC and SigMF as integers of this size.");
   options.text("--name", "NAME", output_settings.name,
                "The array's name in a .npz, .mat or .h5 file. Default: arr_0; A; data.");
   options.choice(
@@ -163,6 +158,7 @@ std::shared_ptr<Operand> CommonOptions::open(Session& session, const std::string
   io::InputSettings own = use.option.empty() ? input_settings : io::InputSettings{.limit = input_settings.limit};
   if (own.dims.empty()) own.least_scale = use.least_scale;  // --dims may give the axes other meanings
   std::unique_ptr<Source> source = io::open_source(path, own, session.job, host);
+  if (settings.sample_rate > 0 && use.option.empty()) io::require_same_rate(source->spec(), settings.sample_rate, path);
   read.push_back({io::split_part(path, session.job).first, source->unread});
   return std::make_shared<Operand>(path == "-" ? "standard input" : path, std::move(source));
 }

@@ -7,6 +7,7 @@
 #include "lib/core/error.hpp"
 #include "lib/io/files/siblings.hpp"
 #include "lib/io/format_choice.hpp"
+#include "lib/io/radio/sigmf.hpp"
 #include "lib/io/sources.hpp"
 
 namespace gpukit {
@@ -28,7 +29,8 @@ bool is_same_file(const std::string& a, const std::string& b, const Job& job) {
 
 void require_nothing_lost(const std::vector<FileRead>& read, const std::string& output, const Job& job) {
   for (const FileRead& file : read) {
-    if (!file.unread.empty() && is_same_file(file.path, output, job))
+    if (!file.unread.empty() &&
+        (is_same_file(file.path, output, job) || is_same_file(io::sigmf_partner(file.path), output, job)))
       refuse("writing the result over {} would lose {}. Write to another file.", output, file.unread);
     if (io::is_store(output, job) && file.path != "-" && !is_same_file(file.path, output, job) &&
         io::lies_in_folder(job.locate(file.path), job.locate(output)))

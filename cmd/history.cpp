@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cmd/plot.hpp"
 #include "lib/core/text.hpp"
+#include "lib/io/charts/curves.hpp"
 
 namespace gpukit {
 namespace {
@@ -18,21 +18,12 @@ struct Point {
 };
 
 std::string history_plot(const std::vector<Point>& points, const Records& attempts) {
-  std::vector<Curve> curves;
+  std::vector<io::Curve> curves;
   for (const Facts& attempt : attempts.list)
     curves.push_back({fmt::format("{}. {}", curves.size() + 1, text_in(attempt, "title"))});
-  double last = 0;
-  double high = 0;
-  double low = -1;
-  for (const Point& p : points) {
-    if (!std::isfinite(p.residual)) continue;
-    const double power = std::log10(std::max(p.residual, 1e-20));
-    curves.at(p.attempt - 1).points.emplace_back(p.iteration, power);
-    last = std::max(last, p.iteration);
-    high = std::max(high, power);
-    low = std::min(low, power);
-  }
-  return plot(linear_axis("Iteration", last), decade_axis("Residual |b - Ax| / |b|", low, high), curves);
+  for (const Point& p : points) curves.at(p.attempt - 1).points.push_back({p.iteration, std::max(p.residual, 1e-20)});
+  const io::Drawing plot = io::line_plot({"Iteration"}, {"Residual |b - Ax| / |b|", "", true}, std::move(curves));
+  return io::draw_svg({&plot, 1});
 }
 
 }  // namespace

@@ -139,6 +139,21 @@ def array_jobs():
     yield f"convolve {array('5x3x11x13', 'float32')} --dims ZCYX --kernel box:3 then rotate --angle 9"
 
 
+def signal_jobs():
+    for dtype, shape in product(["float32", "complex128"], ["5001", "999x3", "301x131"]):
+        values = f"{array(shape, dtype)} --rate 1000"
+        yield from (f"filter {values} {band}" for band in ("--lowpass 99 --causal", "--bandstop 1,2 --order 9"))
+        yield from (f"resample {values} --to {rate}" for rate in (1470, 21))
+        yield from (f"psd {values} --length {length}" for length in (256, 77))
+        yield f"plot {values} --y 1 -o a.png"
+    long = array("40001", "float32")
+    yield f"psd {long} --rate 1 --length 4096"
+    yield f"filter {long} --rate 1000 --highpass 0.1 --memory-limit 150K"
+    yield from (f"plot {long} --kind {kind} -o a.png" for kind in ("line", "scatter"))
+    for values in ("x", "x**9", "log(x-1)"):
+        yield f"eval {values} {array('9001x2', 'float32')} then convolve --kernel box:99 --axes 0 --variant segments"
+
+
 def volume_jobs():
     for dtype in SAMPLES:
         picture, volume = array("37x72", dtype), array("5x19x67", dtype)
@@ -250,6 +265,7 @@ def main():
         "pictures": picture_jobs,
         "sparse": sparse_jobs,
         "arrays": array_jobs,
+        "signals": signal_jobs,
         "volumes": volume_jobs,
         "stacking": stacking_jobs,
         "matrices": matrix_jobs,

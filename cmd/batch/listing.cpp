@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "lib/io/files/descriptor.hpp"
+#include "lib/io/radio/sigmf.hpp"
 #include "lib/io/sources.hpp"
 #include "lib/io/text/lines.hpp"
 
@@ -45,13 +46,17 @@ class Lister {
     return options_.includes.empty() || std::ranges::any_of(options_.includes, matches);
   }
 
-  // Hidden names are passed over, as a shell's * does, and links to folders are not followed. A store counts as a file.
+  // Hidden names are passed over, as a shell's * does, and links to folders are not followed. A store counts as a file,
+  // and so does the pair of a SigMF recording.
   void add_folder(const std::string& folder, size_t root) {
     std::error_code failure;
     for (const fs::directory_entry& entry : fs::directory_iterator(job_.locate(folder), failure)) {
       const std::string name = entry.path().filename();
       std::error_code dangling;
       if (name.starts_with('.')) continue;
+      const std::string description = name.ends_with(".sigmf-data") ? io::sigmf_partner(name) : "";
+      if (!description.empty() && is_included(description) && fs::exists(job_.locate(folder + description), dangling))
+        continue;
       const bool store = entry.is_directory(dangling) && io::is_store(folder + name, job_);
       if (entry.is_directory(dangling) && !store) {
         if (options_.recursive && !entry.is_symlink()) add_folder(folder + name + "/", root);

@@ -4,9 +4,9 @@
 #include <ranges>
 
 #include "cmd/bench/ladder.hpp"
-#include "cmd/plot.hpp"
 #include "cmd/reports.hpp"
 #include "lib/inspect/peaks.hpp"
+#include "lib/io/charts/curves.hpp"
 #include "lib/io/files/output_file.hpp"
 
 namespace gpukit::bench {
@@ -98,21 +98,17 @@ Json measure_operation(Ladder& ladder, const Declaration& declaration, Index ste
   return entry;
 }
 
-std::string plot_of(const Json& entry) {
-  std::vector<Curve> curves;
-  std::vector<double> sizes;
-  std::vector<double> times;
+io::Drawing plot_of(const Json& entry) {
+  std::vector<io::Curve> curves;
   for (const Json& run : entry["runs"]) {
     const std::string name =
         fmt::format("{} ({})", run["variant"].get<std::string>(), run["backend"].get<std::string>());
-    if (std::ranges::count(curves, name, &Curve::name) == 0) curves.push_back({name});
-    std::ranges::find(curves, name, &Curve::name)
-        ->points.emplace_back(sizes.emplace_back(std::log10(run["n"].get<double>())),
-                              times.emplace_back(std::log10(std::max(run["compute_ms"].get<double>(), 1e-6))));
+    if (std::ranges::count(curves, name, &io::Curve::name) == 0) curves.push_back({name});
+    std::ranges::find(curves, name, &io::Curve::name)
+        ->points.push_back({run["n"], std::max(run["compute_ms"].get<double>(), 1e-6)});
   }
-  return plot(
-      decade_axis(entry["command"].get<std::string>() + ": n", std::ranges::min(sizes), std::ranges::max(sizes)),
-      decade_axis("ms, on resident data", std::ranges::min(times), std::ranges::max(times)), curves);
+  return io::line_plot({entry["command"].get<std::string>() + ": n", "", true}, {"Time on resident data", "ms", true},
+                       std::move(curves));
 }
 
 std::vector<const Declaration*> chosen_from(const Catalogue& catalogue, const Words& names) {
@@ -179,12 +175,12 @@ void bench(Session& session, const Words& words) {
                     number_in(card, "peak_fp32_gflops")));
   }
   Ladder ladder(session, settings, card_start);
-  Words plots;
+  std::vector<io::Drawing> plots;
   for (const Declaration* declaration : chosen)
     plots.push_back(
         plot_of(report["commands"].emplace_back(measure_operation(ladder, *declaration, steps, card, say))));
   if (plot_file) {
-    plot_file->append(one_above_another(plots));
+    plot_file->append(io::draw_svg(plots));
     plot_file->commit();
   }
   if (json) print_report(session, report);

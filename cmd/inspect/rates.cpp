@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cmd/plot.hpp"
+#include "lib/io/charts/curves.hpp"
 
 namespace gpukit {
 namespace {
@@ -59,22 +59,15 @@ std::string rates_csv(const Json& rows) {
 }
 
 std::string rates_plot(const Json& rows) {
-  std::vector<Curve> curves;
-  std::vector<double> sizes;
-  std::vector<double> rates;
+  std::vector<io::Curve> curves;
   for (const Json& row : rows) {
     const std::string name = fmt::format("{} {}, GPU {}", cell(row["direction"]), cell(row["memory"]), cards_of(row));
-    const auto known = std::ranges::find(curves, name, &Curve::name);
-    sizes.push_back(std::log2(row["bytes"].get<double>()));
-    rates.push_back(std::log10(row["gb_per_s"].get<double>()));
-    (known != curves.end() ? *known : curves.emplace_back(Curve{name})).points.emplace_back(sizes.back(), rates.back());
+    const auto known = std::ranges::find(curves, name, &io::Curve::name);
+    (known != curves.end() ? *known : curves.emplace_back(io::Curve{name}))
+        .points.push_back({row["bytes"], row["gb_per_s"]});
   }
-  PlotAxis across{"Size of a copy", std::floor(std::ranges::min(sizes))};
-  across.high = std::max(across.low + 1, std::ranges::max(sizes));
-  const int step = across.high - across.low > 12 ? 4 : 2;
-  for (auto power = static_cast<int>(across.low); power <= static_cast<int>(across.high); power += step)
-    across.ticks.emplace_back(power, describe_bytes(std::exp2(power)));
-  return plot(across, decade_axis("GB/s", std::ranges::min(rates), std::ranges::max(rates)), curves);
+  const io::Drawing plot = io::line_plot({"Size of a copy", "B", true}, {"Rate", "GB/s", true}, std::move(curves));
+  return io::draw_svg({&plot, 1});
 }
 
 }  // namespace gpukit

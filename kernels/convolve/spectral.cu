@@ -20,5 +20,7 @@ template void launch_for_each(Index, const PadWeights<float>&, StreamHandle);
 template void launch_for_each(Index, const PadWeights<double>&, StreamHandle);
 template void launch_for_each(Index, const MultiplySpectra<float>&, StreamHandle);
 template void launch_for_each(Index, const MultiplySpectra<double>&, StreamHandle);
+template void launch_for_each(Index, const AddTimesI<float>&, StreamHandle);
+template void launch_for_each(Index, const AddTimesI<double>&, StreamHandle);
 
 }  // namespace gpukit

@@ -101,6 +101,15 @@ struct MultiplySpectra {
   }
 };
 
+// Joins the sums of a complex kernel's real and imaginary parts.
+template <class T>
+struct AddTimesI {
+  Complex<T>* sums;
+  const Complex<T>* more;
+
+  GPUKIT_PORTABLE void operator()(Index index) const { sums[index] += {-more[index].im, more[index].re}; }
+};
+
 template <class Sample>
 struct JoinTiles {
   using T = Filtered<Sample>;

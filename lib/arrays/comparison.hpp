@@ -13,6 +13,12 @@ using Exact = std::complex<double>;
 
 inline Exact exact_at(const Array& array, Index index) { return {array.at(index).re, array.at(index).im}; }
 
+// A complex array counts as twice as many real numbers.
+inline double part_at(const Array& array, Index index) {
+  if (!is_complex(array.dtype())) return array.at(index).re;
+  return index % 2 == 0 ? array.at(index / 2).re : array.at(index / 2).im;
+}
+
 // Wide enough for any int64 or uint64.
 using Precise = std::complex<long double>;
 Precise precise_at(const Array& array, Index index);

@@ -16,14 +16,13 @@ class Derivation {
     geometry();
     follow_channels();
     follow_names();
-    const double rate = runs_along(0, 0) ? static_cast<double>(old_.sample_rate) / step_size(0) : 0;
-    new_.sample_rate = rate == std::rint(rate) ? static_cast<Index>(rate) : 0;
+    const double rate = runs_along(0, 0) ? old_.sample_rate / step_size(0) : 0;
+    new_.sample_rate = rate == std::rint(rate) || old_.sample_rate != std::rint(old_.sample_rate) ? rate : 0;
     new_.spectrum = {};
     const std::uint64_t shifted = old_.spectrum.shifted_axes;
     for (size_t axis = 0; axis < map_.axes.size() && shifted != 0; ++axis)
       new_.spectrum.shifted_axes |= is_intact(axis) ? (shifted >> *map_.axes[axis].source & 1) << axis : 0;
     new_.location.clear();
-    new_.chart.reset();
     new_.origin = {.record = old_.origin.record};
     return new_;
   }

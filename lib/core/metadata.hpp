@@ -35,6 +35,7 @@ struct Record {
   bool operator==(const Record&) const = default;
 };
 
+struct Chart;
 struct Contents;
 
 // Of a picture that was decoded at a fraction of its size: each pixel stands for `factor` x `factor` of the file's.
@@ -65,21 +66,6 @@ struct RowNames {
   std::string title;
   std::vector<std::string> names;
   std::shared_ptr<const RowNames> second;  // a further column of names, as a gathered table has
-};
-
-// How to label frequencies x frames in a picture.
-struct Chart {
-  double first_sample = 0;  // the middle of the first frame
-  Index hop = 1;
-  Index length = 1;
-  Index sample_rate = 0;   // 0 if unknown
-  bool two_sided = false;  // the later rows are negative frequencies
-  std::string_view quantity;
-  bool decibels = false;
-  bool shows_peaks = false;
-  double full_scale = 0;  // the level in dB of a full-scale tone, which the chart calls 0
-
-  bool operator==(const Chart&) const = default;
 };
 
 // What a PNG says of its colours in place of an ICC profile.
@@ -134,17 +120,17 @@ struct Metadata {
   std::string dims;  // a letter for each axis, from T, C, Z, Y and X; empty if no axis has one
   Geometry geometry;
   SpectrumLayout spectrum;
-  Index sample_rate = 0;  // set for sound, whose first axis is time
+  double sample_rate = 0;  // set for a recording, whose first axis is time
 
   // A picture's values.
   bool alpha = false;  // the last channel is opacity, not premultiplied
   bool bands = false;  // the file says that the last of two or four channels is not opacity
   Levels levels;
   Colours colours;
-  bool centred = false;         // a picture shows zero as mid-grey
-  double amplitude = 0;         // if not 0, the value that a centred picture shows as white
-  bool noise_is_black = false;  // its lowest values are chance dips, which would wash a picture out
-  std::optional<Chart> chart;
+  bool centred = false;                      // a picture shows zero as mid-grey
+  double amplitude = 0;                      // if not 0, the value that a centred picture shows as white
+  bool noise_is_black = false;               // its lowest values are chance dips, which would wash a picture out
+  std::shared_ptr<const Chart> chart;        // it ends with the first stage that changes the values
   std::shared_ptr<const CameraData> camera;  // read only if --metadata asks for it
   std::string location;                      // the view of a fractal, from which it can be rendered again
 

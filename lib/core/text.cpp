@@ -92,6 +92,19 @@ double parse_real(std::string_view text) {
   return *value;
 }
 
+double parse_frequency(std::string_view text) {
+  std::string number(trim(text));
+  if (lower_case(number).ends_with("hz")) number = trim(number.substr(0, number.size() - 2));
+  // An exponent keeps 44.1k exact, which a product would not.
+  for (const auto& [prefix, exponent] : {std::pair('k', "e3"), {'K', "e3"}, {'M', "e6"}, {'G', "e9"}}) {
+    if (number.ends_with(prefix)) number = std::string(trim(number.substr(0, number.size() - 1))) + exponent;
+  }
+  const std::optional<double> hertz = to_real(number);
+  if (!hertz || !(*hertz >= 1e-18 && *hertz <= 1e18))
+    refuse("'{}' is not a frequency from 1e-18 to 1e18, such as 440, 44.1k or 2.4M", excerpt(text));
+  return *hertz;
+}
+
 double parse_non_negative(std::string_view text) {
   const double value = parse_real(text);
   if (value < 0) refuse("{} is negative", text);

@@ -27,7 +27,8 @@ double parse_non_negative(std::string_view text);
 Index parse_index(std::string_view text, Index lowest, Index highest = INT64_MAX);
 std::vector<Index> parse_indices(std::string_view text, std::string_view separators, Index lowest);
 std::vector<double> parse_reals(std::string_view text);
-Index parse_bytes(std::string_view text);  // 4096, 512M, 1.5GiB
+double parse_frequency(std::string_view text);  // above 0: 440, 44.1k, 2.4MHz
+Index parse_bytes(std::string_view text);       // 4096, 512M, 1.5GiB
 
 // " Did you mean NAME?" for the nearest of the names, or nothing if none is near.
 std::string suggestion(std::string_view typed, const std::vector<std::string>& names);

@@ -26,7 +26,7 @@ std::string duration(double seconds) {
 }
 
 bool works_in_double(const Problem& problem, const Cost& cost) {
-  return cost.in_double || (problem.output && is_double(problem.output->dtype));
+  return cost.in_double || (!cost.in_single && problem.output && is_double(problem.output->dtype));
 }
 
 class Chooser {

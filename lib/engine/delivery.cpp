@@ -67,15 +67,15 @@ Sink::Written deliver(Operand& value, Sink& sink, const Settings& settings, cons
   const Sink::Opened opened = elsewhere && spec.stored() > 0 && !spec.sparse() ? sink.open(spec, host) : Sink::Opened();
   if (opened.writer && value.card() != nullptr) {
     download(*value.fetch(false, workspace, counters), opened, workspace.workers, counters);
-    return {spec};
+    return {sink.as_stored(spec)};
   }
   if (opened.writer && !value.chunk_shape()) {
     copy_through(value.reader(host, counters).bytes, opened.writer, spec.bytes(), host, counters);
-    return {spec};
+    return {sink.as_stored(spec)};
   }
   if (opened.boxes && spec.rank() > 0) {
     copy_in_bands(value, opened, workspace, counters);
-    return {spec};
+    return {sink.as_stored(spec)};
   }
   if (value.card() != nullptr && value.card()->device().codec() != nullptr && !spec.sparse() &&
       settings.card_takes(sink.needs().card_encoding.times(spec.stored()))) {

@@ -1,6 +1,7 @@
 // The executor's passes: which tasks share their tiles, how large those are, and where their results go.
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "lib/arrays/conversion.hpp"
 #include "lib/engine/executor.hpp"
@@ -11,9 +12,16 @@ namespace {
 // Larger tiles are no faster, and leave the first read and the last write with less to overlap.
 constexpr Index kAmpleTile = Index{192} << 20;
 
-// A fold keeps its whole result on the host, so a large one is better cut into tiles.
-bool runs_as_fold(const Task& task, Index host_room) {
-  return task.problem->fold() && (task.problem->tile_axes().empty() || task.result->bytes() <= host_room / 16);
+// Where a problem offers both, a fold that keeps its whole result on the host is for small results. One that maps reads
+// its input more than once, so it is for when the margins of even the thinnest tile would crowd the `room`.
+bool runs_as_fold(const Task& task, Index host_room, Index room) {
+  const std::optional<Fold> fold = task.problem->fold();
+  if (!fold || task.problem->tile_axes().empty()) return fold.has_value();
+  if (!fold->map) return task.result->bytes() <= host_room / 16;
+  Box thinnest = Box::whole(fold->domain);
+  const auto longest = std::ranges::max_element(fold->domain) - fold->domain.begin();
+  thinnest.begin[longest] = std::exchange(thinnest.extent[longest], 1) / 2;
+  return task.problem->tile(thinnest).problem->footprint() > static_cast<double>(room) / 32;
 }
 
 // Further results cannot be cut into tiles, but a fold may fill them as it finishes.
@@ -110,7 +118,8 @@ std::optional<Pass> Executor::pass_of(size_t index, size_t count, const Variant&
     if (!has_tiles(task) || (!task.problem->forwards && on_gpu.value_or(own.on_gpu()) != own.on_gpu())) return {};
     if (!task.problem->forwards) on_gpu = own.on_gpu();
     const ValueId value = task.results[0];
-    if (runs_as_fold(task, room_in(nullptr))) {
+    const Index host_room = room_in(nullptr);
+    if (runs_as_fold(task, host_room, own.on_gpu() ? std::min(host_room, room_in(job_.workspace.card)) : host_room)) {
       if (&task != &pass.tasks.back()) return {};
       pass.fold = task.problem->fold();
       if (count > 1 && pass.fold->rereads()) return {};
@@ -289,7 +298,8 @@ void Executor::run_pass(size_t index, const Pass& planned, const Cut& cut, const
     values_[pass.results[i]] = stored[i];
     if (stored[i]) continue;
     const size_t output = outputs_awaiting(pass.results[i])[0];
-    report_output(output, job_.outputs[output].values[0], {*specs_[pass.results[i]]});
+    report_output(output, job_.outputs[output].values[0],
+                  {job_.outputs[output].sink->as_stored(*specs_[pass.results[i]])});
   }
   if (pass.fold) finish_fold(pass, appended ? appended->finish("the result") : nullptr);
   if (!pass.fold || !pass.fold->map) return;

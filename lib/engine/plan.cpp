@@ -105,8 +105,10 @@ bool Plan::can_infer(const Stage& stage, const Operands& operands) const {
 }
 
 Request Plan::request_for(const Stage& stage, const Operands& operands, Outputs outputs, const Workspace& host) const {
-  Request request{
-      .dtype = stage.dtype, .wanted = wanted_of(stage, graph_, outputs, settings_.verify), .frame = settings_.frame};
+  Request request{.dtype = stage.dtype,
+                  .wanted = wanted_of(stage, graph_, outputs, settings_.verify),
+                  .frame = settings_.frame,
+                  .sample_rate = settings_.sample_rate};
   for (const ValueId value : stage.inputs) {
     request.inputs.push_back(specs[value].value());
     request.names.push_back(operands[value] ? operands[value]->name() : graph_.names[value]);
@@ -131,6 +133,9 @@ void Plan::add_stage(Request request, Outputs outputs) {
   for (size_t i = 0; i < stage.results.size(); ++i) {
     std::optional<Spec>& spec = specs[stage.results[i]] = i == 0 ? task.problem->output : task.problem->further[i - 1];
     if (spec && !task.problem->forwards && !task.problem->keeps_records) spec->metadata.origin = {};
+    for (const Spec& input : request.inputs) {
+      if (spec && !task.problem->forwards && spec->metadata.chart == input.metadata.chart) spec->metadata.chart.reset();
+    }
   }
   if (std::optional<Spec>& result = specs[main]) {
     if (stage.dtype) result = with_dtype(*result, *stage.dtype);
@@ -197,7 +202,9 @@ bool Plan::wants_gpu() const {
 }
 
 bool Plan::rereads() const {
-  return std::ranges::any_of(tasks, [](const Task& task) { return task.problem->fold().value_or(Fold()).rereads(); });
+  return std::ranges::any_of(tasks, [](const Task& task) {
+    return task.problem->tile_axes().empty() && task.problem->fold().value_or(Fold()).rereads();
+  });
 }
 
 bool Plan::card_decodes(const Task& task, const Operand& input) const {

@@ -33,6 +33,7 @@ struct Settings {
   Index host_memory_limit = kNoLimit;
   std::string scratch_folder;  // for results that have to wait, and fit in no memory
   std::string cache_folder;    // empty if there is none
+  double sample_rate = 0;      // of inputs that have none
   Index frame = 0;             // of a sequence
   Index jobs = 1;              // how many like this one the process will run, which share the costs of starting
   int lanes = 1;               // how many of them at once

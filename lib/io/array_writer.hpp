@@ -18,6 +18,9 @@ class ArrayWriter {
 
   // Called once, when all values have been given.
   virtual void finish() {}
+
+  // After that: a file that belongs beside the output, if the format has one.
+  virtual std::unique_ptr<OutputFile> take_second_file() { return nullptr; }
 };
 
 // What an ArrayWriter is made from. All that it refers to outlives the writer.

@@ -26,6 +26,7 @@ class BareSink final : public Sink {
 
   [[nodiscard]] Needs needs() const override { return sink_->needs(); }
   void accept(const Spec& spec) const override { sink_->accept(bare(spec)); }
+  [[nodiscard]] Spec as_stored(const Spec& spec) const override { return sink_->as_stored(spec); }
 
   Opened open(const Spec& spec, const Workspace& host) override {
     return applies_profile(spec) ? Opened() : sink_->open(bare(spec), host);

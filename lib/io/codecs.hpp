@@ -84,7 +84,8 @@ size_t choose_member(const std::vector<Member>& members, std::string_view format
 using Opener = std::unique_ptr<Source>(InputFile file, const Reading& reading);
 Opener open_raw, open_npy, open_npz, open_mat, open_mat73, open_matrix_market, open_table, open_sound;
 Opener open_png, open_jpeg, open_tiff, open_webp, open_bmp, open_tga, open_gif, open_hdr, open_pnm;
-Opener open_heif, open_fits, open_hdf5, open_netcdf, open_nifti, open_mrc;
+Opener open_heif, open_fits, open_hdf5, open_netcdf, open_nifti, open_mrc, open_sigmf_archive;
+std::unique_ptr<Source> open_sigmf_pair(const std::string& path, const Reading& reading);
 
 // The reader for a file that starts with `head`. Refuses a file for which there is none.
 Opener* recognise(const InputFile& file, std::string_view head, bool triplets = false);
@@ -119,9 +120,10 @@ struct Writing {
 using Writer = void(const Writing& writing);
 Writer write_raw, write_npy, write_npz, write_mat, write_mat73, write_matrix_market, write_csv, write_tsv, write_text;
 Writer write_png, write_jpeg, write_tiff, write_ome_tiff, write_webp, write_bmp, write_tga, write_hdr, write_pfm;
-Writer write_pbm, write_pnm, write_pam, write_wav;
+Writer write_pbm, write_pnm, write_pam;
 Beginner begin_raw, begin_npy, begin_tiff, begin_ome_tiff, begin_fits, begin_tiled_fits, begin_hdf5, begin_nifti,
-    begin_mrc;
+    begin_mrc, begin_wav, begin_flac, begin_sigmf;
+std::unique_ptr<ArrayWriter> begin_raw_radio(const Beginning& beginning, DType part);
 
 // Seconds of one core. A JPEG that takes less is coded sooner there than sent through a card's passes.
 constexpr double kJpegBreakEven = 2e-3;
@@ -132,7 +134,7 @@ void print_array(const Writing& writing, bool shorten);
 // These refuse what the format cannot hold.
 void accept_mat(const Spec& spec, const std::string& variable, const std::string& name);
 using Acceptor = void(const Spec& spec, const OutputSettings& settings, const std::string& name);
-Acceptor accept_wav, accept_fits, accept_nifti, accept_mrc;
+Acceptor accept_wav, accept_flac, accept_sigmf, accept_raw_radio, accept_fits, accept_nifti, accept_mrc;
 
 inline std::string_view bytes_of(const Array& array) {
   return {array.data<char>(), static_cast<size_t>(array.spec.value_bytes())};

@@ -5,7 +5,7 @@
 
 namespace gpukit::io {
 
-enum class Holds : std::uint8_t { kArray, kMatrix, kPicture, kSound };  // a matrix has at most two axes
+enum class Holds : std::uint8_t { kArray, kMatrix, kPicture, kRecording };  // a matrix has at most two axes
 
 enum class Samples : std::uint8_t { kByte, kByteOrWord, kFloat, kAny };
 
@@ -38,6 +38,6 @@ struct Format {
 };
 
 // Those that a sink treats apart.
-extern const Format kNpz, kMat, kMat73, kHdf5, kZarr, kWav, kPng, kJpeg;
+extern const Format kNpz, kMat, kMat73, kHdf5, kZarr, kPng, kJpeg, kSvg;
 
 }  // namespace gpukit::io

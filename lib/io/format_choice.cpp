@@ -3,6 +3,7 @@
 #include "lib/io/files/gzip.hpp"
 #include "lib/io/fits/header.hpp"
 #include "lib/io/format.hpp"
+#include "lib/io/radio/sigmf.hpp"
 #include "lib/io/tiff/geo.hpp"
 #include "lib/io/volumes/nifti.hpp"
 
@@ -76,6 +77,13 @@ constexpr Format kPbm = picture("PBM", write_pbm, Samples::kByte, "1");
 constexpr Format kPgm = picture("PGM", write_pnm, Samples::kByteOrWord, "1");
 constexpr Format kPpm = picture("PPM", write_pnm, Samples::kByteOrWord, "3");
 constexpr Format kPam = picture("PAM", write_pam, Samples::kByteOrWord, "1234");
+constexpr Format kWav{.title = "WAV", .begin = begin_wav, .accept = accept_wav, .holds = Holds::kRecording};
+constexpr Format kFlac{.title = "FLAC", .begin = begin_flac, .accept = accept_flac, .holds = Holds::kRecording};
+constexpr Format kSigmf{.title = "SigMF", .begin = begin_sigmf, .accept = accept_sigmf, .holds = Holds::kRecording};
+template <DType kPart>
+constexpr Format kRawRadio{.title = "raw radio samples",
+                           .begin = [](const Beginning& beginning) { return begin_raw_radio(beginning, kPart); },
+                           .accept = accept_raw_radio};
 
 // Null if the name has no known extension.
 const Format* format_by_extension(const std::string& path) {
@@ -115,21 +123,60 @@ constexpr Format kHdf5{.title = "HDF5",
                        .keeps_spacing = true};
 constexpr Format kZarr{
     .title = "Zarr", .amendable = true, .deflate = true, .zstd = true, .chunks = true, .keeps_spacing = true};
-constexpr Format kWav{.title = "WAV", .write = write_wav, .accept = accept_wav, .holds = Holds::kSound};
+constexpr Format kSvg{.title = "SVG", .holds = Holds::kPicture};
 constexpr Format kPng = picture("PNG", write_png, Samples::kByteOrWord, "1234", true);
 constexpr Format kJpeg = picture("JPEG", write_jpeg, Samples::kByte, "13", true, 65500);
 
 // A longer extension stands before one that it ends in.
 const Choices<const Format*>& format_choices() {
-  static const Choices<const Format*> kChoices{
-      {"npy", &kNpy},   {"npz", &kNpz},          {"mat", &kMat},          {"mat73", &kMat73}, {"raw", &kRaw},
-      {"bin", &kRaw},   {"mtx", &kMatrixMarket}, {"csv", &kCsv},          {"tsv", &kTsv},     {"txt", &kText},
-      {"h5", &kHdf5},   {"hdf5", &kHdf5},        {"zarr", &kZarr},        {"fits", &kFits},   {"fit", &kFits},
-      {"fts", &kFits},  {"fz", &kTiledFits},     {"nii", &kNifti},        {"mrc", &kMrc},     {"mrcs", &kMrc},
-      {"map", &kMrc},   {"ome.tif", &kOmeTiff},  {"ome.tiff", &kOmeTiff}, {"png", &kPng},     {"jpg", &kJpeg},
-      {"jpeg", &kJpeg}, {"tif", &kTiff},         {"tiff", &kTiff},        {"webp", &kWebp},   {"bmp", &kBmp},
-      {"tga", &kTga},   {"hdr", &kHdr},          {"pfm", &kPfm},          {"pnm", &kPnm},     {"pbm", &kPbm},
-      {"pgm", &kPgm},   {"ppm", &kPpm},          {"pam", &kPam},          {"wav", &kWav}};
+  static const Choices<const Format*> kChoices{{"npy", &kNpy},
+                                               {"npz", &kNpz},
+                                               {"mat", &kMat},
+                                               {"mat73", &kMat73},
+                                               {"raw", &kRaw},
+                                               {"bin", &kRaw},
+                                               {"mtx", &kMatrixMarket},
+                                               {"csv", &kCsv},
+                                               {"tsv", &kTsv},
+                                               {"txt", &kText},
+                                               {"h5", &kHdf5},
+                                               {"hdf5", &kHdf5},
+                                               {"zarr", &kZarr},
+                                               {"fits", &kFits},
+                                               {"fit", &kFits},
+                                               {"fts", &kFits},
+                                               {"fz", &kTiledFits},
+                                               {"nii", &kNifti},
+                                               {"mrc", &kMrc},
+                                               {"mrcs", &kMrc},
+                                               {"map", &kMrc},
+                                               {"ome.tif", &kOmeTiff},
+                                               {"ome.tiff", &kOmeTiff},
+                                               {"png", &kPng},
+                                               {"jpg", &kJpeg},
+                                               {"jpeg", &kJpeg},
+                                               {"tif", &kTiff},
+                                               {"tiff", &kTiff},
+                                               {"webp", &kWebp},
+                                               {"bmp", &kBmp},
+                                               {"tga", &kTga},
+                                               {"hdr", &kHdr},
+                                               {"pfm", &kPfm},
+                                               {"pnm", &kPnm},
+                                               {"pbm", &kPbm},
+                                               {"pgm", &kPgm},
+                                               {"ppm", &kPpm},
+                                               {"pam", &kPam},
+                                               {"svg", &kSvg},
+                                               {"wav", &kWav},
+                                               {"flac", &kFlac},
+                                               {"sigmf", &kSigmf},
+                                               {"sigmf-meta", &kSigmf},
+                                               {"sigmf-data", &kSigmf},
+                                               {"cf32", &kRawRadio<DType::kFloat32>},
+                                               {"cs16", &kRawRadio<DType::kInt16>},
+                                               {"cs8", &kRawRadio<DType::kInt8>},
+                                               {"cu8", &kRawRadio<DType::kUint8>}};
   return kChoices;
 }
 
@@ -154,7 +201,10 @@ const Format& choose_format(const std::string& word, const OutputSettings& setti
   const auto [path, part] = split_output(word);
   if (format.holds != Holds::kPicture && (settings.tone.range || settings.tone.colormap))
     refuse("--range and --colormap apply to pictures, but {} is not one.", path);
-  if (&format != &kWav && settings.sound_bits) refuse("--bits applies to WAV files, but {} is not one.", path);
+  if (format.holds != Holds::kRecording && settings.sound_bits)
+    refuse("--bits applies to WAV, FLAC and SigMF files, but {} is none of those.", path);
+  if (&format == &kSigmf && asks_for_gzip(path) && !sigmf_partner(path.substr(0, path.size() - 3)).empty())
+    refuse("the two files of a SigMF recording cannot be compressed. Write one archive: NAME.sigmf.gz");
   if (!format.several && !settings.name.empty())
     refuse("--name applies to .npz, .mat and .h5 files, but {} is none of those.", path);
   if (!part.empty() && (!format.amendable || asks_for_gzip(path)))
@@ -175,8 +225,10 @@ bool holds_several(const std::string& word, const OutputSettings& settings) {
 OutputSettings settings_that_apply(const std::string& word, OutputSettings settings) {
   const Format& format = format_of(word, settings);
   if (format.holds != Holds::kPicture) settings.tone = {};
-  if (&format != &kWav) settings.sound_bits.reset();
-  if (&format != &kWav && format.holds != Holds::kPicture) settings.sample_rate.reset();
+  if (format.holds != Holds::kRecording) {
+    settings.sound_bits.reset();
+    settings.sample_rate.reset();
+  }
   if (!format.several) settings.name.clear();
   if (settings.compression && !has_compression(format, *settings.compression)) settings.compression.reset();
   if (!format.chunks) settings.chunks.clear();

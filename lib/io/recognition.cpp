@@ -81,7 +81,6 @@ std::string_view foreign_format(std::string_view head) {
     if (head.starts_with(signature)) return name;
   }
   if (has_at(head, 4, "ftyp")) return "a film, or a camera's raw file. Save a picture from it as JPEG or PNG";
-  if (has_at(head, 257, "ustar")) return "a tar archive. Unpack it first";
   if (!is_text(head)) return "of an unknown kind. If it holds bare values, describe them with --raw";
   if (is_harwell_boeing(head))
     return "a Harwell-Boeing or Rutherford-Boeing matrix, which gpukit does not read. Use its Matrix Market form";
@@ -100,7 +99,7 @@ bool is_raw(const InputFile& file, std::string_view head, const BinaryLayout& la
     return choice.first != "raw" && choice.first != "bin" &&
            (name.ends_with("." + choice.first) || name.ends_with("." + choice.first + ".gz"));
   };
-  constexpr std::array kOnlyRead{".gif", ".flac", ".nc", ".heic", ".heif", ".avif"};
+  constexpr std::array kOnlyRead{".gif", ".nc", ".heic", ".heif", ".avif"};
   if (std::ranges::none_of(format_choices(), is_its_extension) &&
       std::ranges::none_of(kOnlyRead, [&](const char* extension) { return name.ends_with(extension); }))
     return true;
@@ -137,6 +136,7 @@ Opener* recognise(const InputFile& file, std::string_view head, bool triplets) {
     if (head.starts_with("BM") && !has_at(head, 208, "MAP ")) return open_bmp;
     if (has_at(head, kMatHeader - 4, "\0\x02IM"sv) || has_at(head, kMatHeader - 4, "\x02\0MI"sv)) return open_mat73;
     if (has_at(head, kMatHeader - 4, "\0\x01IM"sv) || has_at(head, kMatHeader - 4, "\x01\0MI"sv)) return open_mat;
+    if (has_at(head, 257, "ustar")) return open_sigmf_archive;
     if (looks_like_hdf5(file)) return open_hdf5;
     if (looks_like_mrc(head, file.name())) return open_mrc;
     if (looks_like_mat4(head)) return open_mat;

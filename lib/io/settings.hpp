@@ -38,6 +38,7 @@ enum class MetadataRule : std::uint8_t { kKeep, kNoPlace, kNone };
 
 struct InputSettings {
   std::optional<BinaryLayout> raw;
+  std::string raw_radio;  // in its place, the extension of a kind of radio samples
   std::string pick;
   TableSettings table;
   std::optional<Index> limit;
@@ -61,6 +62,7 @@ struct OutputSettings {
   Tone tone;
   std::optional<Index> quality;
   std::optional<double> sample_rate;
+  bool stages_take_rate = false;  // so that is the inputs' rate, and a result may have another
   std::optional<int> sound_bits;
   std::string name;
   std::optional<Compression> compression;

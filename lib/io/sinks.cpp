@@ -5,9 +5,11 @@
 #include <set>
 
 #include "lib/arrays/conversion.hpp"
+#include "lib/core/chart.hpp"
 #include "lib/io/bare_sink.hpp"
+#include "lib/io/charts/canvas.hpp"
+#include "lib/io/charts/writer.hpp"
 #include "lib/io/headers.hpp"
-#include "lib/io/pictures/chart.hpp"
 #include "lib/io/pictures/fitting.hpp"
 #include "lib/io/pictures/png_writer.hpp"
 #include "lib/io/zarr/zarr.hpp"
@@ -68,14 +70,11 @@ class FileSink final : public Sink {
   [[nodiscard]] Needs needs() const override { return needs_of(format_, settings_); }
 
   void accept(const Spec& spec) const override {
-    if (settings_.sample_rate && &format_ != &kWav && !chart_of(spec))
-      refuse("--rate applies to WAV files and to a spectrogram's chart, but {} is neither.", file_.name());
-    if (const Index own = spec.metadata.chart ? spec.metadata.chart->sample_rate : spec.metadata.sample_rate;
-        own > 0 && settings_.sample_rate && *settings_.sample_rate != static_cast<double>(own)) {
-      refuse("the input has a rate of {} Hz, so --rate {} would change its length and pitch. Resample it instead.", own,
-             *settings_.sample_rate);
-    }
-    if (wants_picture() && !chart_of(spec)) accept_picture(spec, format_, settings_.tone, file_.name());
+    if (settings_.sample_rate && !settings_.stages_take_rate) accept_rate(spec);
+    if (&format_ == &kSvg && !draws_chart(spec))
+      refuse("{} holds a plot, which the result is not. End the chain with: then plot", file_.name());
+    if (draws_chart(spec)) return;
+    if (wants_picture()) accept_picture(spec, format_, settings_.tone, file_.name());
     if (format_.accept != nullptr) format_.accept(spec, settings_, file_.name());
     for (const std::string& name : names_) {
       if (&format_ == &kMat || &format_ == &kMat73) accept_mat(spec, name, file_.name());
@@ -84,13 +83,15 @@ class FileSink final : public Sink {
       refuse("the result is {}, but {} holds at most two axes. Write a .npy file.", describe(spec.shape), file_.name());
   }
 
+  [[nodiscard]] Spec as_stored(const Spec& spec) const override { return draws_chart(spec) ? page_spec() : spec; }
+
   Opened open(const Spec& spec, const Workspace& host) override {
-    if (!writer_ && !spec.sparse() && !chart_of(spec)) writer_ = begin(spec, names_[0], host);
+    if (!writer_ && !spec.sparse()) writer_ = begin(spec, names_[0], host);
     return writer_ ? writer_->open() : Opened();
   }
 
   BandWriter open_bands(const Spec& spec, const Workspace& host) override {
-    if (&format_ == &kPng && needs().deepest && spec.dtype == DType::kUint8 && spec.rank() == 3)
+    if (&format_ == &kPng && !draws_chart(spec) && needs().deepest && spec.dtype == DType::kUint8 && spec.rank() == 3)
       return open_png_bands(spec, file_);
     const Opened opened = open(spec, host);
     if (!opened.writer) return {};
@@ -103,14 +104,12 @@ class FileSink final : public Sink {
   Written write(const Array& array, const Workspace& host) override {
     if (const Opened opened = open(array.spec, host); opened.writer || opened.boxes) {
       write_through(opened, array, host);
-      return {wants_picture() && array.dtype() == DType::kBool ? array.spec.with(DType::kUint8) : array.spec};
+      return {
+          as_stored(wants_picture() && array.dtype() == DType::kBool ? array.spec.with(DType::kUint8) : array.spec)};
     }
     if (wants_picture()) {
       note_losses(array.spec, host);
-      const std::optional<Chart> chart = chart_of(array.spec);
-      const Array page = chart ? draw_chart(array, *chart, settings_, host) : Array();
-      const Toned fitted =
-          fit_picture(chart ? page : array, format_, chart ? OutputSettings() : settings_, file_.name(), host);
+      const Toned fitted = fit_picture(array, format_, settings_, file_.name(), host);
       format_.write({fitted.picture, file_, settings_, host});
       return as_written(fitted);
     }
@@ -133,7 +132,7 @@ class FileSink final : public Sink {
   }
 
   std::optional<Written> write_on_card(const Array& array, const Workspace& workspace) override {
-    if ((&format_ != &kPng && &format_ != &kJpeg) || chart_of(array.spec)) return std::nullopt;
+    if ((&format_ != &kPng && &format_ != &kJpeg) || draws_chart(array.spec)) return std::nullopt;
     try {
       const std::optional<Toned> fitted = fit_picture_on_card(array, format_, settings_.tone, workspace);
       if (!fitted) return std::nullopt;
@@ -148,16 +147,31 @@ class FileSink final : public Sink {
 
   void sync() override {
     if (writer_) writer_->finish();
+    if (writer_) second_ = writer_->take_second_file();
     if (!settings_.attribute.first.empty()) file_.set_attribute(settings_.attribute.first, settings_.attribute.second);
-    if (!settings_.hand_over) file_.sync();
+    if (settings_.hand_over) return;
+    if (second_) second_->sync();
+    file_.sync();
   }
 
-  void commit() override { settings_.hand_over ? settings_.hand_over(std::move(owned_)) : file_.commit(); }
+  void commit() override {
+    for (std::unique_ptr<OutputFile>* const file : {&second_, &owned_}) {
+      if (*file) settings_.hand_over ? settings_.hand_over(std::move(*file)) : (*file)->commit();
+    }
+  }
 
  private:
   [[nodiscard]] bool wants_picture() const { return format_.holds == Holds::kPicture; }
 
+  void accept_rate(const Spec& spec) const {
+    if (format_.holds != Holds::kRecording)
+      refuse("--rate applies to the commands for signals and to WAV, FLAC and SigMF files, but {} is none of those.",
+             file_.name());
+    require_same_rate(spec, *settings_.sample_rate, "the input");
+  }
+
   std::unique_ptr<ArrayWriter> begin(const Spec& spec, const std::string& name, const Workspace& host) {
+    if (draws_chart(spec)) return begin_chart({spec, file_, settings_, host, name}, format_);
     auto writer = format_.begin != nullptr ? format_.begin({spec, file_, settings_, host, name}) : nullptr;
     if (writer) note_losses(spec, host);
     return writer;
@@ -180,9 +194,10 @@ class FileSink final : public Sink {
   }
 
   // A format that can hold the numbers gets those, unless colours are asked for.
-  [[nodiscard]] std::optional<Chart> chart_of(const Spec& spec) const {
+  [[nodiscard]] bool draws_chart(const Spec& spec) const {
     const bool keeps_values = format_.samples == Samples::kAny || format_.samples == Samples::kFloat;
-    return keeps_values && !settings_.tone.range && !settings_.tone.colormap ? std::nullopt : spec.metadata.chart;
+    return spec.metadata.chart && wants_picture() &&
+           (!keeps_values || spec.metadata.chart->always_drawn || settings_.tone.range || settings_.tone.colormap);
   }
 
   static Written as_written(const Toned& fitted) {
@@ -195,6 +210,7 @@ class FileSink final : public Sink {
   OutputSettings settings_;
   std::unique_ptr<OutputFile> owned_;
   OutputFile& file_ = *owned_;
+  std::unique_ptr<OutputFile> second_;   // of a format that has two
   std::vector<std::string> names_;       // of the arrays that it takes
   std::unique_ptr<ArrayWriter> writer_;  // if it takes the one in parts
 };
@@ -223,6 +239,15 @@ class Printer final : public Sink {
 };
 
 }  // namespace
+
+void require_same_rate(const Spec& spec, double given, const std::string& name) {
+  if (const double own = spec.metadata.sample_rate; own > 0 && own != given) {
+    refuse(
+        "{} has a rate of {} Hz, so --rate {} would change its length and pitch. Resample it instead, with: resample "
+        "--to {}",
+        name, own, given, given);
+  }
+}
 
 Sink::Needs needs_of(const std::string& path, const OutputSettings& settings) {
   return needs_of(choose_format(path, settings), settings);

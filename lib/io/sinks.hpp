@@ -5,6 +5,9 @@
 
 namespace gpukit::io {
 
+// Refuses a --rate that contradicts the array's own.
+void require_same_rate(const Spec& spec, double given, const std::string& name);
+
 // What a sink for this file would need. It opens nothing.
 Sink::Needs needs_of(const std::string& path, const OutputSettings& settings);
 

@@ -9,6 +9,8 @@
 #include "lib/io/codecs.hpp"
 #include "lib/io/files/gzip.hpp"
 #include "lib/io/headers.hpp"
+#include "lib/io/radio/samples.hpp"
+#include "lib/io/radio/sigmf.hpp"
 #include "lib/io/text/table_options.hpp"
 #include "lib/io/zarr/zarr.hpp"
 
@@ -16,8 +18,8 @@ namespace gpukit::io {
 namespace {
 
 bool has_parts(Opener* opener) {
-  constexpr std::array kContainers{open_npy,  open_npz,  open_mat,  open_mat73,
-                                   open_tiff, open_fits, open_hdf5, open_netcdf};
+  constexpr std::array kContainers{open_npy,  open_npz,  open_mat,    open_mat73,        open_tiff,
+                                   open_fits, open_hdf5, open_netcdf, open_sigmf_archive};
   return std::ranges::count(kContainers, opener) > 0;
 }
 
@@ -79,7 +81,13 @@ Spec with_axes_given(Spec spec, const InputSettings& settings) {
 
 std::unique_ptr<Source> open_file(const std::string& path, const Reading& reading) {
   const InputSettings& settings = reading.settings;
-  const bool raw = settings.raw.has_value();
+  const RadioType* const radio =
+      settings.raw ? nullptr : radio_type_of_name(settings.raw_radio.empty() ? path : "." + settings.raw_radio);
+  const bool paired = !settings.raw && !sigmf_partner(path).empty();
+  if (reading.part_named && (paired || radio != nullptr))
+    refuse("{} holds one array, so :{} picks nothing.", path, reading.part);
+  if (paired) return open_sigmf_pair(path, reading);
+  const bool raw = settings.raw || radio != nullptr;
   const bool unzip = !raw || asks_for_gzip(path);  // raw values may begin with gzip's signature by chance
   const auto screen = [&](const InputFile& file, std::string_view head) {
     if (!raw) recognise(file, head, settings.triplets);
@@ -89,7 +97,12 @@ std::unique_ptr<Source> open_file(const std::string& path, const Reading& readin
   });
   if (unzip && is_gzip(file.head(2))) file = gunzip(file, screen, reading.host.workers);
   const std::string head = file.head(InputFile::kHead);
-  Opener* const opener = raw && is_raw(file, head, *settings.raw) ? open_raw : recognise(file, head, settings.triplets);
+  if (radio != nullptr && (settings.raw_radio.empty() || is_raw(file, head, {.spec = {.shape = {-1}}}))) {
+    const RadioLayout layout{.type = *radio, .end = file.size()};
+    return open_radio(std::move(file), layout, "raw radio samples", reading);
+  }
+  Opener* const opener =
+      settings.raw && is_raw(file, head, *settings.raw) ? open_raw : recognise(file, head, settings.triplets);
   if (reading.part_named && !has_parts(opener))
     refuse("{} holds one array, so :{} picks nothing.", file.name(), reading.part);
   const InputFile named = file.unpacked(file.name(), nullptr, 0);  // for notes
@@ -111,16 +124,19 @@ std::string parse_dims(const std::string& text) {
   return dims;
 }
 
-BinaryLayout parse_raw_layout(const std::string& text) {
+void parse_raw(const std::string& text, InputSettings& settings) {
+  settings.raw.reset();
+  settings.raw_radio = radio_type_of_name("." + text) != nullptr ? text : "";
+  if (!settings.raw_radio.empty()) return;
   const auto parts = split(text, ":");
   if (parts.size() > 3) refuse("'{}' is not DTYPE[:SHAPE[:OFFSET]], such as uint16:1080x1920", text);
   const Shape shape = parts.size() > 1 ? parse_indices(parts[1], "xX,", -1) : Shape{-1};
   if (std::ranges::count(shape, -1) > 1) refuse("only one extent can be -1");
   const bool big_endian = parts[0].ends_with("be");
   const std::string_view type = parts[0].substr(0, parts[0].size() - (big_endian || parts[0].ends_with("le") ? 2 : 0));
-  return {.spec = {parse_dtype(type), shape},
-          .offset = parts.size() == 3 ? parse_index(parts[2], 0) : 0,
-          .big_endian = big_endian};
+  settings.raw = {.spec = {parse_dtype(type), shape},
+                  .offset = parts.size() == 3 ? parse_index(parts[2], 0) : 0,
+                  .big_endian = big_endian};
 }
 
 std::pair<std::string, std::string> split_part(const std::string& word, const Job& job) {

@@ -7,7 +7,7 @@ namespace gpukit::io {
 
 // These read --dims and --raw.
 std::string parse_dims(const std::string& text);
-BinaryLayout parse_raw_layout(const std::string& text);
+void parse_raw(const std::string& text, InputSettings& settings);
 
 // FILE:PART as its two halves. A file that exists under the whole name has no part.
 std::pair<std::string, std::string> split_part(const std::string& word, const Job& job);

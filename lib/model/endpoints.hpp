@@ -84,6 +84,9 @@ class Sink {
   // Refuses, before any work, a result that the format cannot hold.
   virtual void accept(const Spec& /*spec*/) const {}
 
+  // What the file will hold of a result that goes through open().
+  [[nodiscard]] virtual Spec as_stored(const Spec& spec) const { return spec; }
+
   // Either open() and its writer, or write(). Each open() starts the array anew, so one that goes unused does no harm.
   virtual Opened open(const Spec& /*spec*/, const Workspace& /*host*/) { return {}; }
   virtual Written write(const Array& array, const Workspace& host) = 0;

@@ -25,6 +25,7 @@ struct Request {
   std::vector<SharedArray> option_arrays;  // those that Binding names; dense, and on the host
   std::vector<Backend> backends;           // to which a step may hand its work
   Index frame = 0;                         // of a sequence
+  double sample_rate = 0;                  // of an input that has none of its own; 0 if the user gave none
 
   [[nodiscard]] bool wants_double() const { return dtype && is_double(*dtype); }
   [[nodiscard]] std::string describe_input(size_t i) const { return names[i] + " is " + describe(inputs[i].shape); }
@@ -103,6 +104,7 @@ struct CommandHints {
   bool text_first = false;        // its first word may begin with a dash
   bool runs_user_code = false;    // which may print, hang or fault, so it gets a process of its own
   bool takes_devices = false;     // --devices gives its step other cards
+  bool takes_rate = false;        // it reads Request::sample_rate, so --rate is not only for the outputs
   bool lists_containers = false;  // a file of several arrays is listed, where another command would refuse it
 };
 

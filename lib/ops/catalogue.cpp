@@ -18,6 +18,9 @@ Catalogue make_catalogue() {
   GPUKIT_LIST(transpose);
   GPUKIT_LIST(fft);
   GPUKIT_LIST(spectrogram);
+  GPUKIT_LIST(psd);
+  GPUKIT_LIST(filter);
+  GPUKIT_LIST(resample);
   GPUKIT_LIST(convolve);
   GPUKIT_LIST(sobel);
   GPUKIT_LIST(rotate);
@@ -42,6 +45,7 @@ Catalogue make_catalogue() {
   GPUKIT_LIST(sort);
   GPUKIT_LIST(scan);
   GPUKIT_LIST(histogram);
+  GPUKIT_LIST(plot);
   GPUKIT_LIST(slice);
   GPUKIT_LIST(stack);
   GPUKIT_LIST(concat);

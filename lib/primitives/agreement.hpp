@@ -51,7 +51,7 @@ inline void require_common_units(const Request& request) {
     if (request.inputs[i - 1].metadata.sample_rate > 0) sound = i - 1;
     if (!request.inputs[i - 1].metadata.time_unit.empty()) dated = i - 1;
     const Metadata& own = request.inputs[i].metadata;
-    const Index rate = request.inputs[sound].metadata.sample_rate;
+    const double rate = request.inputs[sound].metadata.sample_rate;
     if (rate > 0 && own.sample_rate > 0 && own.sample_rate != rate &&
         request.inputs[i].shape[0] == request.inputs[sound].shape[0]) {
       refuse("{} has a sample rate of {} Hz, but {} has {} Hz. Resample one of them first.", request.names[sound], rate,

@@ -1,13 +1,16 @@
 """A 20-megapixel photograph from file to file, beside libvips."""
 
+import ctypes
 import io
 import json
+import multiprocessing
 import os
 import shutil
 import statistics
 import subprocess
 import sys
 import threading
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -82,6 +85,44 @@ def photo_batches():
         yield Row(work, f"{peak:.0f} MiB", "", "", "under 4 GiB", peak < 4096)
     for folder in ("in", "out"):
         remove(folder)
+
+
+def hardware_decoding_time(content, height, width, count):
+    """Seconds for a batch by nvJPEG's hardware decoder, from the host's memory to RGB on the card."""
+    import cupy as cp
+    from on_card import device_time
+
+    hardware, interleaved_rgb = 3, 5
+    nvjpeg, handle, state = ctypes.CDLL("libnvjpeg.so.13"), ctypes.c_void_p(), ctypes.c_void_p()
+    assert nvjpeg.nvjpegCreateEx(hardware, None, None, 0, ctypes.byref(handle)) == 0
+    assert nvjpeg.nvjpegJpegStateCreate(handle, ctypes.byref(state)) == 0
+    assert nvjpeg.nvjpegDecodeBatchedInitialize(handle, state, count, 1, interleaved_rgb) == 0
+    pictures = cp.empty((count, height, width, 3), "uint8")
+    targets = (ctypes.c_size_t * 8 * count)(*[(each.data.ptr, 0, 0, 0, 3 * width) for each in pictures])
+    files, sizes = (ctypes.c_char_p * count)(*[content] * count), (ctypes.c_size_t * count)(*[len(content)] * count)
+
+    def decode():
+        assert nvjpeg.nvjpegDecodeBatched(handle, state, files, sizes, targets, None) == 0
+
+    seconds = device_time(decode, 2)
+    assert np.abs(pictures[-1].get() - np.asarray(Image.open(io.BytesIO(content)), "int16")).mean() < 1
+    return seconds
+
+
+def decoding():
+    """gpukit's time is the difference between a long and a short batch, which keep one pixel of each picture."""
+    for folder, count in (("few", 140), ("many", 1400)):
+        Path(folder).mkdir()
+        for i in range(count):
+            os.link(photograph() if i == 0 else "p.jpg", f"{folder}/{i:04}.jpg")
+    with warm() as environment:
+        job = "-q --backend gpu --codec gpu --gather out.npy -- slice 9,9"
+        few, many = (wall_time(command(f"batch {folder} {job}"), env=environment) for folder in ("few", "many"))
+    picture = Image.open("p.jpg")
+    assert (np.load("out.npy") == picture.getpixel((9, 9))).all()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as child:
+        peer = child.submit(hardware_decoding_time, Path("p.jpg").read_bytes(), *picture.size[::-1], 14).result()
+    yield speed_row("decoding 14 photographs, start-up aside", (many - few) / 90, "nvJPEG's hardware decoder", peer, 1)
 
 
 def one_photograph():

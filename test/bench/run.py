@@ -107,7 +107,11 @@ SECTIONS = {
         "keeps the transfer function and wraps round, as `--border wrap` does; `reflect` also pads.\n\n",
         {"restoring": "warps deconvolutions"},
     ),
-    "Photographs from file to file": (PHOTOGRAPHS, {"photographs": "photo_batches one_photograph png_sizes"}),
+    "Signals": (
+        "float32 on the card, but for the last rows. The radio file is `.cf32`, and SciPy's time is of one run.\n\n",
+        {"signals": "filters resampling spectra long_kernels radio_file long_plot"},
+    ),
+    "Photographs from file to file": (PHOTOGRAPHS, {"photographs": "photo_batches decoding one_photograph png_sizes"}),
     "Thumbnails of mixed folders": (
         "They fit 256 x 256. Times are of one run. libvips has a process a core, whose start is not counted.\n\n",
         {"thumbnails": "phone_pictures web_pictures other_kinds"},

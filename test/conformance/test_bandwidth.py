@@ -29,7 +29,9 @@ def test_a_sweep_as_csv_and_as_a_plot(card):
         (memory, size) for memory in ("pageable", "device") for size in ("1024", "4096", "10240")
     ]
     plot = ElementTree.parse(card.folder / "sweep.svg")
-    assert {"GB/s", "Size of a copy", "d2h pageable, GPU 0"} <= {text.text for text in plot.iterfind(".//{*}text")}
+    assert {"Rate (GB/s)", "Size of a copy (B)", "d2h pageable, GPU 0"} <= {
+        text.text for text in plot.iterfind(".//{*}text")
+    }
     assert [len(line.get("points").split()) for line in plot.iterfind(".//{*}polyline")] == [3, 3]
 
 

@@ -19,7 +19,7 @@ def over_channels(kernel, picture):
     return kernel.reshape(kernel.shape + (1,) * (picture.ndim - kernel.ndim))
 
 
-@routes("convolve")
+@routes("convolve", without=["segments"])
 @pytest.mark.parametrize("border", BORDERS)
 @pytest.mark.parametrize("size", [(3, 3), (5, 5), (2, 4), (1, 7), (11, 1), (19, 70)])
 def test_borders_and_sizes(gpukit, route, border, size):
@@ -29,7 +29,7 @@ def test_borders_and_sizes(gpukit, route, border, size):
     assert_close(got, ndimage.convolve(wide(a), kernel, mode=border, cval=2.5), "float32")
 
 
-@routes("convolve")
+@routes("convolve", without=["segments"])
 @pytest.mark.parametrize("dtype", ["uint8", "uint16", "int16", "float32", "float64"])
 @pytest.mark.parametrize("channels", [1, 2, 3, 4, 70])
 @pytest.mark.parametrize("size", [(3, 3), (4, 25)])
@@ -41,7 +41,7 @@ def test_depths_and_channels(gpukit, route, dtype, channels, size):
     )
 
 
-@routes("convolve")
+@routes("convolve", without=["segments"])
 @pytest.mark.parametrize(
     "border, padding", [("reflect", "symmetric"), ("mirror", "reflect"), ("nearest", "edge"), ("wrap", "wrap")]
 )
@@ -52,7 +52,7 @@ def test_a_kernel_larger_than_the_picture(gpukit, route, border, padding, shape)
     assert_close(got, signal.convolve2d(np.pad(a, 7, padding), kernel, "valid"), roundings=256)
 
 
-@routes("convolve")
+@routes("convolve", without=["segments"])
 @pytest.mark.parametrize("mode", ["full", "valid"])
 @pytest.mark.parametrize("size", [(3, 3), (4, 6), (40, 41)])
 def test_modes(gpukit, route, mode, size):
@@ -62,7 +62,7 @@ def test_modes(gpukit, route, mode, size):
     )
 
 
-@routes("convolve")
+@routes("convolve", without=["segments"])
 def test_signals_and_kernels_of_lower_rank(gpukit, route):
     kernel = random(6, "float64", 1)
     for a in (random(5003), random((40, 9))):
@@ -96,7 +96,7 @@ def test_named_and_literal_kernels(gpukit, backend, kernel):
     assert_close(gpukit.array("convolve", a, "--kernel", kernel, "--backend", backend), NAMED[kernel](wide(a)))
 
 
-@routes("convolve")
+@routes("convolve", without=["segments"])
 @pytest.mark.parametrize("size", [(3, 3), (5, 5), (7, 7), (1, 11)])
 @pytest.mark.parametrize("zeros", [False, True])
 def test_nan_spoils_only_its_neighbourhood(gpukit, route, size, zeros):
@@ -134,7 +134,7 @@ def test_small_kernels_on_aligned_rows(gpukit, route, border, shape):
             assert gpukit.report["outputs"][0]["clipped"] == (got != expected.round()).sum()
 
 
-@routes("convolve")
+@routes("convolve", without=["segments"])
 @pytest.mark.parametrize("dtype", ["uint8", "uint16"])
 def test_rounding_on_the_way_out(gpukit, route, dtype):
     a, kernel = random((50, 301, 3), dtype), kernel_for(route, (4, 6))
@@ -145,7 +145,7 @@ def test_rounding_on_the_way_out(gpukit, route, dtype):
     assert gpukit.report["outputs"][0]["clipped"] == pytest.approx((abs(got - expected) > 0.75).sum(), abs=30)
 
 
-@routes("convolve")
+@routes("convolve", without=["segments"])
 @pytest.mark.parametrize("border", ["mirror", "wrap", "constant"])
 @pytest.mark.parametrize("shape, size", [((9, 70, 21), (3, 4, 5)), ((3, 5, 4, 2), (6, 1, 3)), ((7, 6, 600), (2, 3, 1))])
 def test_volumes(gpukit, route, border, shape, size):
@@ -160,7 +160,7 @@ def test_volumes(gpukit, route, border, shape, size):
     assert_close(got, signal.convolve(np.pad(wide(a), pads, **padding), over_channels(wide(kernel), a), "valid"))
 
 
-@routes("convolve")
+@routes("convolve", without=["segments"])
 @pytest.mark.parametrize("axes", [(0,), (1,), (2,), (1, 2), (0, 1, 2)])
 def test_a_named_kernel_over_chosen_axes(gpukit, route, axes):
     a = random((12, 40, 23))
@@ -168,7 +168,7 @@ def test_a_named_kernel_over_chosen_axes(gpukit, route, axes):
     assert_close(got, ndimage.gaussian_filter(wide(a), 1.2, axes=axes))
 
 
-@routes("convolve")
+@routes("convolve", without=["segments"])
 @pytest.mark.parametrize("shape, taps", [((9001,), 300), ((4000, 2), 9), ((1300, 5), 131), ((40,), 700)])
 @pytest.mark.parametrize("mode", ["full", "valid"])
 def test_long_signals(gpukit, route, shape, taps, mode):
@@ -200,7 +200,7 @@ def test_the_method_follows_the_cost(gpukit, backend, kernel, variants):
     assert gpukit.report["variant"] in variants.split()
 
 
-@routes("convolve")
+@routes("convolve", without=["segments"])
 @corpus_files("images/photos/kodim23.png", "images/photos/coins.png", "images/photos/hubble_deep_field.jpg")
 @pytest.mark.slow
 def test_photographs(gpukit, route, path):

@@ -43,7 +43,7 @@ def test_equals_the_definition(gpukit, backend, job, channels, linear):
     assert channels == 3 or np.abs(got[..., -1:] - 255 * alpha).max() < 1e-3
 
 
-@routes("convolve")
+@routes("convolve", without=["segments"])
 def test_hidden_colours_leave_no_fringe(gpukit, route):
     a = np.zeros((40, 40, 4), np.uint8)
     a[..., 1], a[15:25, 15:25] = 255, [255, 200, 0, 255]

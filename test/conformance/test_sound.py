@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from harness import assert_close, assert_equal, corpus_files, random, saved
 from scipy.io import wavfile
+from tiling import places
 
 pytestmark = pytest.mark.filterwarnings("ignore::scipy.io.wavfile.WavFileWarning")
 
@@ -79,3 +80,51 @@ def test_integer_samples_clip_with_a_note(gpukit):
 def test_real_files(gpukit, path):
     expected = scaled(wavfile.read(path)[1])  # SciPy widens 24 bits to 32
     assert_equal(gpukit.array("convert", path), expected.astype("float32") if "24bit" in path.name else expected)
+
+
+@pytest.mark.parametrize("bits, subtype", [(8, "PCM_S8"), (16, "PCM_16"), (24, "PCM_24")])
+@pytest.mark.parametrize("shape", [(1,), (300_001, 3)])
+def test_flac_is_written_at_the_inputs_depth(gpukit, bits, subtype, shape):
+    soundfile = pytest.importorskip("soundfile")
+    a = (random(shape, "int32") >> 32 - bits) / 2 ** (bits - 1)
+    gpukit.run("convert", a, "--rate", 96000, "--bits", bits, "-o", "a.wav")
+    gpukit.json("convert", "a.wav", "-o", "a.flac")
+    assert (soundfile.info(gpukit.folder / "a.flac").subtype, gpukit.notes) == (subtype, "")
+    back, rate = soundfile.read(gpukit.folder / "a.flac")
+    assert rate == 96000
+    assert_equal(back, a)
+    assert (
+        gpukit.run("convert", "a.wav", "--format", "flac", "-o", "-").stdout == (gpukit.folder / "a.flac").read_bytes()
+    )
+
+
+def test_what_flac_cannot_hold(gpukit):
+    gpukit.json("convert", random(10) / 9, "--rate", 8000, "-o", "a.flac")
+    assert "rounded to 24 bits" in gpukit.notes
+    gpukit.fails(2, "convert", random((10, 9)), "--rate", 8000, "-o", "a.flac", saying="8 channels")
+    gpukit.fails(2, "convert", random(10), "--rate", 8000, "--bits", 32, "-o", "a.flac", saying="24 bits at most")
+    gpukit.fails(2, "convert", random(10), "--rate", "1M", "-o", "a.flac", saying="up to 655350")
+
+
+@pytest.mark.parametrize(
+    "kind, encoding",
+    [("WAV", "PCM_24"), ("WAV", "IMA_ADPCM"), ("WAV", "MS_ADPCM"), ("WAV", "GSM610"), ("FLAC", "PCM_16")],
+)
+def test_a_long_file_is_read_in_parts(gpukit, kind, encoding):
+    soundfile = pytest.importorskip("soundfile")
+    name = gpukit.write("a", saved(soundfile.write, random(900_000) / 9, 8000, encoding, format=kind))
+    expected = soundfile.read(gpukit.folder / name, dtype="float32")[0][:900_000]
+    assert_equal(gpukit.array("convert", name)[:900_000], expected)
+    assert_equal(gpukit.array("slice", name, "700001:700099"), expected[700001:700099])
+
+
+@places
+@pytest.mark.parametrize("extension", ["wav", "flac"])
+def test_a_chain_from_sound_to_sound_in_bounded_memory(gpukit, rig, where, extension):
+    tool = rig if where == "fake" else gpukit
+    tool.run("convert", random((1_500_000, 3)) / 9, "--rate", 44100, "--bits", 16, "-o", f"a.{extension}")
+    chain = f"filter a.{extension} --highpass 900 then resample --to 48k --backend {'cpu' if where == 'cpu' else 'gpu'}"
+    tool.run(*chain.split(), "-o", f"whole.{extension}")
+    tool.json(*chain.split(), "-o", f"tiled.{extension}", "--host-memory-limit", "12M", "--memory-limit", "6M")
+    assert tool.report["pieces"] > 4
+    assert np.abs(tool.array("eval", "a - b", f"a=whole.{extension}", f"b=tiled.{extension}")).max() <= 2**-15

@@ -43,6 +43,7 @@ const std::vector<Opener*>& openers_of(const std::string& target) {
       {"netcdf", {open_netcdf}},
       {"volumes", {open_nifti, open_mrc}},
       {"jpeg", {open_jpeg}},
+      {"sigmf", {open_sigmf_archive}},
       {"wrappers", {open_png, open_gif, open_webp, open_heif, open_sound, nullptr}}};
   return kTargets.at(target);
 }
@@ -120,7 +121,7 @@ void write_back(Array array, const std::string& format, Job& job, const Workspac
 bool try_input(std::string_view bytes) {
   static const std::string kTarget = std::getenv("GPUKIT_FUZZ_TARGET");
   static const std::map<std::string_view, std::string> kOwnFormats{
-      {"FITS", "fits"}, {"NIfTI", "nii"}, {"MRC", "mrc"}, {"TIFF", "tif"}};
+      {"FITS", "fits"}, {"NIfTI", "nii"}, {"MRC", "mrc"}, {"TIFF", "tif"}, {"SigMF", "sigmf"}};
   static ThreadPool threads;
   Job job;
   Silence log;

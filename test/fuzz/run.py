@@ -18,7 +18,7 @@ ROOT = Path(__file__).resolve().parents[2]
 # These have programs of their own, and take their seeds from the strings in a file of tests.
 TEXTS = {"expression": "test_eval.py", "location": "test_mandelbrot.py"}
 TARGETS = ["npy", "npz", "mat", "mtx", "table", "bmp", "tga", "hdr", "pnm", "tiff", "jpeg", "wrappers", *TEXTS]
-TARGETS += ["fits", "netcdf", "volumes", "zarr"]
+TARGETS += ["fits", "netcdf", "volumes", "zarr", "sigmf"]
 SEEDING = [
     "array_files",
     "sparse_files",
@@ -27,6 +27,7 @@ SEEDING = [
     "tiff",
     "matlab",
     "sound",
+    "radio",
     "file_safety",
     "round_trips",
     "fits",

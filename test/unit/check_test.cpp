@@ -243,7 +243,7 @@ class LargeCheckTest : public CheckTest {
 
 TEST_P(LargeCheckTest, RefusesOneWrongElementAnywhere) {
   const Stage stage = staged(GetParam().name, GetParam().options);
-  Request request;
+  Request request{.sample_rate = 1};
   std::vector<Array> arrays;
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test is to repeat
   for (const Shape& shape : GetParam().inputs) {
@@ -321,8 +321,9 @@ INSTANTIATE_TEST_SUITE_P(
         Case{"morph", {{"OP", "fill-holes"}}, {{9, 7}}}, Case{"threshold", {{"--value", "5"}}, {{9, 7}}},
         Case{"threshold", {}, {{9, 7}}}, Case{"label", {}, {{9, 7}}, {"a"}},
         Case{"label", {{"--split", "1"}}, {{9, 7}}, {"a"}}, Case{"distance", {}, {{9, 7}}},
-        Case{"histogram", {}, {{9, 7}}}, Case{"sort", {{"--by", "2"}}, {{9, 7}}},
-        Case{"warp", {{"--shift", "0.3,-1.5"}}, {{9, 7}}},
+        Case{"filter", {{"--lowpass", "0.1"}}, {{40, 2}}}, Case{"resample", {{"--to", "1.5"}}, {{40, 2}}},
+        Case{"psd", {{"--length", "8"}}, {{40, 2}}}, Case{"histogram", {}, {{9, 7}}},
+        Case{"sort", {{"--by", "2"}}, {{9, 7}}}, Case{"warp", {{"--shift", "0.3,-1.5"}}, {{9, 7}}},
         Case{"warp", {{"--shift", "0.3"}, {"--interp", "bicubic"}}, {{5, 9, 7}}},
         Case{"combine", {{"--method", "sigma-clip"}}, {{9, 7}}, {"a"}},
         Case{"combine", {{"--normalize", ""}}, {{9, 7}, {9, 7}}, {"a", "b"}},

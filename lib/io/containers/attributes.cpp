@@ -95,6 +95,8 @@ void write_spacings(const Spec& spec, Attributes& attributes) {
 
 }  // namespace
 
+Facts facts_of(const Attributes& object) { return std::get<FactMap>(fact_of(object)).entries; }
+
 const Attributes& member_of(const Attributes& object, const std::string& name) {
   static const Attributes kNothing;
   const auto found = object.find(name);
@@ -109,7 +111,7 @@ std::shared_ptr<AttributeHeader> read_attributes(const Attributes& attributes,
   read_spacings(attributes, stored);
   const auto header = std::make_shared<AttributeHeader>();
   header->attributes = attributes.is_object() ? attributes : Attributes::object();
-  header->entries = std::get<FactMap>(fact_of(header->attributes)).entries;
+  header->entries = facts_of(header->attributes);
   return header;
 }
 

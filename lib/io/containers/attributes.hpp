@@ -24,6 +24,9 @@ Calibration calibration_in(const Attributes& attributes, Spec& stored, const Rea
 // The input's attributes that still hold, and the mark of its missing values. With `with_spacings`, those too.
 Attributes attributes_for(const Spec& spec, const Packing& packing, bool with_spacings);
 
+// The members of an object, for a report.
+Facts facts_of(const Attributes& object);
+
 // A member of an object; null if there is none.
 const Attributes& member_of(const Attributes& object, const std::string& name);
 

@@ -11,7 +11,7 @@ namespace gpukit::io {
 Index Seekable::read(void* bytes, Index count) noexcept {
   count = std::max<Index>(0, std::min(count, size_ - position_));
   const std::span target(static_cast<std::byte*>(bytes), static_cast<size_t>(count));
-  if (count == 0) return 0;
+  if (count == 0 || spool_ != nullptr) return 0;
   try {
     if (input_ != nullptr) {
       input_->read(position_, target);
@@ -34,11 +34,13 @@ Index Seekable::read(void* bytes, Index count) noexcept {
 }
 
 Index Seekable::write(const void* bytes, Index count) noexcept {
-  if (output_ == nullptr) return -1;
+  if (input_ != nullptr) return -1;
   const std::string_view source(static_cast<const char*>(bytes), static_cast<size_t>(count));
   try {
-    if (output_->job().cancelled) fail(ErrorKind::kInterrupted, "interrupted.");
-    if (output_->seekable()) {
+    if (output_ != nullptr && output_->job().cancelled) fail(ErrorKind::kInterrupted, "interrupted.");
+    if (spool_ != nullptr) {
+      spool_->write_at(position_, source);
+    } else if (output_->seekable()) {
       output_->write_at(position_, source);
     } else {
       gathered_.resize(static_cast<size_t>(std::max(size_, position_ + count)));

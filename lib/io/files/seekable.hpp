@@ -3,7 +3,7 @@
 #include <exception>
 
 #include "lib/io/files/input_file.hpp"
-#include "lib/io/files/output_file.hpp"
+#include "lib/io/files/spool.hpp"
 
 namespace gpukit::io {
 
@@ -20,6 +20,7 @@ class Seekable {
   explicit Seekable(const InputFile& input, std::vector<Patch> patches = {})
       : input_(&input), patches_(std::move(patches)), size_(input.size()) {}
   explicit Seekable(OutputFile& output) : output_(&output) {}
+  explicit Seekable(const Spool& output) : spool_(&output) {}  // only for writing, and its owner finishes it
 
   static Seekable& of(void* pointer) { return *static_cast<Seekable*>(pointer); }
 
@@ -36,6 +37,7 @@ class Seekable {
   const InputFile* input_ = nullptr;
   std::vector<Patch> patches_;
   OutputFile* output_ = nullptr;
+  const Spool* spool_ = nullptr;
   std::string gathered_;
   Index position_ = 0;
   Index size_ = 0;

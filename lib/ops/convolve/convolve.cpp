@@ -9,8 +9,11 @@
 #include "lib/image/planes.hpp"
 #include "lib/image/wide_integers.hpp"
 #include "lib/model/operation.hpp"
+#include "lib/ops/convolve/complex.hpp"
 #include "lib/ops/convolve/dynamic_range.hpp"
+#include "lib/ops/convolve/segments.hpp"
 #include "lib/ops/convolve/weights.hpp"
+#include "lib/primitives/signal.hpp"
 
 namespace gpukit {
 namespace {
@@ -18,6 +21,26 @@ namespace {
 enum class Mode : std::uint8_t { kSame, kFull, kValid };
 
 Summing summing_of(const Variant& variant) { return static_cast<Summing>(variant.method); }
+
+bool is_in_segments(const Variant& variant) {
+  return variant.backend == Backend::kKernel && variant.is(Summing::kSpectral);
+}
+
+// Runs a filter on the CPU, for the checks of the problems that are built round it.
+Variant host_variant_for(const Filter& filter) {
+  const bool is_line = filter.factors && std::ranges::any_of(*filter.factors, [&](const auto& line) {
+                         return line.size() == filter.weights.size();
+                       });
+  return Variant{"", Backend::kCpu}.by(filter.factors && !is_line    ? Summing::kSeparable
+                                       : filter.weights.size() > 400 ? Summing::kSpectral
+                                                                     : Summing::kDirect);
+}
+
+// `weights` are in correlation order.
+std::shared_ptr<const Filter> filter_of(std::vector<double> weights, const Correlation& c) {
+  auto factors = separate(weights, c.taps, c.sample == DType::kFloat64 ? 0x1p-49 : 0x1p-22);
+  return std::make_shared<Filter>(Filter{std::move(weights), std::move(factors)});
+}
 
 // The sum of the weights; exactly 0 where they cancel.
 double gain_of(const std::vector<double>& weights) {
@@ -62,8 +85,8 @@ class Convolve final : public Operation {
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
-    require_samples(request);
     const Spec& input = request.inputs[0];
+    if (!is_complex(input.dtype) || input.rank() == 0 || input.stored() == 0) require_samples(request);
     const KernelSource source =
         request.option_arrays.empty() ? kernel_ : KernelSource(text_, request.option_arrays[0].get(), normalise_);
     std::vector<size_t> axes = axes_for(request, source);
@@ -82,13 +105,31 @@ class Convolve final : public Operation {
   [[nodiscard]] std::unique_ptr<Problem> infer_over(const Request& request, const std::vector<size_t>& axes,
                                                     const KernelSource& source) const {
     const Spec& input = request.inputs[0];
-    const Spec samples = faithful_sample_spec(request);
     Weights kernel = place_kernel(request, axes, source);
     Correlation c = correlation_for(request, kernel.shape);
-    if (!correlate_) std::ranges::reverse(kernel.values);
-    auto factors = separate(kernel.values, c.taps, samples.dtype == DType::kFloat64 ? 0x1p-49 : 0x1p-22);
-    const auto filter = std::make_shared<Filter>(Filter{std::move(kernel.values), std::move(factors)});
+    if (!correlate_) {
+      std::ranges::reverse(kernel.values);
+      std::ranges::reverse(kernel.imaginary_parts);
+    }
+    auto problem = is_complex(input.dtype) || !kernel.imaginary_parts.empty()
+                       ? infer_complex(request, c, std::move(kernel))
+                       : infer_real(request, c, std::move(kernel.values));
+    Metadata& metadata = problem->output->metadata;
+    if (input.rank() > 1 && c.out_shape[1] != input.shape[1]) metadata.columns.clear();
+    if (c.out_shape[0] != input.shape[0]) metadata.row_names.reset();
+    IndexMap map = IndexMap::identity(c.out_shape);
+    for (size_t axis = 0; axis < input.rank(); ++axis)
+      map.first[axis] = static_cast<double>(input.shape[axis] - c.out_shape[axis]) / 2;
+    metadata.geometry = derive_geometry(input, map);
+    return problem;
+  }
 
+  [[nodiscard]] std::unique_ptr<Problem> infer_real(const Request& request, Correlation c,
+                                                    std::vector<double> weights) const {
+    const Spec& input = request.inputs[0];
+    const Spec samples = faithful_sample_spec(request);
+    c.sample = samples.dtype;
+    const auto filter = filter_of(std::move(weights), c);
     Light light = light_of(request, linear_);
     light.gain = gain_of(filter->weights);
     light.alpha &= c.taps.back() == 1;
@@ -100,22 +141,33 @@ class Convolve final : public Operation {
       typed.sample = values.dtype;
       return std::make_unique<ConvolveProblem>(typed, filter, rounded_to);
     };
-    auto problem = in_light(light, samples, request.wanted.rounded_to, make,
-                            Variant{"", Backend::kCpu}.by(filter->factors                ? Summing::kSeparable
-                                                          : filter->weights.size() > 400 ? Summing::kSpectral
-                                                                                         : Summing::kDirect));
+    auto problem = in_light(light, samples, request.wanted.rounded_to, make, host_variant_for(*filter));
     Metadata& metadata = problem->output->metadata = input.metadata;
     metadata.rounds_to.reset();
     metadata.labels = false;
     metadata.alpha = light.alpha;
     metadata.bands |= input.metadata.alpha && !light.alpha;
-    if (input.rank() > 1 && c.out_shape[1] != input.shape[1]) metadata.columns.clear();
-    if (c.out_shape[0] != input.shape[0]) metadata.row_names.reset();
-    IndexMap map = IndexMap::identity(c.out_shape);
-    for (size_t axis = 0; axis < input.rank(); ++axis)
-      map.first[axis] = static_cast<double>(input.shape[axis] - c.out_shape[axis]) / 2;
-    metadata.geometry = derive_geometry(input, map);
     return with_exact_integers(request, std::move(problem));
+  }
+
+  // As in SciPy, a correlation takes the conjugates of the weights.
+  [[nodiscard]] std::unique_ptr<Problem> infer_complex(const Request& request, Correlation c, Weights kernel) const {
+    if (c.fill != 0 || linear_) refuse("--fill and --linear apply to real values, but these are complex.");
+    c.sample = real_type_of(signal_spec(request).dtype);
+    c.shape.push_back(2);
+    c.out_shape.push_back(2);
+    c.taps.push_back(1);
+    c.offsets.push_back(0);
+    for (double& weight : kernel.imaginary_parts) weight *= correlate_ ? -1 : 1;
+    std::vector<std::unique_ptr<Problem>> parts;
+    double magnitudes = 0;
+    for (const std::vector<double>& weights : {kernel.values, kernel.imaginary_parts}) {
+      for (const double weight : weights) magnitudes += std::abs(weight);
+      if (!weights.empty()) parts.push_back(std::make_unique<ConvolveProblem>(c, filter_of(weights, c), std::nullopt));
+    }
+    auto problem = over_complex_parts(std::move(parts), host_variant_for({kernel.values}), magnitudes);
+    problem->output->metadata = filtered_meaning(request.inputs[0].metadata, request.inputs[0].metadata.sample_rate);
+    return problem;
   }
 
   [[nodiscard]] Border border() const {
@@ -150,7 +202,7 @@ class Convolve final : public Operation {
     Weights kernel = source.weights(input, axes.empty() ? all_axes(usual) : axes,
                                     mode_ == Mode::kSame ? std::optional(border()) : std::nullopt);
     const size_t rank = kernel.shape.size();
-    const Index rate = input.metadata.sample_rate;
+    const double rate = input.metadata.sample_rate;
     if (rate > 0 && source.sample_rate() > 0 && source.sample_rate() != rate) {
       refuse("{} has a sample rate of {} Hz, but the kernel has {} Hz. Resample one of them first.", request.names[0],
              rate, source.sample_rate());
@@ -233,19 +285,22 @@ ConvolveProblem::ConvolveProblem(Correlation correlation, std::shared_ptr<const 
 }
 
 std::string ConvolveProblem::refusal(const Variant& variant) const {
+  if (is_in_segments(variant)) return segments_refusal(correlation_.stencil(), output->dtype);
   return summing_of(variant) == Summing::kSeparable && !filter_->factors
              ? "the kernel is not the product of a line along each axis"
              : "";
 }
 
 Cost ConvolveProblem::cost(const Variant& variant) const {
+  if (is_in_segments(variant)) return segments_cost(correlation_.stencil());
   return correlation_cost(correlation_, summing_of(variant), variant.on_gpu());
 }
 
 Step ConvolveProblem::prepare(const Variant& variant, const Workspace& workspace) const {
   const Summing summing = summing_of(variant);
-  return [filtering = summing == Summing::kSpectral ? plan_guarded_spectral(correlation_, *filter_, workspace)
-                                                    : plan_correlation(correlation_, *filter_, summing, workspace)](
+  return [filtering = is_in_segments(variant) ? plan_segments(correlation_.stencil(), filter_->weights, workspace)
+                      : summing == Summing::kSpectral ? plan_guarded_spectral(correlation_, *filter_, workspace)
+                                                      : plan_correlation(correlation_, *filter_, summing, workspace)](
              const Run& run) { filtering(run.input().data(), run.target(), run.workspace); };
 }
 
@@ -270,6 +325,8 @@ Declaration declare_convolve() {
       .inputs = {"A"},
       .variants = {{"tiled", Backend::kKernel, "direct sums, from registers or shared memory", 0.7},
                    Variant{"separable", Backend::kKernel, "a pass along each axis", 0.7}.by(Summing::kSeparable),
+                   Variant{"segments", Backend::kKernel, "a long kernel along a signal, by FFT within each block", 0.7}
+                       .by(Summing::kSpectral),
                    Variant{"cufft", Backend::kLibrary, "products of the spectra of tiles, for large kernels", 0.8,
                            Library::kCufft}
                        .by(Summing::kSpectral),

@@ -14,8 +14,12 @@
 namespace gpukit {
 namespace {
 
-// The bits between the loudest and the quietest stretch that is not silent. A constant border counts as one.
-int range_in_bits(const Correlation& c, const void* in, const Workspace& workspace) {
+struct DynamicRange {
+  int bits;         // between the loudest and the quietest stretch that is not silent; a constant border counts as one
+  bool leaves_out;  // some finite values, as too large for a transform in the samples' own precision
+};
+
+DynamicRange range_of_samples(const Correlation& c, const void* in, const Workspace& workspace) {
   constexpr Index kLongestStretch = 32;
   constexpr Index kLongEnough = 8;
   // The first axis with a long kernel: along it, neighbouring threads read neighbouring values.
@@ -24,29 +28,18 @@ int range_in_bits(const Correlation& c, const void* in, const Workspace& workspa
   const Index length = c.shape[axis];
   const Index stretch = std::min({c.taps[axis], length, kLongestStretch});
   const Index inner = element_count(std::span(c.shape).subspan(axis + 1));
-  const auto flags = workspace.scratch<int>(kExponents);
-  workspace.zero(flags.get(), kExponents * Index{sizeof(int)});
+  const auto flags = workspace.scratch<int>(kLeftOutFlag + 1);
+  workspace.zero(flags.get(), (kLeftOutFlag + 1) * Index{sizeof(int)});
   visit_sample(c.sample, [&]<class Sample>(Sample) {
     for_each(workspace, element_count(c.shape) / length * divide_up(length, stretch),
              MarkLoudness<Sample>{static_cast<const Sample*>(in), length, inner, stretch, flags.get()},
              grain_for(stretch));
   });
-  std::vector<int> seen = workspace.fetch(flags.get(), kExponents);
+  std::vector<int> seen = workspace.fetch(flags.get(), kLeftOutFlag + 1);
+  const bool leaves_out = std::exchange(seen[kLeftOutFlag], 0) != 0;
   if (c.border == Border::kConstant && std::isnormal(c.fill)) seen[std::ilogb(c.fill) - kLowestExponent] = 1;
   const auto quietest = std::ranges::find(seen, 1);
-  return static_cast<int>(std::find(seen.rbegin(), seen.rend(), 1).base() - quietest);
-}
-
-// How much smaller the spread errors are beside a sum, in bits: they add as squares, and its terms as magnitudes.
-double averaging_bits(const std::vector<double>& weights) {
-  const double largest = std::abs(std::ranges::max(weights, {}, magnitude<double>));
-  double magnitudes = 0;
-  double squares = 0;
-  for (const double weight : weights) {
-    magnitudes += std::abs(weight) / largest;
-    squares += std::pow(weight / largest, 2);
-  }
-  return largest > 0 ? std::log2(magnitudes / std::sqrt(squares)) : 0;
+  return {static_cast<int>(std::find(seen.rbegin(), seen.rend(), 1).base() - quietest), leaves_out};
 }
 
 void cast_in_place_of(const Workspace& workspace, const Cast& cast, unsigned long long* clipped) {
@@ -71,19 +64,27 @@ void correlate_in_double(Correlation c, const Filter& filter, const void* in, co
 
 }  // namespace
 
+double averaging_bits(const std::vector<double>& weights) {
+  const double largest = std::abs(std::ranges::max(weights, {}, magnitude<double>));
+  double magnitudes = 0;
+  double squares = 0;
+  for (const double weight : weights) {
+    magnitudes += std::abs(weight) / largest;
+    squares += std::pow(weight / largest, 2);
+  }
+  return largest > 0 ? std::log2(magnitudes / std::sqrt(squares)) : 0;
+}
+
 Filtering plan_guarded_spectral(const Correlation& c, const Filter& filter, const Workspace& workspace) {
-  // Quiet results keep about five digits in single precision, and ten in double.
-  constexpr int kSingleBits = 6;
-  constexpr int kDoubleBits = 20;
-  constexpr int kDoubleBitsForSingle = kSingleBits + 29;
   Filtering usual = plan_correlation(c, filter, Summing::kSpectral, workspace);
   if (c.sample == DType::kUint8) return usual;
   return [c, &filter, usual, averaging = averaging_bits(filter.weights)](const void* in, const Target& target,
                                                                          const Workspace& place) {
     const bool single = c.sample != DType::kFloat64;
-    const double range = range_in_bits(c, in, place) - averaging;
+    const auto [bits, leaves_out] = range_of_samples(c, in, place);
+    const double range = bits - averaging;
     if (range <= (single ? kSingleBits : kDoubleBits)) return usual(in, target, place);
-    const bool in_double = single && range <= kDoubleBitsForSingle;
+    const bool in_double = single && range <= kDoubleBitsForSingle && !leaves_out;  // doubles would take those in
     if (place.log != nullptr) {
       place.log->detail(fmt::format("the values' range is wide, so {}.", in_double
                                                                              ? "the transforms ran in double precision"

@@ -44,9 +44,16 @@ std::vector<double> folded(const std::vector<double>& line, Index size, Border b
 void scale_to_unit_sum(Weights& weights) {
   double size = 0;
   for (const double weight : weights.values) size += std::abs(weight);
-  const double total = sum_of(weights.values);
-  if (std::abs(total) <= 1e-6 * size) refuse("its weights sum to zero, so --normalize cannot apply");
-  for (double& weight : weights.values) weight /= total;
+  for (const double weight : weights.imaginary_parts) size += std::abs(weight);
+  const Complex<double> total{sum_of(weights.values), sum_of(weights.imaginary_parts)};
+  if (magnitude(total) <= 1e-6 * size) refuse("its weights sum to zero, so --normalize cannot apply");
+  if (weights.imaginary_parts.empty()) {
+    for (double& weight : weights.values) weight /= total.re;
+  }
+  for (size_t i = 0; i < weights.imaginary_parts.size(); ++i) {
+    const Complex<double> scaled = Complex<double>{weights.values[i], weights.imaginary_parts[i]} / total;
+    std::tie(weights.values[i], weights.imaginary_parts[i]) = std::pair(scaled.re, scaled.im);
+  }
 }
 
 bool is_kernel_name(std::string_view text) {
@@ -66,7 +73,9 @@ KernelSource::KernelSource(const std::string& text, const Array* array, bool nor
     : text_(excerpt(text)), normalise_(normalise) {
   try {
     array != nullptr ? read_array(*array) : is_literal(text) ? read_literal(text) : read_name(text);
-    if (!std::ranges::all_of(given_.values, is_finite<double>)) refuse("it holds NaN or infinity");
+    if (!std::ranges::all_of(given_.values, is_finite<double>) ||
+        !std::ranges::all_of(given_.imaginary_parts, is_finite<double>))
+      refuse("it holds NaN or infinity");
   } catch (const Error& error) {
     refuse("--kernel {}: {}.", text_, error.what());
   }
@@ -151,13 +160,14 @@ void KernelSource::read_literal(std::string_view text) {
 }
 
 void KernelSource::read_array(const Array& array) {
-  if (is_complex(array.dtype()) || array.spec.rank() < 1 || array.spec.rank() > 3 || array.spec.stored() == 0) {
-    refuse("it is {} {}, but a kernel is real, with one to three axes", describe(array.shape()),
-           name_of(array.dtype()));
-  }
+  if (array.spec.rank() < 1 || array.spec.rank() > 3 || array.spec.stored() == 0)
+    refuse("it is {}, but a kernel has one to three axes", describe(array.shape()));
   given_.shape = array.shape();
   sample_rate_ = array.spec.metadata.sample_rate;
-  for (Index i = 0; i < array.spec.stored(); ++i) given_.values.push_back(array.at(i).re);
+  for (Index i = 0; i < array.spec.stored(); ++i) {
+    given_.values.push_back(array.at(i).re);
+    if (is_complex(array.dtype())) given_.imaginary_parts.push_back(array.at(i).im);
+  }
 }
 
 }  // namespace gpukit

@@ -9,6 +9,7 @@ namespace gpukit {
 struct Weights {
   Shape shape;
   std::vector<double> values;
+  std::vector<double> imaginary_parts = {};  // empty unless it is complex
 };
 
 // A name such as gaussian:2, a literal such as "1,2;3,4", or an array.
@@ -26,7 +27,7 @@ class KernelSource {
 
   [[nodiscard]] bool is_named() const { return given_.values.empty(); }
   [[nodiscard]] size_t rank() const { return sizes_.size() > 1 ? sizes_.size() : given_.shape.size(); }  // 0 if any
-  [[nodiscard]] Index sample_rate() const { return sample_rate_; }  // 0 unless it is a sound
+  [[nodiscard]] double sample_rate() const { return sample_rate_; }  // 0 unless it is a sound
 
  private:
   void read_name(std::string_view text);
@@ -38,7 +39,7 @@ class KernelSource {
   std::string text_;
   bool normalise_ = false;
   Weights given_;
-  Index sample_rate_ = 0;
+  double sample_rate_ = 0;
   std::vector<Length> sizes_;  // of a name: one for all axes, or one for each; none for the Laplacian
   bool box_ = false;
   double identity_ = 0;  // if not 0, the kernel is taken from this much of the identity

@@ -2,21 +2,26 @@
 
 #include "kernels/fft/frames.hpp"
 #include "lib/arrays/comparison.hpp"
+#include "lib/core/chart.hpp"
 #include "lib/device/for_each.hpp"
 #include "lib/fourier/rows/rows.hpp"
-#include "lib/model/operation.hpp"
+#include "lib/primitives/signal.hpp"
 
 namespace gpukit {
 namespace {
 
 constexpr Index kUsualLength = 1024;
 
-Chart chart_of(const Framing& framing, const Spec& signal) {
-  Chart chart{.first_sample = static_cast<double>(framing.length) / 2,
-              .hop = framing.hop,
-              .length = framing.length,
-              .sample_rate = signal.metadata.sample_rate,
-              .two_sided = is_complex(signal.dtype)};
+// `rate` is 0 if it is not known.
+Chart chart_of(const Framing& framing, const Spec& signal, double rate) {
+  const double second = rate > 0 ? rate : 1;
+  const double bin = second / static_cast<double>(framing.length);
+  const Index below_zero = is_complex(signal.dtype) ? framing.length / 2 : 0;
+  Chart chart{
+      .kind = Chart::Kind::kSpectrogram,
+      .across = {"Time", rate > 0 ? "s" : "samples", false, 0.5 / bin, static_cast<double>(framing.hop) / second},
+      .up = {"Frequency", rate > 0 ? "Hz" : "cycles a sample", false, -bin * static_cast<double>(below_zero), bin},
+      .two_sided = is_complex(signal.dtype)};
   switch (framing.part) {
     case FftPart::kDecibels: chart.quantity = "Level (dBFS)"; break;
     case FftPart::kMagnitude: chart.quantity = "Magnitude"; break;
@@ -51,7 +56,7 @@ class Spectrogram final : public Operation {
     const Spec& signal = request.inputs[0];
     if (signal.rank() < 1 || signal.rank() > 2 || signal.stored() == 0)
       refuse("{}, but a signal is N or N x channels, and not empty.", request.describe_input(0));
-    const size_t time_axis = signal.rank() == 2 && signal.shape[0] == 1 ? 1 : 0;
+    const size_t time_axis = time_axis_of(signal.shape);
     const Index samples = signal.shape[time_axis];
     if (time_axis == 0 && signal.rank() == 2 && signal.shape[1] > samples)
       refuse("{}, which is more channels than samples. Transpose it first.", request.describe_input(0));
@@ -62,8 +67,13 @@ class Spectrogram final : public Operation {
                           part_.value_or(request.wanted.to_picture ? FftPart::kDecibels : FftPart::kMagnitude)};
     const DType dtype = promote_to_floating(signal.dtype, request.wants_double() ? DType::kFloat64 : DType::kFloat32);
     auto problem = std::make_unique<SpectrogramProblem>(Spec{dtype, signal.shape}, time_axis, framing);
-    if (request.wanted.to_picture && framing.part != FftPart::kComplex)
-      problem->output->metadata.chart = chart_of(framing, signal);
+    const double own_rate = signal.metadata.sample_rate;
+    if (request.wanted.to_picture && framing.part != FftPart::kComplex) {
+      problem->output->metadata.chart =
+          std::make_shared<Chart>(chart_of(framing, signal, own_rate > 0 ? own_rate : request.sample_rate));
+    } else if (own_rate == 0 && request.sample_rate > 0) {
+      refuse("--rate labels the axes of a spectrogram's chart, but the result does not go to a picture.");
+    }
     if (!length_ && length < kUsualLength)
       problem->note = fmt::format("the signal has only {} samples, which make one frame. --length sets that.", length);
     return problem;
@@ -214,6 +224,7 @@ Declaration declare_spectrogram() {
       .examples = {"spectrogram data/chirps.wav --length 256 --hop 16 -o chirps.png",
                    "spectrogram data/signal.csv --length 64 --part power -o power.csv"},
       .bench = {{1 << 14, 1 << 17, 1 << 20, 1 << 23}, {"normal --shape {n}"}},
+      .hints = {.takes_rate = true},
       .make = make_operation<Spectrogram>,
   };
 }

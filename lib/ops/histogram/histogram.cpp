@@ -1,6 +1,7 @@
 #include "lib/ops/histogram/histogram.hpp"
 
 #include "lib/arrays/records.hpp"
+#include "lib/core/chart.hpp"
 
 namespace gpukit {
 namespace {
@@ -70,6 +71,8 @@ HistogramProblem::HistogramProblem(const Spec& values, Index bins, std::optional
   inputs = {values};
   if (takes_range) inputs.push_back({DType::kFloat64, {2}});
   output = table_spec(bins, {{"low", DType::kFloat64}, {"high", DType::kFloat64}, {"count", DType::kInt64}});
+  output->metadata.chart =
+      std::make_shared<Chart>(Chart{.kind = Chart::Kind::kBars, .across = {"Value"}, .up = {"Count"}});
   keeps_records = true;
 }
 
@@ -135,7 +138,9 @@ std::vector<Subproblem> HistogramProblem::expand() const {
 Declaration declare_histogram() {
   return {
       .name = "histogram",
-      .summary = "Count the values in bins of equal width, as numpy.histogram does. Gives a table: low, high, count.",
+      .summary =
+          "Count the values in bins of equal width, as numpy.histogram does. A table of low, high and count, or its "
+          "plot.",
       .inputs = {"A"},
       .variants = {{"shared", Backend::kKernel, "each block counts in shared memory", 0.5},
                    {"threaded", Backend::kCpu, "each thread counts its share", 0.5}},

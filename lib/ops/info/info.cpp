@@ -39,22 +39,23 @@ Facts file_facts(const Spec& spec) {
     if (!m.geometry.scales[axis].unit.empty()) units.items[axis] = m.geometry.scales[axis].unit;
   }
   const auto& header = m.geometry.placement.header;
-  return {
-      {"format", only_if(!m.origin.format.empty(), std::string(m.origin.format))},
-      {"fields", only_if(!fields.empty(), printable(join(fields, ", ")))},
-      {"columns", only_if(!m.columns.empty(), m.columns)},
-      {"dims", only_if(!m.dims.empty() && m.dims.find(kUnnamedAxis) == std::string::npos, m.dims)},
-      {"spacing", spacing},
-      {"unit", units},
-      {"pages", only_if(pictures, m.origin.pages)},
-      {"alpha", only_if(pictures, m.alpha)},
-      {"icc_profile_bytes", only_if(pictures, Index{std::ssize(m.colours.profile)})},
-      {"dpi_x", only_if(m.geometry.resolution.known(), m.geometry.resolution.x)},
-      {"dpi_y", only_if(m.geometry.resolution.known(), m.geometry.resolution.y)},
-      {"sample_rate", only_if(sound, m.sample_rate)},
-      {"seconds", only_if(sound, sound ? static_cast<double>(spec.shape[0]) / static_cast<double>(m.sample_rate) : 0)},
-      {"header", header && !header->entries.empty() ? Fact(FactMap{header->entries}) : Fact()},
-      {"contents", m.origin.contents ? Fact(m.origin.contents->members) : Fact()}};
+  return {{"format", only_if(!m.origin.format.empty(), std::string(m.origin.format))},
+          {"fields", only_if(!fields.empty(), printable(join(fields, ", ")))},
+          {"columns", only_if(!m.columns.empty(), m.columns)},
+          {"dims", only_if(!m.dims.empty() && m.dims.find(kUnnamedAxis) == std::string::npos, m.dims)},
+          {"spacing", spacing},
+          {"unit", units},
+          {"pages", only_if(pictures, m.origin.pages)},
+          {"alpha", only_if(pictures, m.alpha)},
+          {"icc_profile_bytes", only_if(pictures, Index{std::ssize(m.colours.profile)})},
+          {"dpi_x", only_if(m.geometry.resolution.known(), m.geometry.resolution.x)},
+          {"dpi_y", only_if(m.geometry.resolution.known(), m.geometry.resolution.y)},
+          {"sample_rate", !sound                                      ? Fact()
+                          : m.sample_rate == std::rint(m.sample_rate) ? Fact(static_cast<Index>(m.sample_rate))
+                                                                      : Fact(m.sample_rate)},
+          {"seconds", only_if(sound, sound ? static_cast<double>(spec.shape[0]) / m.sample_rate : 0)},
+          {"header", header && !header->entries.empty() ? Fact(FactMap{header->entries}) : Fact()},
+          {"contents", m.origin.contents ? Fact(m.origin.contents->members) : Fact()}};
 }
 
 Facts sparse_facts(const Spec& spec, const Sparsity& s) {

@@ -139,7 +139,6 @@ class Warp final : public Operation {
     meaning.columns.clear();
     meaning.row_names.reset();
     meaning.location.clear();
-    meaning.chart.reset();
     meaning.labels &= !blends(warping);
     meaning.geometry = warped_geometry(input, warping);
     return problem;
