@@ -26,6 +26,10 @@ if(CCACHE)
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CMAKE_CXX_COMPILER_LAUNCHER})
 endif()
 
+if(SKBUILD)  # pip is building the wheel, and has not been through the Makefile
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/tools/setup.sh build COMMAND_ERROR_IS_FATAL ANY)
+endif()
+
 include(tools/cuda.cmake)
 configure_file(lib/core/config.hpp.in generated/lib/core/config.hpp)
 
@@ -131,8 +135,9 @@ add_layer(expr SOURCES lib/expr/*.cpp USES gpukit_core)
 add_layer(ops SOURCES lib/ops/*.cpp USES gpukit_expr gpukit_shared gpukit_algebra PkgConfig::GMP)
 add_layer(inspect SOURCES lib/inspect/*.cpp USES gpukit_cuda)
 add_layer(engine SOURCES lib/engine/*.cpp USES gpukit_core)
+add_layer(front SOURCES lib/front/*.cpp USES gpukit_engine gpukit_io)
 add_layer(cmd SOURCES cmd/*.cpp
-          USES gpukit_engine gpukit_ops gpukit_io gpukit_inspect CLI11::CLI11 spdlog::spdlog nlohmann_json::nlohmann_json)
+          USES gpukit_front gpukit_ops gpukit_inspect CLI11::CLI11 spdlog::spdlog nlohmann_json::nlohmann_json)
 target_include_directories(gpukit_engine SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})  # NVTX, which is only a header
 target_include_directories(gpukit_io SYSTEM PRIVATE ${CODECS_INCLUDE_DIRS} ${STB_INCLUDE_DIR})
 target_compile_definitions(gpukit_io PRIVATE ZLIB_CONST)
@@ -143,10 +148,12 @@ target_link_libraries(gpukit_algebra PRIVATE Eigen3::Eigen)
 foreach(routine dgemm_ zgemm_ dtrsm_ ztrsm_)  # see lib/algebra/threaded_blas.hpp
   target_link_options(gpukit_algebra INTERFACE LINKER:--export-dynamic-symbol=${routine})
 endforeach()
-target_compile_options(gpukit_cmd PRIVATE -O1)  # nothing here is hot, and CLI11 and JSON compile slowly
+foreach(layer cmd front)  # nothing here is hot, and CLI11 and JSON compile slowly
+  target_compile_options(gpukit_${layer} PRIVATE -O1)
+endforeach()
 
 # What libgpukit holds is compiled once, for it and for the program. It exports only C names, so calls stay direct.
-foreach(layer core hopper kernels cuda shared algebra expr ops engine)
+foreach(layer core hopper kernels cuda shared algebra expr ops engine io front)
   if(TARGET gpukit_${layer})
     set_target_properties(gpukit_${layer} PROPERTIES POSITION_INDEPENDENT_CODE ON)
     target_compile_options(gpukit_${layer} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
@@ -194,19 +201,9 @@ add_link_options(LINKER:--disable-new-dtags)
 add_executable(gpukit cmd/main.cpp)
 target_link_libraries(gpukit PRIVATE gpukit_cmd)
 
-# The sanitizers' static runtimes serve only programs.
-if(NOT GPUKIT_SANITIZE)
-  file(GLOB api_sources CONFIGURE_DEPENDS lib/api/*.cpp)
-  set(api_exports ${PROJECT_SOURCE_DIR}/lib/api/exports.map)
-  add_library(gpukit_api SHARED ${api_sources})
-  set_target_properties(gpukit_api PROPERTIES OUTPUT_NAME gpukit UNITY_BUILD ${GPUKIT_UNITY} LINK_DEPENDS ${api_exports})
-  target_include_directories(gpukit_api SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
-  target_compile_options(gpukit_api PRIVATE -O1)
-  target_link_libraries(gpukit_api PRIVATE gpukit_engine gpukit_ops)
-  # Its threads outlive every call, so it must never be unloaded.
-  target_link_options(gpukit_api PRIVATE LINKER:--version-script=${api_exports},--no-undefined,-z,nodelete)
+if(NOT GPUKIT_SANITIZE)  # their static runtimes serve only programs
+  include(tools/library.cmake)
 endif()
-
 include(tools/package.cmake)
 
 if(GPUKIT_FUZZ)

@@ -11,7 +11,7 @@ SECONDS ?= 600
 JOBS ?= $(shell nproc)
 export GPUKIT_BINARY := $(abspath $(BUILD))/gpukit
 
-.PHONY: all configure programs demo install packages test test-gpu check-gpu test-threads test-clone test-cluster fuzz bench bundle manual lint format clean
+.PHONY: all configure programs demo library install wheel test-wheel packages test test-gpu check-gpu test-threads test-clone test-cluster fuzz bench bundle manual lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -28,13 +28,19 @@ programs: configure
 demo: all
 	@tools/demo.sh $(BUILD)/gpukit $(BUILD)/demo
 
-install: all
+library: all
+	cmake --build $(BUILD) -j $(JOBS) --target gpukit_api
+
+install: library
 	cmake --install $(BUILD) --strip --prefix $(PREFIX)
 
 packages:
 	@tools/setup.sh packages
-	$(MAKE) all BUILD=build-release CUDA=ON RELEASE=ON
+	$(MAKE) library BUILD=build-release CUDA=ON RELEASE=ON
 	tools/packages.sh build-release build-release
+
+wheel: .venv/bin/python
+	.venv/bin/python -m pip wheel --no-deps -w build-wheel "-Ccmake.define.GPUKIT_ARCH=$(ARCH)" .
 
 .venv/bin/python: test/requirements.txt
 	@tools/setup.sh test
@@ -62,6 +68,9 @@ test-threads: .venv/bin/python
 	GPUKIT_BINARY=$(abspath build-threads)/gpukit TSAN_OPTIONS=halt_on_error=1:log_path=$(abspath build-threads)/race \
 	  setarch -R $(PYTHON) -m pytest -n $(JOBS) -k 'test_batch or test_warm or test_streaming'
 	! cat build-threads/race.* 2>/dev/null
+
+test-wheel: .venv/bin/python
+	ARCH="$(ARCH)" test/wheel.sh
 
 test-clone:
 	test/clone.sh

@@ -15,20 +15,6 @@ namespace {
 
 using Previous = Surroundings::Previous;
 
-const Declaration& find_declaration(const Catalogue& catalogue, const std::string& name) {
-  const auto found = std::ranges::find(catalogue, name, &Declaration::name);
-  if (found != catalogue.end()) return *found;
-  Words names;
-  for (const Declaration& declaration : catalogue) names.emplace_back(declaration.name);
-  refuse("there is no operation '{}'.{} gpukit --help lists them.", name, suggestion(name, names));
-}
-
-std::string cache_folder(const Job& job) {
-  if (job.environment.contains("GPUKIT_CACHE")) return job.locate(job.setting("GPUKIT_CACHE"));
-  if (const std::string base = job.setting("XDG_CACHE_HOME"); base.starts_with('/')) return base + "/gpukit";
-  return job.setting("HOME").empty() ? "" : job.setting("HOME") + "/.cache/gpukit";
-}
-
 // The driver prints for a kernel on the process's standard output, so that has to become standard error.
 void divert_printing(Job& job) {
   job.output = fcntl(job.output, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -62,8 +48,7 @@ Usage usage_of(Stage& stage, std::string& name, CommonOptions& common) {
 
   if (!declaration.hints.reports_only) {
     own.value("--as", "NAME", name, parse_name, "Name the result, for later stages and for -o NAME=FILE.");
-    own.value("--dtype", "T", stage.dtype, parse_dtype,
-              "The result's element type, by NumPy's name. Integers round and saturate.");
+    declare_dtype(own, stage);
   }
   if (!declaration.plain) {
     Choices<const Variant*> variants;
@@ -188,11 +173,7 @@ class ChainReader {
           "NAME={0}",
           word);
     }
-    if (std::ranges::any_of(chain_.graph.stages,
-                            [](const Stage& stage) { return stage.declaration->hints.takes_rate; })) {
-      common_.settings.sample_rate = common_.output_settings.sample_rate.value_or(0);
-      common_.output_settings.stages_take_rate = true;
-    }
+    common_.settle(chain_.graph);
     chain_.destinations = choose_destinations(chain_, results_, common_, session_.job);
     for (size_t i = 0; i < results_.size(); ++i) require_used(chain_.graph.stages[i], results_[i].given_name);
     return std::move(chain_);
@@ -256,19 +237,6 @@ class ChainReader {
   std::optional<ValueId> previous_;
 };
 
-// Empty unless one stage alone reads the file, and can do with less of it.
-std::function<double(const Shape&)> least_scale_of(ValueId file, const Chain& chain) {
-  std::function<double(const Shape&)> least_scale;
-  Index readers = 0;
-  for (size_t i = 0; i < chain.graph.stages.size(); ++i) {
-    const Stage& stage = chain.graph.stages[i];
-    const Index reads = std::ranges::count(stage.inputs, file) + std::ranges::count(stage.option_arrays, file);
-    if (reads > 0) least_scale = chain.directions[i].least_scale;
-    readers += reads;
-  }
-  return readers == 1 ? least_scale : nullptr;
-}
-
 }  // namespace
 
 Chain parse_chain(Session& session, const Words& words, CommonOptions& common, bool in_batch) {
@@ -290,15 +258,12 @@ Chain parse_chain(Session& session, const Words& words, CommonOptions& common, b
   const bool output_taken = std::ranges::any_of(common.outputs, is_standard_output);
   common.apply(session, output_taken);
   if (!in_batch && commands.size() > 1) session.console.set_command(join(commands, " then "));
-  common.output_settings.bare = common.input_settings.metadata == io::MetadataRule::kNone;
   Chain chain = reader.finish();
-  for (Chain::File& file : chain.files) file.use.least_scale = least_scale_of(file.value, chain);
-  common.settings.cache_folder = cache_folder(job);
+  for (Chain::File& file : chain.files)
+    file.use.least_scale = least_scale_of(file.value, chain.graph, chain.directions);
   common.settings.scratch_folder = common.output_settings.scratch_folder = scratch_folder_for(chain, job);
   for (Chain::Destination& destination : chain.destinations)
     destination.settings.scratch_folder = common.settings.scratch_folder;
-  common.input_settings.lists =
-      chain.graph.stages.size() == 1 && chain.graph.stages[0].declaration->hints.lists_containers;
 
   // No input is named so, and so none can be overwritten by a --trace whose own name was forgotten.
   if (!common.trace.empty() && !common.trace.ends_with(".json") && !job.stream_named(common.trace))

@@ -13,7 +13,6 @@
 #include <thread>
 
 #include "cmd/warm/warm.hpp"
-#include "lib/system/vectorised.hpp"
 
 namespace gpukit {
 namespace {
@@ -112,27 +111,11 @@ void prepare_to_compute() {
   mallopt(M_MMAP_THRESHOLD, 10 << 20);
   mallopt(M_TRIM_THRESHOLD, 16 << 20);
   mallopt(M_TOP_PAD, 2 << 20);
-  // gpukit shares out OpenBLAS's work itself. Builds of it that use OpenMP heed only the second name.
-  for (const char* name : {"OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"}) setenv(name, "1", 1);
-#ifdef __x86_64__
-  // OpenBLAS goes by the CPU's model number, and runs its slowest code on models newer than itself.
-  if (has_avx2()) setenv("OPENBLAS_CORETYPE", has_avx512() ? "SkylakeX" : "Haswell", 0);
-#endif
   setenv("CUDSS_JIT_DISABLE", "1", 0);  // one factorisation would not repay the compiling of its kernels
   // These would lower or change cuBLAS's precision behind the user's back.
   for (const char* name :
        {"NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION"})
     unsetenv(name);
-}
-
-std::map<std::string, std::string> read_environment() {
-  std::map<std::string, std::string> environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    if (const size_t equals = text.find('='); equals != std::string_view::npos)
-      environment.emplace(text.substr(0, equals), text.substr(equals + 1));
-  }
-  return environment;
 }
 
 void die_of(int signal) {

@@ -19,8 +19,6 @@ int run_process(const Components& components, Words words);
 // For a process that is about to compute, before it starts any thread.
 void prepare_to_compute();
 
-std::map<std::string, std::string> read_environment();
-
 // Ends the process as the signal itself would have, so that a shell sees why.
 [[noreturn]] void die_of(int signal);
 

@@ -41,7 +41,9 @@ function(find_or_fetch_header result name wheel)
   if(NOT ${result} AND NOT EXISTS ${folder})
     message(STATUS "Fetching ${wheel}")
     file(MAKE_DIRECTORY ${folder})
-    execute_process(COMMAND python3 -m pip install -q --no-deps --target ${folder} ${wheel} TIMEOUT 300 ERROR_QUIET)
+    # While pip builds gpukit's own wheel, PYTHONPATH hides pip itself.
+    execute_process(COMMAND ${CMAKE_COMMAND} -E env --unset=PYTHONPATH python3 -m pip install -q --no-deps --target ${folder} ${wheel}
+                    TIMEOUT 300 ERROR_QUIET)
     find_path(${result} ${name}.h PATHS ${places} ${ARGN})
   endif()
 endfunction()

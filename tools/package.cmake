@@ -20,23 +20,27 @@ install(FILES ${PROJECT_BINARY_DIR}/share/zsh/site-functions/_gpukit DESTINATION
 
 # The licences of what is compiled in, as the system has them. docs/install.md lists them.
 set(licences ${CMAKE_INSTALL_DOCDIR}/licences)
-foreach(package libcli11-dev nlohmann-json3-dev libfast-float-dev libeigen3-dev libtomlplusplus-dev libstb-dev
-        libpugixml-dev fonts-dejavu-core libspdlog-dev libfmt-dev)
-  file(REAL_PATH /usr/share/doc/${package}/copyright text)
-  install(FILES ${text} DESTINATION ${licences} RENAME ${package}.txt OPTIONAL)
-endforeach()
-install(FILES /usr/share/common-licenses/MPL-2.0 /usr/share/common-licenses/Apache-2.0 DESTINATION ${licences} OPTIONAL)
-if(WITH_CUDA)
-  # Where they lie depends on whether the toolkit came from NVIDIA's installer, packages or wheels.
-  file(GLOB texts ${CUDAToolkit_BIN_DIR}/../EULA.txt /usr/share/doc/cuda-cudart-${CUDAToolkit_VERSION_MAJOR}-*/copyright
-       ${CUDAToolkit_BIN_DIR}/../dist-info/nvidia_cuda_runtime-*/licenses/*
-       ${CUDAToolkit_BIN_DIR}/../dist-info/nvidia_cuda_cccl-*/licenses/*
-       ${CUDAToolkit_BIN_DIR}/../dist-info/nvidia_nvtx-*/licenses/*)
-  foreach(text ${texts})
-    string(REGEX MATCH "_cccl|_nvtx" part ${text})
-    install(FILES ${text} DESTINATION ${licences} RENAME cuda${part}.txt)
+function(install_licences)
+  foreach(package libcli11-dev nlohmann-json3-dev libfast-float-dev libeigen3-dev libtomlplusplus-dev libstb-dev
+          libpugixml-dev fonts-dejavu-core libspdlog-dev libfmt-dev libdlpack-dev)
+    file(REAL_PATH /usr/share/doc/${package}/copyright text)
+    install(FILES ${text} DESTINATION ${licences} RENAME ${package}.txt OPTIONAL ${ARGN})
   endforeach()
-endif()
+  install(FILES /usr/share/common-licenses/MPL-2.0 /usr/share/common-licenses/Apache-2.0 DESTINATION ${licences} OPTIONAL ${ARGN})
+  if(WITH_CUDA)
+    # Where they lie depends on whether the toolkit came from NVIDIA's installer, packages or wheels.
+    file(GLOB texts ${CUDAToolkit_BIN_DIR}/../EULA.txt /usr/share/doc/cuda-cudart-${CUDAToolkit_VERSION_MAJOR}-*/copyright
+         ${CUDAToolkit_BIN_DIR}/../dist-info/nvidia_cuda_runtime-*/licenses/*
+         ${CUDAToolkit_BIN_DIR}/../dist-info/nvidia_cuda_cccl-*/licenses/*
+         ${CUDAToolkit_BIN_DIR}/../dist-info/nvidia_nvtx-*/licenses/*)
+    foreach(text ${texts})
+      string(REGEX MATCH "_cccl|_nvtx" part ${text})
+      install(FILES ${text} DESTINATION ${licences} RENAME cuda${part}.txt ${ARGN})
+    endforeach()
+  endif()
+endfunction()
+install_licences()
+install_licences(COMPONENT python EXCLUDE_FROM_ALL)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The gpukit contributors")

@@ -8,11 +8,14 @@
 namespace gpukit::batch {
 namespace {
 
+// One wait for the disk costs about the same for one small file as for hundreds.
+constexpr std::chrono::milliseconds kGathering{40};
+
 // Every file that waits holds a descriptor, and two groups can exist at once.
 size_t largest_group() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
-  return std::clamp<size_t>(limit.rlim_cur / 8, 1, 128);
+  return std::clamp<size_t>(limit.rlim_cur / 8, 1, 2048);
 }
 
 }  // namespace
@@ -23,8 +26,10 @@ void Committer::add(Outcome outcome, Files files) {
   queued_ += std::max<size_t>(files.size(), 1);
   queue_.push_back({std::move(outcome), std::move(files)});
   const bool full = queued_ >= kLargestGroup;
+  const bool first = queue_.size() == 1;
   lock.unlock();
-  full ? commit_group() : changed_.notify_one();
+  if (full) return commit_group();
+  if (first) changed_.notify_one();
 }
 
 void Committer::close_lane() {
@@ -37,6 +42,7 @@ void Committer::run() {
   for (bool last = false; !last;) {
     std::unique_lock lock(queue_mutex_);
     changed_.wait(lock, [&] { return !queue_.empty() || open_lanes_ == 0; });
+    changed_.wait_for(lock, kGathering, [&] { return open_lanes_ == 0; });
     last = open_lanes_ == 0;
     lock.unlock();
     commit_group();

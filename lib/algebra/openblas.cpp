@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 #include <semaphore>
 #include <vector>
 
 #include "lib/core/error.hpp"
 #include "lib/core/memory.hpp"
+#include "lib/system/vectorised.hpp"
 
 namespace gpukit {
 namespace {
@@ -46,9 +48,25 @@ std::ptrdiff_t reserve_openblas_buffers() {
 
 const SharedLibrary& openblas() {
   static const SharedLibrary kLibrary = [] {
-    const SharedLibrary library("libopenblas.so.0", {}, "Install OpenBLAS (the package libopenblas0).");
-    GPUKIT_FUNCTION(library, openblas_set_num_threads)(1);
-    return library;
+    // Builds of it that use OpenMP heed only the second name.
+    std::vector<std::string> settings{"OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"};
+#ifdef __x86_64__
+    // It goes by the CPU's model number, and runs its slowest code on models newer than itself.
+    if (has_avx2() && std::getenv("OPENBLAS_CORETYPE") == nullptr)
+      settings.emplace_back(has_avx512() ? "OPENBLAS_CORETYPE=SkylakeX" : "OPENBLAS_CORETYPE=Haswell");
+#endif
+    // A bundled copy is opened by its path. By its name it might be the one that NumPy uses, with its threads.
+    const std::string name = "libopenblas.so.0";
+    const auto bundled =
+        std::filesystem::path(file_holding(reinterpret_cast<const void*>(&openblas))).parent_path() / "gpukit" / name;
+    std::error_code missing;
+    std::optional<SharedLibrary> library;
+    with_environment(settings, [&] {
+      library = SharedLibrary(exists(bundled, missing) && bundled.is_absolute() ? bundled.native() : name, {},
+                              "Install OpenBLAS (the package libopenblas0).");
+    });
+    GPUKIT_FUNCTION(*library, openblas_set_num_threads)(1);
+    return *library;
   }();
   return kLibrary;
 }

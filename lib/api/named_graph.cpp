@@ -1,66 +1,9 @@
 #include "lib/api/named_graph.hpp"
 
-#include <algorithm>
-#include <deque>
-#include <future>
-
-#include "lib/cuda/platform.hpp"
-#include "lib/engine/runner.hpp"
-#include "lib/ops/catalogue.hpp"
+#include "lib/io/location.hpp"
 
 namespace gpukit::api {
 namespace {
-
-// It is never destroyed: results may outlive their graphs, and at exit the CUDA runtime may be gone already.
-Runtime& shared_runtime() {
-  static Runtime& runtime = *new Runtime(cuda::make_platform());
-  return runtime;
-}
-
-const Declaration& declaration_of(const std::string& operation) {
-  static const Catalogue kCatalogue = make_catalogue();
-  std::vector<std::string> names;
-  for (const Declaration& declaration : kCatalogue) {
-    if (declaration.name == operation) return declaration;
-    names.emplace_back(declaration.name);
-  }
-  refuse("there is no operation '{}'.{}", excerpt(operation), suggestion(operation, names));
-}
-
-std::string bare_name(const Option& option) { return option.name.substr(option.name.find_first_not_of('-')); }
-
-void apply(const GivenOption& given, const Options& options, std::string_view owner) {
-  const auto option = std::ranges::find(options.list(), given.name, bare_name);
-  if (option == options.list().end()) {
-    std::vector<std::string> names;
-    std::ranges::transform(options.list(), std::back_inserter(names), bare_name);
-    refuse("{} has no option '{}'.{}", owner, excerpt(given.name), suggestion(given.name, names));
-  }
-  if (!given.value && !option->implied_value.empty()) return option->set(option->implied_value);
-  if (given.value.has_value() == option->placeholder.empty())
-    refuse("{} {}.", given.name, given.value ? "is a flag, so its value must be NULL" : "needs a value");
-  try {
-    option->set(given.value.value_or(""));
-  } catch (const Error& error) {
-    refuse("{}: {}.", given.name, error.what());
-  }
-}
-
-void set_options(Stage& stage, const std::vector<GivenOption>& given) {
-  const Declaration& declaration = *stage.declaration;
-  Options options;
-  stage.operation->declare(options);
-  options.value("--dtype", "T", stage.dtype, parse_dtype, "");
-  Choices<const Variant*> variants;
-  for (const Variant& variant : declaration.variants) variants.emplace_back(variant.name, &variant);
-  options.value(
-      "--variant", "NAME", stage.variant, [&](const std::string& text) { return parse_choice(variants, text); }, "");
-  for (const GivenOption& option : given) apply(option, options, declaration.name);
-  for (const Option& option : options.list()) {
-    if (option.required && std::ranges::count(given, bare_name(option), &GivenOption::name) == 0)
-      refuse("{} needs the option {}.", declaration.name, bare_name(option));
-  }
-}
 
 void require_supported(const Binding& binding, const Declaration& declaration) {
   const size_t most = declaration.inputs.size();
@@ -73,54 +16,97 @@ void require_supported(const Binding& binding, const Declaration& declaration) {
     refuse("only the command line writes a history, code or frames. Leave that option of {} out.", declaration.name);
 }
 
-std::string refuse_to_read(const std::string& path) { refuse("only the command line reads files, such as {}.", path); }
-
-class NoteCollector final : public Log {
- public:
-  explicit NoteCollector(std::string& lines) : lines_(lines) { lines_.clear(); }
-
-  void note(const std::string& message) override {
-    const std::scoped_lock lock(mutex_);
-    lines_ += message + '\n';
-  }
-  void detail(const std::string& /*message*/) override {}
-
- private:
-  std::mutex mutex_;
-  std::string& lines_;
-};
-
 }  // namespace
 
-NamedGraph::~NamedGraph() { shared_runtime().trim(); }
-
-void NamedGraph::set(const GivenOption& setting) {
-  Options options;
-  options.choice("--backend", settings_.backend, backend_choices(), "");
-  options.text("--device", "D", settings_.device, "");
-  options.count("--threads", settings_.threads, 1, kMostThreads, "");
-  options.flag("--verify", settings_.verify, "");
-  apply(setting, options, "a graph");
+void RunRecord::note(const std::string& message) {
+  static std::mutex mutex;  // notes are few
+  const std::scoped_lock lock(mutex);
+  if (std::ranges::count(notes, message) == 0) notes.push_back(message);
 }
 
-void NamedGraph::add_array(const std::string& name, const DLTensor& tensor) {
-  require_new_name(name);
-  BorrowedTensor array(tensor, name);
-  arrays_.emplace(values_[name] = graph_.add_value(name), std::move(array));
+NamedGraph::NamedGraph() : job_{.environment = read_environment()}, options_(job_) {
+  constexpr Index kJobsInAProgram = 16;  // a guess: enough that starting a GPU or opening a library pays
+  options_.settings.jobs = kJobsInAProgram;
+  options_.settings.scratch_folder = options_.output_settings.scratch_folder =
+      job_.setting("TMPDIR").empty() ? "/var/tmp" : job_.setting("TMPDIR");
+}
+
+NamedGraph::~NamedGraph() { cancel(); }
+
+void NamedGraph::require_idle() const {
+  if (!is_of_this_process()) refuse("this graph was made before the process forked. Make it anew.");
+  if (running_.valid()) refuse("the graph is running. Wait for it or cancel it first.");
+}
+
+void NamedGraph::forget_plan() {
+  require_idle();
+  planned_ = false;
+  runner_.reset();
+}
+
+void NamedGraph::set(const GivenOption& setting) {
+  forget_plan();
+  if (quota_ && setting.name.ends_with("memory-limit")) refuse("{} must be set before the first array.", setting.name);
+  set_job_option(options_, setting);
+}
+
+NamedGraph::Input& NamedGraph::input_named(const std::string& name) {
+  require_idle();
+  planned_ = false;
+  const auto known = values_.find(name);
+  if (known == values_.end()) {
+    require_new_name(name);
+    forget_plan();
+    return inputs_.emplace_back(Input{values_[name] = graph_.add_value(name)});
+  }
+  const auto input = std::ranges::find(inputs_, known->second, &Input::value);
+  if (input == inputs_.end()) refuse("{} is a result, so it cannot be given values.", name);
+  if (options_.settings.keeps_factors && input == inputs_.begin()) forget_plan();
+  return *input = {input->value};
+}
+
+void NamedGraph::give_values(Input& input, Array array) {
+  const io::InputSettings& given = options_.input_settings;
+  if (!given.dims.empty() || !given.spacing.empty()) array.spec = io::with_axes_given(array.spec, given);
+  input.card = array.card;
+  input.operand = std::make_shared<Operand>(graph_.names[input.value], std::make_shared<Array>(std::move(array)));
+}
+
+void NamedGraph::set_array(const std::string& name, const DLTensor& tensor, StreamHandle stream) {
+  Input& input = input_named(name);
+  const CallersArray array(tensor, card_for(tensor, name, stream), name);
+  ObjectPool<Stream>::Lease copying;
+  give_values(input, array.read(place_of(array.is_plain(false) ? nullptr : array.card(), copying)));
+  input.extent = array.extent();
+}
+
+void NamedGraph::set_sparse(const std::string& name, const gpukit_sparse& matrix) {
+  give_values(input_named(name), view_of_sparse(matrix, name, workers()));
+}
+
+void NamedGraph::set_file(const std::string& name, const std::string& path) { input_named(name).path = path; }
+
+ValueId NamedGraph::value_or_file(const std::string& word) {
+  if (word == kPrevious || word.empty()) refuse("'{}' is no name of an array, and no file.", word);
+  if (!values_.contains(word)) inputs_.push_back({values_[word] = graph_.add_value(word), word});
+  return values_.at(word);
 }
 
 void NamedGraph::add_stage(const std::string& name, const std::string& operation, std::vector<std::string> words,
                            const std::vector<GivenOption>& options) {
+  forget_plan();
   require_new_name(name);
-  const Declaration& declaration = declaration_of(operation);
-  if (declaration.hints.runs_user_code) refuse("{} needs a process of its own. Use the command line.", operation);
-  Stage stage{&declaration, declaration.make()};
-  set_options(stage, options);
-  const Binding binding = stage.operation->bind(std::move(words), {.names = names()});
+  Stage stage = make_stage(operation, options);
+  const Declaration& declaration = *stage.declaration;
+  Surroundings around;
+  for (const auto& [known, value] : values_) around.names.push_back(known);
+  const Binding binding = stage.operation->bind(std::move(words), around);
   require_supported(binding, declaration);
-  for (const std::string& input : binding.inputs) stage.inputs.push_back(value_of(input));
-  for (const std::string& input : binding.option_arrays) stage.option_arrays.push_back(value_of(input));
-  stage.operation->resolve({refuse_to_read, refuse_to_read});
+  stage.operation->resolve({[&](const std::string& path) { return io::read_location(path, job_); },
+                            [&](const std::string& path) { return job_.locate(path); },
+                            options_.settings.cache_folder});
+  for (const std::string& input : binding.inputs) stage.inputs.push_back(value_or_file(input));
+  for (const std::string& input : binding.option_arrays) stage.option_arrays.push_back(value_or_file(input));
 
   std::vector<std::string> parts(declaration.results.begin(), declaration.results.end());
   while (parts.size() <= binding.unnamed_results) parts.push_back(std::to_string(parts.size()));
@@ -131,52 +117,28 @@ void NamedGraph::add_stage(const std::string& name, const std::string& operation
   }
   values_[name] = stage.results[0];
   graph_.stages.push_back(std::move(stage));
+  directions_.push_back(binding.directions);
 }
 
-// A thread of its own keeps the caller's current GPU as it was.
-std::vector<OwnedTensor> NamedGraph::run(const std::vector<std::string>& names) {
-  if (graph_.stages.empty()) refuse("the graph has no stage to run.");
-  return std::async(std::launch::async, [&] { return run_here(names); }).get();
-}
-
-std::vector<OwnedTensor> NamedGraph::run_here(const std::vector<std::string>& names) {
-  std::deque<TensorSink> sinks;
-  std::vector<Output> outputs;
-  for (const std::string& name : names) {
-    if (arrays_.contains(value_of(name))) refuse("{} is an input, and only results are given back.", name);
-    outputs.push_back({{value_of(name)}, &sinks.emplace_back(name)});
+// What a plain stage passes on is read, not computed, so its columns' names are part of it.
+const gpukit_result& NamedGraph::add_output(const std::string& name, const std::string& path) {
+  forget_plan();
+  std::vector<std::string> results;
+  for (const auto& [known, value] : values_) {
+    if (std::ranges::count(inputs_, value, &Input::value) == 0) results.push_back(known);
   }
-  Runtime& runtime = shared_runtime();
-  const std::atomic<bool> cancelled = false;
-  const Workers workers(runtime.threads(), static_cast<int>(settings_.threads), cancelled);
-  NoteCollector log(notes_);
-  MemoryQuota quota(settings_, 1);
-  const Workspace host{workers, &log, &runtime.host_memory()};
-  Operands inputs(graph_.names.size());
-  for (const auto& [value, tensor] : arrays_)
-    inputs[value] = std::make_shared<Operand>(graph_.names[value], std::make_shared<Array>(tensor.array(host)));
-  Report report;
-  Runner(runtime, graph_, settings_, quota, workers).run(std::move(inputs), outputs, log, report);
-  std::vector<OwnedTensor> results;
-  for (TensorSink& sink : sinks) results.push_back(sink.release());
-  return results;
+  if (std::ranges::count(results, name) == 0)
+    refuse("no result is named '{}'.{}", excerpt(name), suggestion(name, results));
+  const ValueId value = values_.at(name);
+  const bool only_read = std::ranges::any_of(
+      graph_.stages, [&](const Stage& stage) { return stage.declaration->plain && stage.results[0] == value; });
+  return wishes_.emplace_back(Wish{value, path, ArrayResult(name, only_read)}).array.description();
 }
 
 void NamedGraph::require_new_name(const std::string& name) const {
   if (!is_value_name(name) || name.find('.') != std::string::npos || name == kPrevious)
     refuse("'{}' is not a name: a letter, then letters, digits or underscores.", excerpt(name));
   if (values_.contains(name)) refuse("{} is taken. Each array and result needs a name of its own.", name);
-}
-
-std::vector<std::string> NamedGraph::names() const {
-  std::vector<std::string> all;
-  for (const auto& [name, value] : values_) all.push_back(name);
-  return all;
-}
-
-ValueId NamedGraph::value_of(const std::string& name) const {
-  if (!values_.contains(name)) refuse("no array or result is named '{}'.{}", excerpt(name), suggestion(name, names()));
-  return values_.at(name);
 }
 
 }  // namespace gpukit::api

@@ -1,8 +1,11 @@
 #include "lib/api/tensors.hpp"
 
 #include <algorithm>
+#include <numeric>
 
-#include "lib/core/error.hpp"
+#include "lib/arrays/permute.hpp"
+#include "lib/engine/transfer.hpp"
+#include "lib/primitives/strided_copy.hpp"
 
 namespace gpukit::api {
 namespace {
@@ -17,82 +20,132 @@ DType dtype_of(DLDataType type, const std::string& name) {
          type.bits, type.lanes);
 }
 
-// What a DLManagedTensor's context points to.
-struct ExportedArray {
-  Array array;
-  Shape strides;
-  DLManagedTensor tensor{.dl_tensor = {.device = {kDLCPU, 0}}};
-};
+template <class T>
+Buffer unowned(T* values) {
+  return {reinterpret_cast<std::byte*>(values), [](std::byte*) {}};
+}
 
 }  // namespace
 
-BorrowedTensor::BorrowedTensor(const DLTensor& tensor, const std::string& name) {
-  if (tensor.device.device_type != kDLCPU && tensor.device.device_type != kDLCUDAHost)
-    refuse("{} is not in the host's memory. Copy it there.", name);
-  if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) refuse("{} has no shape.", name);
-  spec_ = {dtype_of(tensor.dtype, name), {tensor.shape, tensor.shape + tensor.ndim}};
-  if (spec_.dtype == DType::kUint8 || spec_.dtype == DType::kUint16) spec_.metadata.levels.depth = spec_.dtype;
-  if (std::ranges::any_of(spec_.shape, [](Index extent) { return extent < 0; }))
-    refuse("{} is {}, but no extent may be negative.", name, describe(spec_.shape));
-  if (spec_.stored() > 0 && tensor.data == nullptr) refuse("{} is {}, but has no data.", name, describe(spec_.shape));
-  strides_ = tensor.strides != nullptr ? Shape(tensor.strides, tensor.strides + tensor.ndim) : strides_of(spec_.shape);
-  data_ = static_cast<const std::byte*>(tensor.data) + tensor.byte_offset;
+DLDataType data_type_of(DType dtype) {
+  return {static_cast<std::uint8_t>(kKinds.find(kind_of(dtype))), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
-Array BorrowedTensor::array(const Workspace& host) const {
-  constexpr std::uintptr_t kAlignment = 16;
-  if (spec_.stored() == 0) return host.allocate(spec_);
-  if (strides_ == strides_of(spec_.shape) && reinterpret_cast<std::uintptr_t>(data_) % kAlignment == 0)
-    return borrowed(spec_, nullptr, data_);
+std::optional<int> card_of(const DLTensor& tensor, const std::string& name) {
+  const DLDeviceType type = tensor.device.device_type;
+  if (type == kDLCPU || type == kDLCUDAHost) return std::nullopt;
+  if (type != kDLCUDA && type != kDLCUDAManaged)
+    refuse("{} is neither on the host nor on an NVIDIA GPU. Copy it there.", name);
+  return tensor.device.device_id;
+}
 
-  Array copy = host.allocate(spec_);
-  const Index size = size_of(spec_.dtype);
-  const Index run = !strides_.empty() && strides_.back() == 1 ? spec_.shape.back() : 1;  // elements that lie together
-  host.workers.for_ranges(spec_.stored() / run, grain_for(run), [&](Index begin, Index end) {
-    for (Index first = begin * run; first < end * run; first += run) {
-      Index offset = 0;
-      for (Index axis = std::ssize(strides_) - 1, rest = first; axis >= 0; rest /= spec_.shape[axis--])
-        offset += rest % spec_.shape[axis] * strides_[axis];
-      std::copy_n(data_ + offset * size, run * size, copy.data() + first * size);
-    }
-  });
+CallersArray::CallersArray(const DLTensor& tensor, Card* card, const std::string& name)
+    : dtype_(dtype_of(tensor.dtype, name)),
+      card_(card),
+      data_(static_cast<std::byte*>(tensor.data) + tensor.byte_offset) {
+  if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr)) refuse("{} has no shape.", name);
+  shape_.assign(tensor.shape, tensor.shape + tensor.ndim);
+  if (std::ranges::any_of(shape_, [](Index extent) { return extent < 0; }))
+    refuse("{} is {}, but no extent may be negative.", name, describe(shape_));
+  if (element_count(shape_) > 0 && tensor.data == nullptr) refuse("{} is {}, but has no data.", name, describe(shape_));
+  strides_ = strides_of(shape_);
+  for (size_t axis = 0; axis < shape_.size() && tensor.strides != nullptr; ++axis) {
+    if (shape_[axis] > 1) contiguous_ &= std::exchange(strides_[axis], tensor.strides[axis]) == tensor.strides[axis];
+  }
+}
+
+bool CallersArray::is_plain(bool written) const {
+  const std::uintptr_t alignment = card_ != nullptr ? 256 : written ? 64 : 16;
+  return contiguous_ && element_count(shape_) > 0 && reinterpret_cast<std::uintptr_t>(data_) % alignment == 0;
+}
+
+std::pair<const std::byte*, const std::byte*> CallersArray::extent() const {
+  if (element_count(shape_) == 0) return {};
+  Index lowest = 0;
+  Index highest = 1;
+  for (size_t axis = 0; axis < shape_.size(); ++axis)
+    (strides_[axis] < 0 ? lowest : highest) += (shape_[axis] - 1) * strides_[axis];
+  return {data_ + lowest * size_of(dtype_), data_ + highest * size_of(dtype_)};
+}
+
+void CallersArray::copy_to(std::byte* to, const Shape& to_strides, const std::byte* from, const Shape& from_strides,
+                           const Workspace& place) const {
+  std::vector<StridedCopy::Axis> axes;
+  for (size_t axis = 0; axis < shape_.size(); ++axis)
+    axes.push_back({shape_[axis], from_strides[axis], to_strides[axis]});
+  copy_strided(from, to, size_of(dtype_), axes, place);
+  place.wait();
+}
+
+Array CallersArray::read(const Workspace& place) const {
+  Spec spec{dtype_, shape_};
+  if (dtype_ == DType::kUint8 || dtype_ == DType::kUint16) spec.metadata.levels.depth = dtype_;  // as for a file
+  if (is_plain(false)) return view(std::move(spec));
+  // A matrix in Fortran's order is transposed block by block, which is several times as quick.
+  if (card_ == nullptr && spec.rank() == 2 && strides_ == Shape{1, shape_[0]} && spec.stored() > kGrain &&
+      reinterpret_cast<std::uintptr_t>(data_) % 16 == 0) {
+    Array copy = permuted(view({dtype_, {shape_[1], shape_[0]}}), std::vector<size_t>{1, 0}, place);
+    copy.spec = spec;
+    return copy;
+  }
+  Array copy = place.allocate(spec);
+  copy_to(copy.data(), strides_of(shape_), data_, strides_, place);
   return copy;
 }
 
-void TensorSink::accept(const Spec& spec) const {
-  if (spec.sparse()) refuse("{} is a sparse matrix, which DLPack cannot carry.", name_);
+void CallersArray::write(const Array& values, const Workspace& place, RunCounters& counters) const {
+  if ((values.data() == data_ && contiguous_) || values.spec.stored() == 0) return;
+  const Index bytes = values.spec.bytes();
+  if (card_ == nullptr && contiguous_ && values.card != nullptr) {
+    Array own = view({dtype_, shape_});
+    return download(values, own, place.workers, counters);
+  }
+  // A result that is only its input may lie where it is to go.
+  const auto [low, high] = extent();
+  const bool overlaps = values.data() < high && low < values.data() + bytes;
+  if (card_ == nullptr && contiguous_ && values.card == nullptr && (overlaps || bytes < Slot::kBytes)) {
+    std::memmove(data_, values.data(), static_cast<size_t>(bytes));
+    return;
+  }
+  Array moved;
+  if (values.card != nullptr && (values.card != card_ || overlaps)) moved = download(values, place.on_host(), counters);
+  if (card_ != nullptr && (moved.buffer || values.card == nullptr))
+    moved = upload(moved.buffer ? moved : values, place, counters);
+  if (card_ == nullptr && overlaps) std::copy_n(values.data(), bytes, (moved = place.allocate(values.spec)).data());
+  copy_to(data_, strides_, moved.buffer ? moved.data() : values.data(), strides_of(shape_), place);
 }
 
-Sink::Opened TensorSink::open(const Spec& spec, const Workspace& host) {
-  array_.reset();
-  array_ = host.allocate({spec.dtype, spec.shape});
-  return {
-      [this](Index offset, std::span<const std::byte> bytes) { std::ranges::copy(bytes, array_->data() + offset); }};
+Array view_of_sparse(const gpukit_sparse& matrix, const std::string& name, const Workers& workers) {
+  if (matrix.size < sizeof matrix || matrix.rows < 0 || matrix.columns < 0 || matrix.columns > INT32_MAX ||
+      matrix.row_starts == nullptr)
+    refuse("{} is no sparse matrix of up to 2^31 - 1 columns: its size, its extents or its row starts are amiss.",
+           name);
+  const std::span starts(matrix.row_starts, static_cast<size_t>(matrix.rows + 1));
+  if (starts[0] != 0 || !std::ranges::is_sorted(starts)) refuse("the row starts of {} do not ascend from 0.", name);
+  if (starts.back() > 0 && (matrix.entry_columns == nullptr || matrix.values == nullptr))
+    refuse("{} has no data.", name);
+  workers.for_ranges(matrix.rows, 1 << 14, [&](Index begin, Index end) {
+    for (Index row = begin; row < end; ++row) {
+      for (Index k = starts[row], last = -1; k < starts[row + 1]; last = matrix.entry_columns[k++]) {
+        if (matrix.entry_columns[k] <= last || matrix.entry_columns[k] >= matrix.columns)
+          refuse("row {} of {} has columns that are out of order, out of range, or there twice.", row, name);
+      }
+    }
+  });
+  return {{dtype_of(matrix.dtype, name), {matrix.rows, matrix.columns}, starts.back()},
+          nullptr,
+          unowned(matrix.values),
+          std::make_shared<Csr>(Csr{unowned(matrix.row_starts), unowned(matrix.entry_columns)})};
 }
 
-Sink::Written TensorSink::write(const Array& array, const Workspace& host) {
-  accept(array.spec);
-  open(array.spec, host).writer(0, {array.data(), static_cast<size_t>(array.spec.bytes())});
-  return {array.spec};
-}
-
-OwnedTensor TensorSink::release() {
-  if (!array_) refuse("{} is no array: its stage only reports.", name_);
-  const Shape strides = strides_of(array_->shape());
-  auto* const owner = new ExportedArray{std::move(*array_), strides};
-  Spec& spec = owner->array.spec;
-  const DLDataType type{static_cast<std::uint8_t>(kKinds.find(kind_of(spec.dtype))),
-                        static_cast<std::uint8_t>(8 * size_of(spec.dtype)), 1};
-  owner->tensor = {{owner->array.data(),
-                    {kDLCPU, 0},
-                    static_cast<int>(spec.rank()),
-                    type,
-                    spec.shape.data(),
-                    owner->strides.data(),
-                    0},
-                   owner,
-                   [](DLManagedTensor* self) { delete static_cast<ExportedArray*>(self->manager_ctx); }};
-  return OwnedTensor(&owner->tensor);
+void write_sparse(const Array& values, const gpukit_sparse& matrix) {
+  if (!values.spec.sparse() || matrix.size < sizeof matrix || values.shape() != Shape{matrix.rows, matrix.columns} ||
+      values.dtype() != dtype_of(matrix.dtype, "the matrix"))
+    refuse("the result is {} {} and {}, which that matrix cannot hold.", describe(values.shape()),
+           name_of(values.dtype()), values.spec.sparse() ? "sparse" : "dense");
+  std::copy_n(values.csr->offsets(), matrix.rows + 1, matrix.row_starts);
+  std::copy_n(values.csr->columns(), values.spec.stored(), matrix.entry_columns);
+  std::copy_n(values.data(), values.spec.value_bytes(), static_cast<std::byte*>(matrix.values));
 }
 
 }  // namespace gpukit::api

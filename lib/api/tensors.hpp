@@ -1,48 +1,53 @@
-// Between DLPack's tensors and gpukit's arrays.
+// Between the caller's arrays and gpukit's.
 #pragma once
 
-#include <dlpack/dlpack.h>
-
-#include "lib/model/endpoints.hpp"
+#include "lib/api/gpukit.h"
+#include "lib/engine/report.hpp"
 
 namespace gpukit::api {
 
-// A caller's array, whose values stay where they are.
-class BorrowedTensor {
- public:
-  // Refuses one that is not on the host, or is of a type that gpukit lacks.
-  BorrowedTensor(const DLTensor& tensor, const std::string& name);
+DLDataType data_type_of(DType dtype);
 
-  // A view, or a copy if the values are strided or are not aligned as the CPU's loops need.
-  [[nodiscard]] Array array(const Workspace& host) const;
+// The index of its GPU; empty if it is on the host.
+std::optional<int> card_of(const DLTensor& tensor, const std::string& name);
+
+// A caller's dense array, whose values stay where they are.
+class CallersArray {
+ public:
+  // `card` is the one that it lies on. Refuses a type that gpukit lacks.
+  CallersArray(const DLTensor& tensor, Card* card, const std::string& name);
+
+  [[nodiscard]] Card* card() const { return card_; }
+  [[nodiscard]] bool holds(const Spec& spec) const { return spec.dtype == dtype_ && spec.shape == shape_; }
+
+  // Whether it is contiguous, and aligned as a step's loops may assume. They assume more of what they write.
+  [[nodiscard]] bool is_plain(bool written) const;
+
+  // The addresses from its lowest byte to past its highest.
+  [[nodiscard]] std::pair<const std::byte*, const std::byte*> extent() const;
+
+  // Only if it is plain.
+  [[nodiscard]] Array view(Spec spec) const { return borrowed(std::move(spec), card_, data_); }
+
+  // For both, `place` is where the caller's array lies. The first gives a view if it can, and otherwise a copy.
+  [[nodiscard]] Array read(const Workspace& place) const;
+  void write(const Array& values, const Workspace& place, RunCounters& counters) const;
 
  private:
-  Spec spec_;
+  void copy_to(std::byte* to, const Shape& to_strides, const std::byte* from, const Shape& from_strides,
+               const Workspace& place) const;
+
+  DType dtype_;
+  Shape shape_;
   Shape strides_;  // in elements
-  const std::byte* data_;
+  bool contiguous_ = true;
+  Card* card_;
+  std::byte* data_;
 };
 
-struct TensorDeleter {
-  void operator()(DLManagedTensor* tensor) const { tensor->deleter(tensor); }
-};
-using OwnedTensor = std::unique_ptr<DLManagedTensor, TensorDeleter>;
+// A view of the caller's matrix. Refuses indices that are out of order or out of range.
+Array view_of_sparse(const gpukit_sparse& matrix, const std::string& name, const Workers& workers);
 
-// Collects one result on the host.
-class TensorSink final : public Sink {
- public:
-  explicit TensorSink(std::string name) : name_(std::move(name)) {}
-
-  void accept(const Spec& spec) const override;
-  Opened open(const Spec& spec, const Workspace& host) override;
-  Written write(const Array& array, const Workspace& host) override;
-  void commit() override {}
-
-  // Refuses if the stage made no array.
-  OwnedTensor release();
-
- private:
-  std::string name_;
-  std::optional<Array> array_;
-};
+void write_sparse(const Array& values, const gpukit_sparse& matrix);
 
 }  // namespace gpukit::api

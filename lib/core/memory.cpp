@@ -21,13 +21,10 @@ Buffer Pool::take(Index bytes, Index ceiling) {
     const std::scoped_lock lock(mutex_);
     // Without a limit, a larger block will do. A batch of pictures of all sizes then soon needs no new ones.
     const Index largest = ceiling >= INT64_MAX / 2 && bytes <= kMostSpareBytes ? 2 * bytes : bytes;
-    auto found = idle_.end();
-    for (auto block = idle_.begin(); block != idle_.end() && (found == idle_.end() || found->bytes > bytes); ++block) {
-      if (block->bytes >= bytes && block->bytes <= (found == idle_.end() ? largest : found->bytes - 1)) found = block;
-    }
-    if (found != idle_.end()) {
-      idle_bytes_ -= found->bytes;
-      used_.splice(used_.begin(), idle_, found);
+    if (const auto nearest = idle_by_size_.lower_bound(bytes);
+        nearest != idle_by_size_.end() && nearest->first <= largest) {
+      const Blocks::iterator found = nearest->second;
+      wake(found, used_);
       return lend(found);
     }
     if (idle_.size() < kMostIdleBlocks) keep = std::clamp<Index>(ceiling - used_bytes_ - bytes, 0, kMostIdleBytes);
@@ -54,16 +51,21 @@ Buffer Pool::lend(Blocks::iterator block) {
             idle_bytes_ += keep ? block->bytes : 0;
             Blocks& target = keep ? idle_ : freed;
             target.splice(target.begin(), used_, block);
+            if (keep)
+              block->entry = idle_by_size_.emplace_hint(idle_by_size_.lower_bound(block->bytes), block->bytes, block);
           }};
 }
 
 void Pool::trim(Index bytes) {
   Blocks freed;  // outlives the lock, since freeing is slow
   const std::scoped_lock lock(mutex_);
-  while (idle_bytes_ > bytes) {
-    idle_bytes_ -= idle_.back().bytes;
-    freed.splice(freed.begin(), idle_, std::prev(idle_.end()));
-  }
+  while (idle_bytes_ > bytes) wake(std::prev(idle_.end()), freed);
+}
+
+void Pool::wake(Blocks::iterator idle, Blocks& target) {
+  idle_bytes_ -= idle->bytes;
+  idle_by_size_.erase(idle->entry);
+  target.splice(target.begin(), idle_, idle);
 }
 
 Index Pool::idle_bytes() const {

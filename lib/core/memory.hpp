@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 
@@ -30,17 +31,22 @@ class Pool {
   [[nodiscard]] Index used_bytes() const;
 
  private:
+  struct Block;
+  using Blocks = std::list<Block>;
+  using BySize = std::multimap<Index, Blocks::iterator>;
   struct Block {
     Buffer buffer;
     Index bytes;
+    BySize::iterator entry = {};  // while it is idle
   };
-  using Blocks = std::list<Block>;
 
+  void wake(Blocks::iterator idle, Blocks& target);
   Buffer lend(Blocks::iterator block);
 
   std::function<Buffer(Index)> obtain_;
   mutable std::mutex mutex_;
-  Blocks idle_;
+  Blocks idle_;  // the last to be returned first
+  BySize idle_by_size_;
   Blocks used_;
   Index idle_bytes_ = 0;
   Index used_bytes_ = 0;

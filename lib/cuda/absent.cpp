@@ -30,5 +30,7 @@ class Absent final : public Platform {
 }  // namespace
 
 std::unique_ptr<Platform> make_platform() { return std::make_unique<Absent>(); }
+void add_wheels_folder(const std::string& /*folder*/) {}
+std::shared_ptr<void> keep_current_device() { return nullptr; }
 
 }  // namespace gpukit::cuda

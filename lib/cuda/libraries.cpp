@@ -9,12 +9,43 @@
 
 #include "lib/core/config.hpp"
 #include "lib/core/error.hpp"
+#include "lib/core/text.hpp"
+#include "lib/cuda/platform.hpp"
 #include "lib/cuda/stream.hpp"
 
 namespace gpukit::cuda {
 
+namespace {
+
+std::mutex wheels_mutex;
+std::vector<std::string> named_wheels;
+
+// NVIDIA's wheels for CUDA 13 share one folder, and earlier ones have one each. gpukit's own wheel lies beside theirs.
+std::vector<std::string> folders_in_wheels(std::string_view stem) {
+  const std::scoped_lock lock(wheels_mutex);
+  std::vector<std::string> wheels = named_wheels;
+  if (const std::filesystem::path own = file_holding(&named_wheels);
+      own.parent_path().parent_path().filename() == "gpukit")
+    wheels.push_back(own.parent_path().parent_path().parent_path() / "nvidia");
+  const std::string package = stem == "cublasLt" ? "cublas" : stem == "nvrtc" ? "cuda_nvrtc" : lower_case(stem);
+  std::vector<std::string> folders;
+  for (const std::string& wheel : wheels)
+    folders.insert(folders.end(), {fmt::format("{}/cu{}/lib", wheel, CUDART_VERSION / 1000),
+                                   fmt::format("{}/{}/lib", wheel, package)});
+  return folders;
+}
+
+}  // namespace
+
+void add_wheels_folder(const std::string& folder) {
+  const std::scoped_lock lock(wheels_mutex);
+  named_wheels.push_back(folder);
+}
+
+// Wheels come first, since PyTorch and CuPy in the same process take theirs from there.
 SharedLibrary open_by_name(std::string_view stem, int major) {
-  std::vector<std::string> folders{kToolkitLibraries};
+  std::vector<std::string> folders = folders_in_wheels(stem);
+  folders.emplace_back(kToolkitLibraries);
   if (const char* const home = std::getenv("CUDA_HOME"))  // conda's toolkits and NVIDIA's wheels have lib
     folders.insert(folders.end(), {std::string(home) + "/lib64", std::string(home) + "/lib"});
   // These folders come before the loader's path, since two toolkits' libraries may have one name, as cuSPARSE's do.
@@ -40,11 +71,23 @@ SharedLibrary open_compiler() {
   return compiler;
 }
 
+// Left to the loader, an older nvJitLink on its path might serve, and lack a function.
+SharedLibrary open_with_linker(std::string_view stem, int major) {
+  try {
+    open_by_name("nvJitLink", CUDART_VERSION / 1000);
+  } catch (const Declined&) {  // NOLINT(bugprone-empty-catch): a library that needs it then says so itself
+  }
+  return open_by_name(stem, major);
+}
+
 // It needs these two, which the loader may not find by itself.
 SharedLibrary open_cudss() {
   open_library(Library::kCublas);
   open_library(Library::kNvrtc);
-  return open_by_name("cudss", 1);
+  std::optional<SharedLibrary> library;
+  // One factorisation would not repay the compiling of its kernels.
+  with_environment({"CUDSS_JIT_DISABLE=1"}, [&] { library = open_by_name("cudss", 1); });
+  return *library;
 }
 
 }  // namespace
@@ -59,11 +102,11 @@ const SharedLibrary& open_library(Library library) {
     return kBlasLt;
   }
   if (library == Library::kCusolver) {
-    static const SharedLibrary kSolver = open_by_name("cusolver", CUSOLVER_VER_MAJOR);
+    static const SharedLibrary kSolver = open_with_linker("cusolver", CUSOLVER_VER_MAJOR);
     return kSolver;
   }
   if (library == Library::kCufft) {
-    static const SharedLibrary kFft = open_by_name("cufft", CUFFT_VER_MAJOR);
+    static const SharedLibrary kFft = open_with_linker("cufft", CUFFT_VER_MAJOR);
     return kFft;
   }
   if (library == Library::kNvrtc) {
@@ -74,7 +117,7 @@ const SharedLibrary& open_library(Library library) {
     static const SharedLibrary kCudss = open_cudss();
     return kCudss;
   }
-  static const SharedLibrary kSparse = open_by_name("cusparse", CUSPARSE_VER_MAJOR);
+  static const SharedLibrary kSparse = open_with_linker("cusparse", CUSPARSE_VER_MAJOR);
   return kSparse;
 }
 

@@ -7,6 +7,7 @@
 
 #include "kernels/common/card.hpp"
 #include "lib/core/error.hpp"
+#include "lib/cuda/platform.hpp"
 #include "lib/cuda/stream.hpp"
 
 #define GPUKIT_DRIVER(name) GPUKIT_FUNCTION(driver(), name)
@@ -112,6 +113,15 @@ double Kernel::occupancy(const Geometry& geometry) const {
 
 void enlarge_print_buffer() {
   if (cudaDeviceSetLimit(cudaLimitPrintfFifoSize, kPrintBytes) != cudaSuccess) cudaGetLastError();
+}
+
+// The runtime's own calls would start a GPU merely to say which is current.
+std::shared_ptr<void> keep_current_device() {
+  static const auto kGet = GPUKIT_DRIVER(cuCtxGetCurrent);
+  static const auto kSet = GPUKIT_DRIVER(cuCtxSetCurrent);
+  CUcontext context = nullptr;
+  kGet(&context);  // it fails only if CUDA has not started, and then there is none
+  return {context, [](void* before) { kSet(static_cast<CUcontext>(before)); }};
 }
 
 }  // namespace gpukit::cuda

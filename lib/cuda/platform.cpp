@@ -88,6 +88,11 @@ class CudaDevice final : public Device {
 
   std::unique_ptr<Stream> open_stream() override { return std::make_unique<CudaStream>(index_); }
 
+  void wait_for(StreamHandle foreign) override {
+    require(cudaSetDevice(index_), "being selected");
+    require(cudaStreamSynchronize(foreign), "finishing the caller's work");
+  }
+
   Codec* codec() override { return codec_.get(); }
 
   // Only a sticky error survives being collected.

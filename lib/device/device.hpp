@@ -131,6 +131,9 @@ class Device {
 
   virtual std::unique_ptr<Stream> open_stream() = 0;
 
+  // For all that another library has enqueued on a stream of its own.
+  virtual void wait_for(StreamHandle /*foreign*/) {}
+
   // Null if it has none.
   virtual Codec* codec() { return nullptr; }
 

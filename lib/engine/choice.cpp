@@ -126,7 +126,7 @@ std::vector<Choice> choose(std::span<const Stage> stages, std::span<const Proble
     for (size_t i = 0; i < stages.size(); ++i) {
       prefer(choices[i].order, gpu);
       const Variant& variant = *choices[i].order.front();
-      const double bytes = problems[i]->footprint();
+      const double bytes = problems[i]->footprint() - problems[i]->cost(variant).unread;
       total += chooser.seconds(*problems[i], variant) +
                (!variant.on_gpu() ? chooser.shared(bytes / kFreshBytes) + (i == 0 ? bytes / kMappedBytes : 0)
                 : uses_gpu        ? 0
@@ -141,9 +141,10 @@ std::vector<Choice> choose(std::span<const Stage> stages, std::span<const Proble
     on_cpu += work.seconds / static_cast<double>(work.threaded ? settings.threads : settings.lanes);
     on_gpu += work.break_even / kCardCodecSpeed;
   }
-  const bool gpu = state.gpu_failure.empty() && on_gpu < on_cpu;
-  const std::string verdict = !state.gpu_failure.empty()
-                                  ? state.gpu_failure
+  const bool gpu = state.gpu_failure.empty() && (on_gpu < on_cpu || settings.inputs_on_card);
+  const std::string verdict = !state.gpu_failure.empty() ? state.gpu_failure
+                              : settings.inputs_on_card
+                                  ? "its inputs are on the GPU"
                                   : fmt::format("estimated {} on the CPU and {} on the GPU{}", duration(on_cpu),
                                                 duration(on_gpu), state.gpu_started ? "" : ", starting it included");
 

@@ -58,7 +58,12 @@ Sink::Written deliver(Operand& value, Sink& sink, const Settings& settings, cons
                       RunCounters& counters) {
   const Spec& spec = value.spec();
   const Workspace host = workspace.on_host();
-  if (const bool sparse = is_written_sparse(spec, settings); sparse != spec.sparse()) {
+  const bool sparse = is_written_sparse(spec, settings);
+  if (sink.is_in_memory()) {
+    sink.keep(value.fetch(sparse, !sparse && value.card() != nullptr ? workspace : host, counters));
+    return {spec};
+  }
+  if (sparse != spec.sparse()) {
     const SharedArray converted = value.fetch(sparse, host, counters);
     const Phase phase(counters, &RunCounters::write, "write");
     return sink.write(*converted, host);

@@ -73,8 +73,12 @@ Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const 
   for (size_t i = 0; i < inputs.size(); ++i)
     arguments.push_back(converted.emplace_back(before.add(inputs[i], problem.inputs[i].dtype)).get());
 
+  const auto allocate = [&](size_t result, const Spec& spec) {
+    std::optional<Array> offered = place_for ? place_for(result, spec) : std::nullopt;
+    return offered ? std::move(*offered) : workspace.allocate(spec);
+  };
   const auto output =
-      std::make_shared<Array>(problem.output && !problem.forwards ? workspace.allocate(*problem.output) : Array());
+      std::make_shared<Array>(problem.output && !problem.forwards ? allocate(0, *problem.output) : Array());
   Outcome outcome{problem.forwards ? converted[0] : output};
   Casts after(workspace);
   if (problem.output && !problem.length_varies) outcome.result = after.add(outcome.raw, result_type);
@@ -83,7 +87,7 @@ Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const 
   bool has_work = !problem.forwards && (!problem.output || element_count(problem.output->shape) > 0);
   std::vector<Array> further;
   for (const std::optional<Spec>& spec : problem.further) {
-    further.push_back(spec ? workspace.allocate(*spec) : Array());
+    further.push_back(spec ? allocate(further.size() + 1, *spec) : Array());
     has_work |= spec && spec->stored() > 0;
   }
   std::exception_ptr declined;  // finding the values unfit takes time too, which counts

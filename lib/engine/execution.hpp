@@ -12,6 +12,7 @@ struct Execution {
   DType result_type;  // unused if the problem has no output
   Index repeat;
   std::span<const OtherCard> other_cards = {};
+  std::function<std::optional<Array>(size_t result, const Spec&)> place_for = {};  // as a Sink's; 0 is the main result
 
   struct Outcome {
     SharedArray raw;  // the main result, as the step left it

@@ -250,7 +250,13 @@ void Executor::run_whole(Task& task, const Variant& variant, const Workspace& pl
   const bool splits = stage.takes_other_cards && variant.on_gpu();
   const std::vector<OtherCard> others = splits ? other_cards(task, streams) : std::vector<OtherCard>();
   const std::vector<std::string> names = names_of(task);
-  const Execution execution{problem, task.step, names, task.result_type(), job_.settings.repeat, others};
+  const auto place_for = [&](size_t result, const Spec& spec) -> std::optional<Array> {
+    const auto output =
+        std::ranges::find_if(job_.outputs, [&](const Output& one) { return one.values[0] == task.results[result]; });
+    return output != job_.outputs.end() && output->sink != nullptr ? output->sink->place_for(spec, place)
+                                                                   : std::nullopt;
+  };
+  const Execution execution{problem, task.step, names, task.result_type(), job_.settings.repeat, others, place_for};
 
   // The facts are reported even if the step fails.
   StageReport& report = job_.report.stages[task.stage];
@@ -294,7 +300,8 @@ void Executor::run_whole(Task& task, const Variant& variant, const Workspace& pl
     specs_[value] = values_[value]->spec();
   }
   // Scratch is kept only where another input will use it, and no other lane has to wait for it.
-  if (job_.quota.lanes_fitting(job_.workspace.card, plan_->peak_bytes()) < std::max(2, job_.quota.lanes()))
+  const bool kept = job_.settings.kept_scratch > 0 && problem.cost(variant).scratch <= job_.settings.kept_scratch;
+  if (!kept && job_.quota.lanes_fitting(job_.workspace.card, plan_->peak_bytes()) < std::max(2, job_.quota.lanes()))
     task.release_step();
 }
 

@@ -108,7 +108,8 @@ Request Plan::request_for(const Stage& stage, const Operands& operands, Outputs 
   Request request{.dtype = stage.dtype,
                   .wanted = wanted_of(stage, graph_, outputs, settings_.verify),
                   .frame = settings_.frame,
-                  .sample_rate = settings_.sample_rate};
+                  .sample_rate = settings_.sample_rate,
+                  .keeps_factors = settings_.keeps_factors};
   for (const ValueId value : stage.inputs) {
     request.inputs.push_back(specs[value].value());
     request.names.push_back(operands[value] ? operands[value]->name() : graph_.names[value]);

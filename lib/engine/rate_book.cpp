@@ -17,8 +17,8 @@ std::optional<CardRates> RateBook::find(const Settings& settings) {
   const std::scoped_lock lock(mutex_);
   if (const auto known = by_selector_.find(settings.device); known != by_selector_.end()) return known->second;
   const std::optional<std::string> entry = DiskCache(settings.cache_folder).find(key_of(settings));
-  if (!entry) return std::nullopt;
-  CardRates& rates = by_selector_[settings.device];
+  if (!entry) return by_selector_[settings.device];
+  CardRates& rates = by_selector_[settings.device].emplace();
   std::istringstream(*entry) >> rates.memory_bytes >> rates.single_flops >> rates.double_flops >> rates.link_bytes;
   return rates;
 }
@@ -33,7 +33,7 @@ CardRates RateBook::find_or_measure(const Settings& settings, Card& card) {
       .store(key_of(settings), fmt::format("{:.3g} {:.3g} {:.3g} {:.3g}\n", rates->memory_bytes, rates->single_flops,
                                            rates->double_flops, rates->link_bytes));
   const std::scoped_lock lock(mutex_);
-  return by_selector_[settings.device] = *rates;
+  return by_selector_[settings.device].emplace(*rates);
 }
 
 }  // namespace gpukit

@@ -26,7 +26,7 @@ class RateBook {
   Platform& platform_;
   std::mutex measuring_;
   std::mutex mutex_;
-  std::map<std::string, CardRates> by_selector_;
+  std::map<std::string, std::optional<CardRates>> by_selector_;
 };
 
 }  // namespace gpukit

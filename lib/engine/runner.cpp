@@ -44,20 +44,32 @@ Card* Runner::choose_again(Card& card) {
   return plan_->wants_gpu() ? &card : nullptr;
 }
 
-std::shared_ptr<Operand> Runner::run(Operands files, Outputs outputs, Log& log, Report& report) {
-  Workspace workspace{workers_, &log, &runtime_.host_memory(), nullptr, nullptr, nullptr, quota_.host_budget()};
+Workspace Runner::host(Log& log) const {
+  return {workers_, &log, &runtime_.host_memory(), nullptr, nullptr, nullptr, quota_.host_budget()};
+}
+
+const Plan& Runner::plan(const Operands& files, Outputs outputs, Log& log) {
   if (!plan_ || !plan_->take_up(files, outputs)) {
     plan_.reset();
-    auto plan = std::make_unique<Plan>(graph_, 0, files, outputs, settings_, workspace);
+    auto plan = std::make_unique<Plan>(graph_, 0, files, outputs, settings_, host(log));
     plan->choose(state());
     plan_ = std::move(plan);
   }
   require_accepted(*plan_, outputs);
+  return *plan_;
+}
 
+std::shared_ptr<Operand> Runner::run(Operands files, Outputs outputs, Log& log, Report& report) {
+  plan(files, outputs, log);
+  return run_planned(std::move(files), outputs, log, report);
+}
+
+std::shared_ptr<Operand> Runner::run_planned(Operands files, Outputs outputs, Log& log, Report& report) {
+  Workspace workspace = host(log);
   const Index peak = plan_->peak_bytes();
   const MemoryQuota::Admission on_host = quota_.admit(nullptr, peak, workers_);
   // What is planned later may need the card too, if the user has asked for one.
-  const bool asked = !plan_->complete() && !allows(settings_.backend, Backend::kCpu);
+  const bool asked = settings_.inputs_on_card || (!plan_->complete() && !allows(settings_.backend, Backend::kCpu));
   std::vector<std::shared_ptr<void>> early_work;
   Card* const card = plan_->wants_gpu() || asked ? start_gpu(files, workspace, report.counters, early_work) : nullptr;
   const MemoryQuota::Admission on_card = card != nullptr ? quota_.admit(card, peak, workers_) : nullptr;

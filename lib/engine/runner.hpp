@@ -17,7 +17,12 @@ class Runner {
   // Returns the last stage's main result, unless its tiles went straight to a sink.
   std::shared_ptr<Operand> run(Operands files, Outputs outputs, Log& log, Report& report);
 
+  // The same in two steps, for a caller that wants to see the plan. Both take the same operands and outputs.
+  const Plan& plan(const Operands& files, Outputs outputs, Log& log);
+  std::shared_ptr<Operand> run_planned(Operands files, Outputs outputs, Log& log, Report& report);
+
  private:
+  [[nodiscard]] Workspace host(Log& log) const;
   [[nodiscard]] RuntimeState state() const;
   Card* choose_again(Card& card);
   Card* start_gpu(const Operands& files, const Workspace& host, RunCounters& counters,

@@ -40,6 +40,12 @@ bool Runtime::any_started() const {
   return !by_selector_.empty();
 }
 
+void Runtime::trim_pools(Index host_bytes, Index card_bytes) {
+  host_memory_.trim(host_bytes);
+  const std::scoped_lock starting(starting_);
+  for (const auto& [index, card] : cards_) card->memory().trim(card_bytes);
+}
+
 void Runtime::trim() {
   host_memory_.trim(0);
   const std::scoped_lock starting(starting_);

@@ -42,6 +42,9 @@ class Runtime {
   // Gives idle memory back to the system and the cards.
   void trim();
 
+  // The same for the pools of arrays alone, down to so many idle bytes in each.
+  void trim_pools(Index host_bytes, Index card_bytes);
+
  private:
   std::unique_ptr<Platform> platform_;
   RateBook rates_;

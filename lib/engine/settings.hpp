@@ -38,6 +38,11 @@ struct Settings {
   Index jobs = 1;              // how many like this one the process will run, which share the costs of starting
   int lanes = 1;               // how many of them at once
 
+  // For a caller that runs one graph again and again on arrays of its own.
+  bool inputs_on_card = false;  // so the work stays there, wherever it can
+  Index kept_scratch = 0;       // steps that hold no more than this stay prepared
+  bool keeps_factors = false;   // as in Request
+
   [[nodiscard]] bool card_takes(const CodecWork& work) const {
     return codec != CodecOption::kCpu && work.seconds > (codec == CodecOption::kGpu ? 0 : work.break_even);
   }

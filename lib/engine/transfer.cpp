@@ -190,12 +190,16 @@ void download(const Array& array, const Sink::Opened& target, const Workers& wor
   ++counters.downloads;
 }
 
-Array download(const Array& array, const Workspace& host, RunCounters& counters) {
-  Array copy = host.allocate(array.spec);
+void download(const Array& array, Array& copy, const Workers& workers, RunCounters& counters) {
   for_buffers(copy, array, [&](std::byte* to, const std::byte* from, Index bytes) {
-    receive(*array.card, from, bytes, memory_writer(to), host.workers, kReaders, counters.download, counters);
+    receive(*array.card, from, bytes, memory_writer(to), workers, kReaders, counters.download, counters);
   });
   ++counters.downloads;
+}
+
+Array download(const Array& array, const Workspace& host, RunCounters& counters) {
+  Array copy = host.allocate(array.spec);
+  download(array, copy, host.workers, counters);
   return copy;
 }
 

@@ -32,6 +32,7 @@ void write_array(const Array& array, const ByteWriter& writer, const Workers& wo
 Array upload(const ByteReader& reader, const Spec& spec, const Workspace& workspace, RunCounters& counters);
 Array upload(const Array& host_array, const Workspace& workspace, RunCounters& counters);
 void download(const Array& array, const Sink::Opened& target, const Workers& workers, RunCounters& counters);
+void download(const Array& array, Array& copy, const Workers& workers, RunCounters& counters);
 Array download(const Array& array, const Workspace& host, RunCounters& counters);
 
 }  // namespace gpukit

@@ -57,28 +57,6 @@ std::unique_ptr<Source> as_table(std::unique_ptr<Source> source, const InputFile
   return loaded_source(std::move(table), source->spec().metadata.origin.format);
 }
 
-Spec with_axes_given(Spec spec, const InputSettings& settings) {
-  Metadata& metadata = spec.metadata;
-  if (!settings.dims.empty() && settings.dims.size() == spec.rank()) {
-    metadata.dims = settings.dims;
-    metadata.alpha &= settings.dims.ends_with('C');
-  }
-  const std::vector<size_t> axes = spatial_axes(spec);
-  if (settings.spacing.empty() || settings.spacing.size() != axes.size()) return spec;
-  metadata.geometry.scales.resize(spec.rank());
-  for (size_t i = 0; i < axes.size(); ++i) {
-    AxisScale& scale = metadata.geometry.scales[axes[i]];
-    const Length& given = settings.spacing[i];
-    if (std::abs(std::abs(in_unit(scale, given.unit).spacing) / given.value - 1) < 1e-6) continue;
-    // The header's coordinates rest on the spacing that is overruled.
-    if (Placement& placement = metadata.geometry.placement; placement.header && scale.spacing != 0)
-      placement.first[axes[i]] = NAN;
-    scale = {given.value, 0, short_unit(given.unit)};
-    metadata.geometry.resolution = {};
-  }
-  return spec;
-}
-
 std::unique_ptr<Source> open_file(const std::string& path, const Reading& reading) {
   const InputSettings& settings = reading.settings;
   const RadioType* const radio =
@@ -114,6 +92,28 @@ std::unique_ptr<Source> open_file(const std::string& path, const Reading& readin
 }
 
 }  // namespace
+
+Spec with_axes_given(Spec spec, const InputSettings& settings) {
+  Metadata& metadata = spec.metadata;
+  if (!settings.dims.empty() && settings.dims.size() == spec.rank()) {
+    metadata.dims = settings.dims;
+    metadata.alpha &= settings.dims.ends_with('C');
+  }
+  const std::vector<size_t> axes = spatial_axes(spec);
+  if (settings.spacing.empty() || settings.spacing.size() != axes.size()) return spec;
+  metadata.geometry.scales.resize(spec.rank());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    AxisScale& scale = metadata.geometry.scales[axes[i]];
+    const Length& given = settings.spacing[i];
+    if (std::abs(std::abs(in_unit(scale, given.unit).spacing) / given.value - 1) < 1e-6) continue;
+    // The header's coordinates rest on the spacing that is overruled.
+    if (Placement& placement = metadata.geometry.placement; placement.header && scale.spacing != 0)
+      placement.first[axes[i]] = NAN;
+    scale = {given.value, 0, short_unit(given.unit)};
+    metadata.geometry.resolution = {};
+  }
+  return spec;
+}
 
 std::string parse_dims(const std::string& text) {
   std::string dims = text;

@@ -9,6 +9,9 @@ namespace gpukit::io {
 std::string parse_dims(const std::string& text);
 void parse_raw(const std::string& text, InputSettings& settings);
 
+// With what --dims and --spacing say of its axes, if they fit it.
+Spec with_axes_given(Spec spec, const InputSettings& settings);
+
 // FILE:PART as its two halves. A file that exists under the whole name has no part.
 std::pair<std::string, std::string> split_part(const std::string& word, const Job& job);
 

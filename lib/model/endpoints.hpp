@@ -91,6 +91,12 @@ class Sink {
   virtual Opened open(const Spec& /*spec*/, const Workspace& /*host*/) { return {}; }
   virtual Written write(const Array& array, const Workspace& host) = 0;
 
+  // A sink in memory is given the array itself, wherever that is, in place of write(). It may also offer the very
+  // memory that a step is to fill in the workspace's place; empty if it has none for such an array.
+  [[nodiscard]] virtual bool is_in_memory() const { return false; }
+  virtual void keep(const SharedArray& /*array*/) {}
+  virtual std::optional<Array> place_for(const Spec& /*spec*/, const Workspace& /*place*/) { return {}; }
+
   // Several results in one file. Only a sink that was opened for several is given them.
   virtual void write_together(std::span<const Array* const> /*arrays*/, const Workspace& /*host*/) {}
 

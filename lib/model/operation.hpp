@@ -26,6 +26,7 @@ struct Request {
   std::vector<Backend> backends;           // to which a step may hand its work
   Index frame = 0;                         // of a sequence
   double sample_rate = 0;                  // of an input that has none of its own; 0 if the user gave none
+  bool keeps_factors = false;  // the first input is the same in every run, and the step lasts, with its workspace
 
   [[nodiscard]] bool wants_double() const { return dtype && is_double(*dtype); }
   [[nodiscard]] std::string describe_input(size_t i) const { return names[i] + " is " + describe(inputs[i].shape); }

@@ -48,6 +48,7 @@ struct Cost {
   bool counted = false;    // the flops are the textbook count, fit to report a rate from, and not a guess
   double delay = 0;        // seconds on a GPU that these rates do not account for
   bool in_double = false;  // the flops are in double precision, although the result is not
+  double unread = 0;       // bytes of the inputs that stay in their files
   bool in_single = false;  // the other way round
 };
 

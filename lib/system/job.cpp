@@ -34,6 +34,16 @@ void remove_quietly(const std::string& path) {
 
 }  // namespace
 
+std::map<std::string, std::string> read_environment() {
+  std::map<std::string, std::string> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (const size_t equals = text.find('='); equals != std::string_view::npos)
+      environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+  }
+  return environment;
+}
+
 void Temporaries::forget(const std::string& path) {
   const std::scoped_lock lock(mutex_);
   paths_.erase(path);

@@ -45,6 +45,9 @@ class Temporaries {
   bool closed_ = false;
 };
 
+// This process's, as it is now.
+std::map<std::string, std::string> read_environment();
+
 struct Job {
   std::string folder;  // empty when it is the process's own
   pid_t caller = 0;    // whose /dev/fd is meant; 0 for this process

@@ -1,6 +1,7 @@
 // A library that is opened on first use, because linking it would slow every start.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,10 @@ namespace gpukit {
 
 // The real path of the library that has this address; empty if none has.
 std::string file_holding(const void* address);
+
+// Some libraries take their settings only from the environment, as they are opened. This shows `open` these entries, as
+// NAME=VALUE, ahead of the process's own, and leaves that as it was.
+void with_environment(const std::vector<std::string>& entries, const std::function<void()>& open);
 
 // Stays open until the process ends.
 class SharedLibrary {

@@ -23,8 +23,9 @@ MAY_INCLUDE = {layer: set(BASE[:i]) for i, layer in enumerate(BASE)} | {
         "fourier": "cuda primitives",
         "image": "cuda primitives fourier",
         "ops": "cuda expr primitives fourier image algebra",
-        "api": "cuda engine ops",
-        "cmd": "cuda io engine inspect ops",
+        "front": "engine io",
+        "api": "cuda engine front io ops primitives",
+        "cmd": "cuda io engine front inspect ops",
     }.items()
 }
 

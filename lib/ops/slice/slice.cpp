@@ -51,6 +51,11 @@ SliceProblem::SliceProblem(const Spec& input, View view) : view_(std::move(view)
   keeps_records = true;
 }
 
+Cost SliceProblem::cost(const Variant& /*variant*/) const {
+  const Index read = output->stored() == 0 ? 0 : tile(Box::whole(output->shape)).problem->inputs[0].bytes();
+  return {.bytes = 2.0 * static_cast<double>(output->bytes()), .unread = static_cast<double>(inputs[0].bytes() - read)};
+}
+
 // A tile reads the smallest box that holds its elements. An axis that a list picks from is read whole.
 Tile SliceProblem::tile(const Box& box) const {
   Box read{view_.first, Shape(view_.first.size(), 1)};

@@ -9,9 +9,7 @@ class SliceProblem final : public Problem {
  public:
   SliceProblem(const Spec& input, expr::View view);
 
-  [[nodiscard]] Cost cost(const Variant& /*variant*/) const override {
-    return {.bytes = 2.0 * static_cast<double>(output->bytes())};
-  }
+  [[nodiscard]] Cost cost(const Variant& variant) const override;
   [[nodiscard]] Step prepare(const Variant& variant, const Workspace& workspace) const override;
   [[nodiscard]] Check check(Inputs originals, const Array& result, const Workers& workers) const override;
   [[nodiscard]] std::vector<size_t> tile_axes() const override { return all_axes(shape_of_elements(*output).size()); }

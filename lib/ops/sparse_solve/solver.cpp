@@ -6,6 +6,7 @@
 #include "lib/ops/sparse_solve/krylov.hpp"
 #include "lib/ops/sparse_solve/least_squares.hpp"
 #include "lib/ops/sparse_solve/watchers.hpp"
+#include "lib/primitives/strided_copy.hpp"
 
 namespace gpukit {
 namespace {
@@ -24,8 +25,7 @@ class Solver {
         settings_(problem.settings()),
         run_(run),
         machine_(run.input(0), factorises(variant) ? Backend::kKernel : variant.backend, run.workspace),
-        system_(problem, machine_, run),
-        journal_(settings_, run) {
+        system_(problem, machine_, run) {
     const auto may_use = [&](Backend backend) { return std::ranges::count(settings_.backends, backend) > 0; };
     SolveSettings wish = settings_;
     if (factorises(variant)) wish.method = Method::kDirect;
@@ -40,6 +40,7 @@ class Solver {
   }
 
   void solve() {
+    journal_.emplace(settings_, run_);
     bool solved = true;
     std::optional<double> error;
     for (Index side = 0; side < problem_.sides() && (solved || settings_.keep_partial); ++side) {
@@ -50,16 +51,16 @@ class Solver {
       if (attempt.converged || settings_.keep_partial)
         attempt.errors = system_.store(attempt.converged).value_or(attempt.errors);
       if (attempt.converged && !system_.has_b()) error = system_.largest(system_.x(), 1);
-      journal_.conclude(attempt);
+      journal_->conclude(attempt);
       if (attempt.candidate->method == Method::kDirect)
         run_.result.variant =
             std::array{"threaded", "cudss", "dense"}.at(static_cast<size_t>(attempt.candidate->where));
     }
     run_.workspace.wait();
-    journal_.report(problem_.single_precision(), error);
+    journal_->report(problem_.single_precision(), error);
     if (solved) return;
-    if (!settings_.keep_partial) fail(ErrorKind::kAnswer, "{}", journal_.failure(means_.cpu));
-    run_.result.shortfall = journal_.failure(means_.cpu);
+    if (!settings_.keep_partial) fail(ErrorKind::kAnswer, "{}", journal_->failure(means_.cpu));
+    run_.result.shortfall = journal_->failure(means_.cpu);
   }
 
  private:
@@ -70,7 +71,7 @@ class Solver {
     for (size_t i = current_; i < candidates_.size(); ++i) {
       const std::optional<Attempt> attempt = try_out(candidates_[i], i + 1 == candidates_.size());
       if (!attempt) continue;
-      journal_.close(*attempt);
+      journal_->close(*attempt);
       current_ = i;
       if (attempt->converged) return *attempt;
       if (!best_x || attempt->worst_residual() < best.worst_residual()) {
@@ -174,7 +175,7 @@ class Solver {
                      .ending = "met a zero pivot"};
     run_.workspace.put(system_.x(), solution.x.data(), machine_.rows() * Index{sizeof(T)});
     Attempt a{&candidate, solution.factorisation, 0, system_.measure(), solution.sensitivity};
-    journal_.record(candidate, 0, a.errors.residual);
+    journal_->record(candidate, 0, a.errors.residual);
     // An estimate on the edge is settled by a residual that no solution would leave.
     a.singular = solution.sensitivity.singular || (solution.sensitivity.of_solution > 1e15 && a.errors.residual > 1e-3);
     a.converged = !a.singular && is_solved(a.errors, HUGE_VAL);
@@ -197,13 +198,13 @@ class Solver {
                      [&](Index iteration, double squares, bool current) {
                        if (!watched) return;
                        const double residual = std::sqrt(squares / system_.b_squares());
-                       journal_.record(candidate, iteration, residual);
+                       journal_->record(candidate, iteration, residual);
                        if (current) movement.see(residual);
                        if (const auto steps = pace.see(residual); steps && loses(candidate, iteration, *steps))
                          throw Outpaced{iteration};
                      });
     Attempt a{.candidate = &candidate, .errors = system_.measure(), .facts = preconditioner_->facts};
-    journal_.record(candidate, 0, a.errors.residual);
+    journal_->record(candidate, 0, a.errors.residual);
     try {
       reduce_residual(krylov, a, settings_.tolerance, candidate.iterations);
     } catch (const Outpaced& outpaced) {
@@ -362,7 +363,7 @@ class Solver {
   const Run& run_;
   Machine<T> machine_;
   System<T> system_;
-  Journal journal_;
+  std::optional<Journal> journal_;  // of one solve()
   Means means_{};
   std::vector<Candidate> candidates_;
   size_t current_ = 0;
@@ -377,6 +378,52 @@ class Solver {
   std::optional<Direct<T>> second_opinion_;  // which only measures errors
 };
 
+// A solver that outlives its run, with its factors or its preconditioner. It refers to its arrays, so it has copies.
+template <class T>
+class LastingSolver {
+ public:
+  LastingSolver(const SolveProblem& problem, const Variant& variant, const Run& first)
+      : place_(first.workspace),
+        matrix_{first.input(0).spec, place_.card, place_.allocate_bytes(first.input(0).spec.value_bytes()),
+                first.input(0).csr},
+        side_(place_.allocate(first.inputs.back()->spec)),
+        solution_(place_.allocate(first.output.spec)),
+        names_(first.names.begin(), first.names.end()) {
+    copy(first.input(0), matrix_);
+    solver_.emplace(problem, variant, run_, nullptr);
+  }
+
+  void solve(const Run& run) {
+    copy(run.input(1), side_);
+    told_ = {};
+    solver_->solve();
+    copy(solution_, run.output);
+    run.result = told_;
+  }
+
+ private:
+  void copy(const Array& from, Array& to) const {
+    copy_strided(from.data(), to.data(), sizeof(T), {{from.spec.stored(), 1, 1}}, place_);
+  }
+
+  Workspace place_;
+  Array matrix_;
+  Array side_;
+  Array solution_;
+  std::vector<std::string> names_;
+  std::array<const Array*, 2> inputs_{&matrix_, &side_};
+  StepResult told_;
+  Run run_{inputs_, names_, solution_, place_, told_};
+  std::optional<Solver<T>> solver_;
+};
+
+template <class T>
+Step lasting_step(const SolveProblem& problem, const Variant& variant) {
+  return [&problem, variant, solver = std::make_shared<std::optional<LastingSolver<T>>>()](const Run& run) {
+    (*solver ? **solver : solver->emplace(problem, variant, run)).solve(run);
+  };
+}
+
 }  // namespace
 
 Step SolveProblem::prepare(const Variant& variant, const Workspace& workspace) const {
@@ -384,6 +431,8 @@ Step SolveProblem::prepare(const Variant& variant, const Workspace& workspace) c
     if (variant.library == Library::kCusparse) cuda::start_sparse(*workspace.stream);
     if (variant.library == Library::kCusolver) cuda::start_solver(*workspace.stream);
   }
+  if (keeps_factors_ && !tall() && inputs.size() == 2)
+    return (is_complex(output->dtype) ? lasting_step<Complex<double>> : lasting_step<double>)(*this, variant);
   return [this, variant](const Run& run) {
     if (tall()) return solve_least_squares(*this, run);
     const std::shared_ptr<EarlyOrdering> early = std::exchange(early_ordering_, {}).lock();

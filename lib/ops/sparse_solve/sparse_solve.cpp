@@ -99,7 +99,8 @@ const Choices<Preconditioning>& preconditioning_choices() {
 
 SolveProblem::SolveProblem(const Request& request, SolveSettings settings)
     : settings_(std::move(settings)),
-      matrix_rounding_(is_floating(request.inputs[0].dtype) && !is_double(request.inputs[0].dtype) ? 1e-6 : 1e-12) {
+      matrix_rounding_(is_floating(request.inputs[0].dtype) && !is_double(request.inputs[0].dtype) ? 1e-6 : 1e-12),
+      keeps_factors_(request.keeps_factors) {
   settings_.backends = request.backends;
   const Spec& a = request.inputs[0];
   if (a.rank() != 2 || a.shape[0] < a.shape[1] || a.shape[1] == 0)

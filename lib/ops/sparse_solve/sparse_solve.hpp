@@ -51,6 +51,7 @@ class SolveProblem final : public Problem {
 
   SolveSettings settings_;
   double matrix_rounding_;
+  bool keeps_factors_;
   mutable std::weak_ptr<EarlyOrdering> early_ordering_;  // of the job in hand, until its first run takes it
 };
 

@@ -1,4 +1,4 @@
-#include "cmd/file_uses.hpp"
+#include "lib/front/file_uses.hpp"
 
 #include <sys/stat.h>
 
