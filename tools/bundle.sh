@@ -9,6 +9,12 @@ mkdir -p "$top/build/lib" "$top/test"
 for program in gpukit gpukit-rig gpukit-unit; do
   strip --strip-debug -o "$top/build/$program" "$build/$program"
 done
+cp -rL "$build/python" "$top/build"
+ln -sf ../../../gpukit "$top/build/python/gpukit/bin/gpukit"
+strip --strip-debug -o "$top/build/libgpukit.so.0" "$build/libgpukit.so.0"
+ln -s libgpukit.so.0 "$top/build/libgpukit.so"
+ln -sf ../../../libgpukit.so.0 "$top/build/python/gpukit/lib/libgpukit.so.0"
+ln -s ../../../lib "$top/build/python/gpukit/lib/gpukit"
 tools/libraries.sh "$build" | xargs -d '\n' cp -L -t "$top/build/lib"
 if ! grep -q 'libpng.* => .*/bundle/gpukit/' <<<"$(ldd "$top/build/gpukit")"; then
   echo "The bundled binary does not find the libraries beside it." >&2

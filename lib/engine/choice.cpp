@@ -53,9 +53,7 @@ class Chooser {
       refuse("--variant {} cannot take this input: {}. Leave the option out.", stage.variant->name, refusal);
     if (found.empty())
       refuse("{} cannot run with --backend {}: {}. Use --backend auto.", declaration.name, option, refusal);
-    // --repeat asks how fast the work can be done, so opening a library does not count against a variant then.
-    std::ranges::stable_sort(found, {},
-                             [&](const Variant* variant) { return seconds(problem, *variant, settings_.repeat == 0); });
+    std::ranges::stable_sort(found, {}, [&](const Variant* variant) { return rank(problem, *variant); });
     Index next = 1;
     for (const auto& name : split(found[0]->fallback, ",")) {
       const auto fallback = std::ranges::find(declaration.variants, name, &Variant::name);
@@ -86,6 +84,14 @@ class Chooser {
   [[nodiscard]] double shared(double seconds) const { return seconds / static_cast<double>(settings_.jobs); }
 
  private:
+  // --repeat asks how fast the work can be done, so opening a library does not count against a variant then. Otherwise
+  // the CPU's libraries count as unopened, so that a result's bits do not depend on what the process did before.
+  [[nodiscard]] double rank(const Problem& problem, const Variant& variant) const {
+    const double work = seconds(problem, variant, false);
+    if (settings_.repeat > 0) return work;
+    return work + (variant.on_gpu() ? opening(variant.library) : shared(opening_time(variant.library)));
+  }
+
   const Settings& settings_;
   const RuntimeState& state_;
 };

@@ -58,7 +58,7 @@ Sink::Written deliver(Operand& value, Sink& sink, const Settings& settings, cons
                       RunCounters& counters) {
   const Spec& spec = value.spec();
   const Workspace host = workspace.on_host();
-  const bool sparse = is_written_sparse(spec, settings);
+  const bool sparse = (sink.is_in_memory() && spec.sparse()) || is_written_sparse(spec, settings);
   if (sink.is_in_memory()) {
     sink.keep(value.fetch(sparse, !sparse && value.card() != nullptr ? workspace : host, counters));
     return {spec};

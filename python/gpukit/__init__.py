@@ -1,6 +1,7 @@
 """gpukit's operations on NumPy, CuPy and PyTorch arrays.
 
-Each command is a function here: `gpukit.matmul(a, b)`, `gpukit.sparse_solve(A, b, tol=1e-10)`. `dir(gpukit)` lists them.
+Each command is a function here: `gpukit.matmul(a, b)`, `gpukit.sparse_solve(A, b, tol=1e-10)`.
+`dir(gpukit)` lists them.
 """
 
 # The library is opened, and the functions are made from its declarations, only when a name is first asked for.

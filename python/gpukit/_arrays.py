@@ -5,7 +5,6 @@ import ctypes
 import math
 import os
 import sys
-import tempfile
 from typing import Any
 
 import numpy as np
@@ -31,6 +30,7 @@ class Host:
 
     on_card = False
     stream: int | None = None
+    lack_of_memory: tuple[type[Exception], ...] = (MemoryError,)  # what `empty` raises then
 
     def lend(self, array: Any, held: list[object]) -> int:
         """The address of a DLTensor, which is good for as long as `held` lasts."""
@@ -63,7 +63,7 @@ class Host:
 
 
 class Foreign(Host):
-    """Any other array that speaks DLPack, such as JAX's. It shows no stream and no allocator, so results are NumPy's."""
+    """Any other array with DLPack, such as JAX's. It shows no stream and no allocator, so results are NumPy's."""
 
     def __init__(self, like: Any) -> None:
         self.stream = _LEGACY_STREAM if like.__dlpack_device__()[0] in (_CUDA, _MANAGED) else None
@@ -83,6 +83,7 @@ class Torch(Foreign):
     def __init__(self, like: Any) -> None:
         self.torch, self.device, self.on_card = sys.modules["torch"], like.device, like.is_cuda
         self.stream = self.torch.cuda.current_stream(self.device).cuda_stream if self.on_card else None
+        self.lack_of_memory = (MemoryError, self.torch.cuda.OutOfMemoryError)
 
     def capsule_of(self, array: Any) -> object:
         if array.is_conj() or array.is_neg():
@@ -134,8 +135,8 @@ def give(graph: int, name: bytes, value: Any, held: list[object]) -> Host:
         return HOST
     if hasattr(value, "tocsr"):
         return _give_sparse(graph, name, value, held)
-    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        value = value.astype(np.result_type(value.dtype, np.float32)).filled(np.nan)
+    if hasattr(value, "filled") and np.ma.is_masked(value):
+        value = np.where(value.mask, np.nan, value.data.astype(np.result_type(value.dtype, np.float32)))
     if isinstance(value, np.ndarray) or not hasattr(value, "__dlpack__"):
         value = np.asarray(value)
         if value.dtype.kind == "O":
@@ -150,6 +151,8 @@ def give(graph: int, name: bytes, value: Any, held: list[object]) -> Host:
 
 def _give_as_file(graph: int, name: bytes, array: np.ndarray[Any, Any], held: list[object]) -> Host:
     """Tables and dates, which DLPack cannot carry, mean what they mean in a .npy file."""
+    import tempfile  # here, since it takes milliseconds
+
     file = tempfile.NamedTemporaryFile(prefix=f"{name.decode()}-", suffix=".npy")  # noqa: SIM115
     held.append(file)
     np.save(file, array)
@@ -172,10 +175,10 @@ def _give_sparse(graph: int, name: bytes, given: Any, held: list[object]) -> Hos
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()
-    parts = [np.ascontiguousarray(matrix.indptr, np.int64), np.ascontiguousarray(matrix.indices, np.int32)]
-    parts.append(np.ascontiguousarray(matrix.data))
-    if parts[2].ctypes.data % 16:
-        parts[2] = parts[2].copy()
+    values = np.ascontiguousarray(matrix.data)
+    if values.ctypes.data % 16:
+        values = values.copy()
+    parts = np.ascontiguousarray(matrix.indptr, np.int64), np.ascontiguousarray(matrix.indices, np.int32), values
     held.append(parts)
     _library.check(_library.set_sparse(graph, name, _as_sparse(matrix.shape, *parts)))
     return CuPy(given.data) if on_card else HOST

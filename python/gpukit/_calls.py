@@ -1,5 +1,6 @@
 """From a function's arguments to a command's words and options, and from its results to what it returns."""
 
+import contextlib
 import json
 import os
 from collections import namedtuple
@@ -15,7 +16,7 @@ from gpukit._errors import UsageError
 from gpukit._graph import Graph, Recipe
 
 # Graphs that no thread is running, the most recently used last. Each keeps its plan, and on a GPU its kernels.
-_idle: dict[object, Graph] = {}
+_idle: dict[object, Graph | None] = {}
 _MOST_IDLE = 16
 os.register_at_fork(after_in_child=_idle.clear)
 
@@ -41,9 +42,11 @@ def as_text(value: Any, whole: bool = False) -> str:
     if isinstance(value, np.dtype | type):
         return str(np.dtype(value).name)
     if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0):
-        return (";" if np.ndim(value) > 1 else ",").join(as_text(item, whole) for item in value)
+        rows = any(isinstance(item, list | tuple | np.ndarray) for item in value)
+        return (";" if rows else ",").join(as_text(item, whole) for item in value)
     if isinstance(value, float | np.floating):
-        return str(int(value)) if whole and float(value).is_integer() and abs(value) < 2**53 else repr(float(value))
+        number = float(value)
+        return str(int(number)) if whole and number.is_integer() and abs(number) < 2**53 else repr(number)
     return "..." if value is ... else str(value).removeprefix("torch.")
 
 
@@ -68,8 +71,9 @@ class Operation:
             graph = _idle.pop(key, None) or Graph(self.recipe_for(arguments, {})[0])
         else:
             chosen = keywords.get("results")
-            key, inputs, out = self.recipe_for(arguments, keywords)
-            graph = _idle.pop(key, None) or Graph(key)
+            recipe, inputs, out = self.recipe_for(arguments, keywords)
+            key = recipe
+            graph = _idle.pop(key, None) or Graph(recipe)
         try:
             arrays = graph.run(inputs, out, [])
         finally:
@@ -77,7 +81,8 @@ class Operation:
                 _idle[key] = graph
             if len(_idle) > _MOST_IDLE:
                 for stale in list(_idle)[:-_MOST_IDLE]:
-                    _idle.pop(stale, None)
+                    with contextlib.suppress(KeyError):  # another thread was quicker
+                        del _idle[stale]
         if not arrays:
             return last_report()["result"]
         if len(arrays) == 1 and not isinstance(chosen, list | tuple):
@@ -95,9 +100,9 @@ class Operation:
             inputs[name.encode()] = value
             return name
 
-        for option in declaration.leading:
-            if arguments and option.keyword not in keywords:
-                keywords[option.keyword] = arguments.pop(0)
+        for leading in declaration.leading:
+            if arguments and leading.keyword not in keywords:
+                keywords[leading.keyword] = arguments.pop(0)
         if declaration.words.endswith("A...") and len(arguments) == 1 and isinstance(arguments[0], list | tuple):
             arguments = list(arguments[0])
         if declaration.words.endswith("INDEX") and len(arguments) > 1 and _is_index(arguments[-1]):
@@ -107,7 +112,8 @@ class Operation:
         words = [word_for(each, names[i] if i < len(names) else f"array{i + 1}") for i, each in enumerate(arguments)]
 
         out, chosen = keywords.pop("out", None), keywords.pop("results", None)
-        options, settings = [], []
+        options: list[tuple[str, str | None]] = []
+        settings: list[tuple[str, str | None]] = []
         for keyword, value in keywords.items():
             option = declaration.options.get(keyword) or SETTINGS.get(keyword)
             if option is None and "NAME=" in declaration.words:
@@ -117,7 +123,7 @@ class Operation:
                 raise UsageError(declaration.complaint_about(keyword))
             elif value is not None and not (value is False and option.may_stand_alone):
                 if option.type == "array":
-                    text = word_for(value, keyword)
+                    text: str | None = word_for(value, keyword)
                 else:
                     text = None if value is True and option.may_stand_alone else as_text(value, whole=True)
                 (options if keyword in declaration.options else settings).append((option.name, text))

@@ -1,8 +1,6 @@
 """The library's list of operations and options, by their names in Python. It serves the functions and their stubs."""
 
-import difflib
 import keyword
-import textwrap
 from typing import Any
 
 from gpukit._library import DECLARATIONS
@@ -29,7 +27,7 @@ class Option:
         self.name: str = given["name"]
         self.keyword = _identifier(self.name)
         self.type: str = given["type"]
-        self.help: str = given["help"]
+        self.help: str = given["help"] + f" One of: {', '.join(given['choices'])}." * bool(given["choices"])
         self.required: bool = given["required"]
         self.positional: bool = given["positional"]
         self.may_stand_alone: bool = given["may_stand_alone"]
@@ -56,6 +54,8 @@ class Declaration:
         self.leading = [option for option in self.options.values() if option.positional]
 
     def complaint_about(self, unknown: str) -> str:
+        import difflib  # here, since it takes milliseconds
+
         near = difflib.get_close_matches(unknown, [*self.options, *SETTINGS, "out", "results"], 1)
         return f"{self.function} has no option '{unknown}'." + "".join(f" Did you mean {name}?" for name in near)
 
@@ -67,10 +67,7 @@ class Declaration:
             paragraphs.append(f"Returns a named tuple of {', '.join(self.results)}. `results` picks among them.")
         if self.reports_only:
             paragraphs.append("Returns its findings as a dict.")
-        indent = {"initial_indent": "    ", "subsequent_indent": "    "}
-        paragraphs.append(
-            "\n".join(f"{name}\n{textwrap.fill(option.help, 100, **indent)}" for name, option in self.options.items())  # type: ignore[arg-type]
-        )
+        paragraphs.append("\n".join(f"{name}\n    {option.help}" for name, option in self.options.items()))
         paragraphs.append(
             "`out` is an array or a path for the result. Any command's options, such as `backend`, apply too."
         )

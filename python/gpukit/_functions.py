@@ -63,20 +63,29 @@ def factorize(matrix: Any, /, **options: Any) -> Callable[[Any], Any]:
     if isinstance(matrix, str | os.PathLike):
         raise UsageError("factorize takes the matrix itself. Read it first, with gpukit.read.")
     own, side = list(inputs)[:2]
-    inputs[own] = matrix.clone() if hasattr(matrix, "clone") else matrix.copy() if hasattr(matrix, "copy") else matrix
+    copy = matrix.clone() if hasattr(matrix, "clone") else matrix.copy() if hasattr(matrix, "copy") else matrix
+    del inputs[own]
     graph, lock = Graph(recipe), threading.Lock()
-    unsent = {own: inputs.pop(own)}
-    kept: list[object] = []
+    lent_with_matrix: list[object] = []
+    factorised_for: object = None
 
-    # The factors belong to a plan, and that to one shape of b. So columns are solved one by one.
+    # The factors belong to a plan, and that to one kind of b. So columns are solved one by one. Giving the graph its
+    # matrix anew drops the factors, and is needed after a failure or for another kind of b.
     def solve(b: Any) -> Any:
+        nonlocal factorised_for
         b = b if hasattr(b, "ndim") else np.asarray(b)
         if b.ndim == 2:
             columns = [solve(b[:, i]) for i in range(b.shape[1])]
             return _OPERATIONS["stack"].call((columns,), {"axis": 1})
+        kind = type(b), b.dtype, b.shape
         with lock:
-            (x,) = graph.run({**unsent, **inputs, side: b}, None, kept if unsent else [])
-            unsent.clear()
+            reusable, factorised_for = factorised_for == kind, None
+            if reusable:
+                (x,) = graph.run({**inputs, side: b}, None, [])
+            else:
+                lent_with_matrix.clear()
+                (x,) = graph.run({own: copy, **inputs, side: b}, None, lent_with_matrix)
+            factorised_for = kind
             return x
 
     return solve
@@ -85,7 +94,8 @@ def factorize(matrix: Any, /, **options: Any) -> Callable[[Any], Any]:
 PUBLIC: dict[str, Any] = {
     **{name: _function_for(operation) for name, operation in _OPERATIONS.items()},
     **{operation.tuple.__name__: operation.tuple for operation in _OPERATIONS.values() if operation.tuple},
-    **{each.__name__: each for each in (read, write, factorize, last_report, release_memory, *CLASSES)},
+    **{each.__name__: each for each in (read, write, factorize, last_report, release_memory)},
+    **{each.__name__: each for each in CLASSES},
 }
 for _each in PUBLIC.values():
     _each.__module__ = "gpukit"  # so that it is pickled by that name

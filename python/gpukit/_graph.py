@@ -11,7 +11,7 @@ import numpy as np
 
 from gpukit import _library
 from gpukit._arrays import CODE_OF, DTYPE_OF, HOST, Host, as_table, give, kind_of, take_sparse
-from gpukit._errors import Note, UsageError
+from gpukit._errors import Note, OutOfMemoryError, UsageError
 from gpukit._library import PLANNED, READY, RUNNING, check, failure
 
 _PATIENCE = 50  # milliseconds between looks for Ctrl-C
@@ -122,7 +122,10 @@ class Graph:
                 continue
             else:
                 own = HOST if record else kind
-                array = own.empty(result.shape[: result.ndim], DTYPE_OF[result.dtype], state == PLANNED)
+                try:
+                    array = own.empty(result.shape[: result.ndim], DTYPE_OF[result.dtype], state == PLANNED)
+                except own.lack_of_memory as lack:
+                    raise OutOfMemoryError(f"there is no memory for the result: {lack}") from None
             if status := _library.store(self.handle, address, own.lend(array, held), own.stream):
                 raise failure(status)
             arrays[number] = as_table(array, record) if record else array

@@ -14,7 +14,7 @@ PLANNED, READY = 1, 2
 
 
 class Tensor(ctypes.Structure):
-    """DLTensor. Its three numbers for the type are one here: the code, the bits and the lanes, from the lowest byte up."""
+    """DLTensor. The type's code, bits and lanes are one number here, from the lowest byte up."""
 
     _fields_ = (
         ("data", c_void_p),

@@ -1,4 +1,4 @@
-/* Multiplies two float32 matrices through libgpukit. Usage: matmul M K N [BACKEND] <a_then_b.raw >c.raw */
+/* Multiplies two matrices through libgpukit. Build it with: cc matmul.c $(pkg-config --cflags --libs gpukit) */
 #include <gpukit.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,33 +9,30 @@ static void check(gpukit_status status) {
   exit(1);
 }
 
-static DLTensor read_matrix(int64_t* shape) {
-  const size_t count = (size_t)(shape[0] * shape[1]);
-  float* values = malloc(count * sizeof *values);
-  if (values == NULL || fread(values, sizeof *values, count, stdin) != count) exit(2);
+static DLTensor matrix(float* values, int64_t* shape) {
   return (DLTensor){.data = values, .device = {kDLCPU, 0}, .ndim = 2, .dtype = {kDLFloat, 32, 1}, .shape = shape};
 }
 
 int main(int argc, char** argv) {
-  if (argc < 4) return 2;
-  int64_t sizes[] = {atoll(argv[1]), atoll(argv[2]), atoll(argv[3])};
-  const DLTensor a = read_matrix(sizes);
-  const DLTensor b = read_matrix(sizes + 1);
+  float a_values[] = {1, 2, 3, 4, 5, 6};
+  float b_values[] = {7, 8, 9, 10, 11, 12};
+  float c_values[4];
+  const DLTensor a = matrix(a_values, (int64_t[]){2, 3});
+  const DLTensor b = matrix(b_values, (int64_t[]){3, 2});
+  const DLTensor c = matrix(c_values, (int64_t[]){2, 2});
 
   gpukit_graph* graph = NULL;
+  const gpukit_result* product = NULL;
   check(gpukit_create(&graph));
-  if (argc > 4) check(gpukit_set(graph, (gpukit_option){"backend", argv[4]}));
-  check(gpukit_add_array(graph, "a", &a));
-  check(gpukit_add_array(graph, "b", &b));
+  check(gpukit_set(graph, (gpukit_option){"backend", argc > 1 ? argv[1] : "auto"}));
+  check(gpukit_set_array(graph, "a", &a, NULL));
+  check(gpukit_set_array(graph, "b", &b, NULL));
   check(gpukit_add_stage(graph, "c", "matmul", (const char*[]){"a", "b"}, 2, NULL, 0));
-  DLManagedTensor* c = NULL;
-  check(gpukit_run(graph, (const char*[]){"c"}, 1, &c));
+  check(gpukit_add_output(graph, "c", NULL, &product));
+  check(gpukit_run(graph, -1));
+  check(gpukit_store(graph, product, &c, NULL));
   gpukit_destroy(graph);
 
-  const size_t count = (size_t)(c->dl_tensor.shape[0] * c->dl_tensor.shape[1]);
-  const size_t written = fwrite(c->dl_tensor.data, sizeof(float), count, stdout);
-  c->deleter(c);
-  free(a.data);
-  free(b.data);
-  return written == count ? 0 : 2;
+  printf("%g %g\n%g %g\n", c_values[0], c_values[1], c_values[2], c_values[3]);
+  return 0;
 }

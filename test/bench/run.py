@@ -133,6 +133,10 @@ SECTIONS = {
         {"elementwise": "fused primitives along_axes", "compiling": "waits on_the_cpu"},
     ),
     "Mandelbrot": (FRACTALS, {"fractals": "plain_views skipping", "processes": "deep_zooms"}),
+    "Python": (
+        "Times are by the host's clock, until the result can be used. One call before them is not timed.\n\n",
+        {"module": "products small_calls"},
+    ),
     "Device inspection": (
         "Copies are medians of five turns each, since the host's memory varies.\n\n",
         {"inspection": "start_times", "copies": "properties rates"},
