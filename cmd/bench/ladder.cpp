@@ -59,9 +59,10 @@ std::vector<Rung> Ladder::climb(const Declaration& declaration, Index size) {
 
 // Returns the result on the host.
 SharedArray Ladder::execute(const Words& words, const Variant* variant, const std::vector<SharedArray>& inputs,
-                            const Settings& settings, Report& report) {
-  CommonOptions unused(session_);
-  Chain chain = parse_chain(session_, words, unused);
+                            Settings settings, Report& report) {
+  CommonOptions common(session_);
+  Chain chain = parse_chain(session_, words, common);
+  settings.sample_rate = common.output_settings.sample_rate.value_or(0);
   chain.graph.stages[0].variant = variant;
   Operands operands(chain.graph.names.size());
   for (size_t i = 0; i < inputs.size(); ++i)
@@ -74,11 +75,12 @@ SharedArray Ladder::execute(const Words& words, const Variant* variant, const st
 }
 
 std::string Ladder::refusal(const Words& words, const Variant& variant, const std::vector<SharedArray>& inputs) {
-  CommonOptions unused(session_);
+  CommonOptions common(session_);
   Request request;
   for (const SharedArray& input : inputs) request.inputs.push_back(input->spec);
   request.names.assign(inputs.size(), "the sample");
-  const Chain chain = parse_chain(session_, words, unused);
+  const Chain chain = parse_chain(session_, words, common);
+  request.sample_rate = common.output_settings.sample_rate.value_or(0);
   const Stage& stage = chain.graph.stages[0];
   for (const ValueId value : stage.option_arrays)
     request.option_arrays.push_back(inputs.at(std::ranges::find(stage.inputs, value) - stage.inputs.begin()));

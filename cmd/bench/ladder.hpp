@@ -33,7 +33,7 @@ class Ladder {
 
  private:
   SharedArray execute(const Words& words, const Variant* variant, const std::vector<SharedArray>& inputs,
-                      const Settings& settings, Report& report);
+                      Settings settings, Report& report);
   std::string refusal(const Words& words, const Variant& variant, const std::vector<SharedArray>& inputs);
 
   Session& session_;

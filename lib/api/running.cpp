@@ -57,16 +57,16 @@ void NamedGraph::make_runner(Card* card) {
   runners_card_ = card;
 }
 
-// A brief run is over before another thread could have started, and nobody wants to interrupt it.
+// A brief run stays on the caller's thread. Starting another would show in its time, and nobody wants to interrupt it.
 bool NamedGraph::is_brief(const Plan& plan) const {
-  constexpr double kFewBytes = 1e6;
-  constexpr double kFewFlops = 1e7;
   if (!plan.complete() || !files_.empty() || options_.settings.repeat > 0 ||
       (plan.wants_gpu() && runners_card_ == nullptr))
     return false;
   return std::ranges::all_of(plan.tasks, [&](const Task& task) {
     const Cost cost = task.problem->cost(task.variant());
-    return task.problem->footprint() < kFewBytes && cost.flops < kFewFlops && cost.launches < 100;
+    const bool on_gpu = task.variant().on_gpu();
+    return task.problem->footprint() < (on_gpu ? 4e9 : 1e6) && cost.flops < (on_gpu ? 4e12 : 1e7) &&
+           cost.launches < 100;
   });
 }
 
@@ -170,7 +170,7 @@ bool NamedGraph::run(int milliseconds, RunRecord& told) {
     throw;
   }
   hand_over();
-  if (!brief_) runtime_.trim_pools(kIdleOnHost, kIdleOnCard);
+  if (!brief_ || runners_card_ != nullptr) runtime_.trim_pools(kIdleOnHost, kIdleOnCard);
   return true;
 }
 

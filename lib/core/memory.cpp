@@ -21,12 +21,15 @@ Buffer Pool::take(Index bytes, Index ceiling) {
     const std::scoped_lock lock(mutex_);
     // Without a limit, a larger block will do. A batch of pictures of all sizes then soon needs no new ones.
     const Index largest = ceiling >= INT64_MAX / 2 && bytes <= kMostSpareBytes ? 2 * bytes : bytes;
-    if (const auto nearest = idle_by_size_.lower_bound(bytes);
-        nearest != idle_by_size_.end() && nearest->first <= largest) {
+    const auto nearest = idle_by_size_.lower_bound(bytes);
+    if (nearest != idle_by_size_.end() && nearest->first <= largest) {
       const Blocks::iterator found = nearest->second;
       wake(found, used_);
       return lend(found);
     }
+    // A block that is only just too small shows that sizes creep up, so the new one gets room for that.
+    if (nearest != idle_by_size_.begin() && std::prev(nearest)->first > bytes - bytes / 8)
+      bytes = std::min(largest, bytes + bytes / 4);
     if (idle_.size() < kMostIdleBlocks) keep = std::clamp<Index>(ceiling - used_bytes_ - bytes, 0, kMostIdleBytes);
   }
   trim(keep);

@@ -116,7 +116,7 @@ def test_what_cannot_be_known_is_null(rig, change, unknown):
 
 def test_bench_checks_and_times_every_variant(card):
     commands = card.json("bench", "--sizes", 1, "--repeat", 1)["commands"]
-    assert len(commands) == 35
+    assert len(commands) == 38
     for command in commands:
         listed = card.run(command["command"], "--help").stdout.decode()
         assert len(command["runs"] + command["passed_over"]) == sum(

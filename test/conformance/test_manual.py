@@ -35,6 +35,14 @@ def test_the_tutorial(gpukit, backend):
     assert re.search(r"```cpp\n(.*?)```", text, re.DOTALL)[1] in (ROOT / "data/kernels/add.cu").read_text()
 
 
+def test_the_page_on_recordings(gpukit):
+    shutil.copytree(ROOT / "data", gpukit.folder / "data")
+    gpukit.write("capture.cu8", random((200_000,), "uint8").tobytes())
+    text = (ROOT / "docs/signals.md").read_text()
+    run_lines(gpukit, "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).splitlines())
+    assert np.load(gpukit.folder / "spectrum.npy").dtype.names == ("frequency", "power")
+
+
 def test_the_equivalents_of_other_tools_run(gpukit):
     shutil.copytree(ROOT / "data", gpukit.folder, dirs_exist_ok=True)
     shutil.copy(ROOT / "data/scene.png", gpukit.folder / "in.png")

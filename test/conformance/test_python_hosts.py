@@ -54,7 +54,8 @@ def test_threads_call_at_once_in_flat_memory():
     assert int(output_of(FLAT_ON_THE_HOST)) < 8 << 20
 
 
-ENDLESS = """import sys, threading, gpukit
+ENDLESS = """import signal, sys, threading, gpukit
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
 gpukit.transpose([[1.0]], backend=sys.argv[1])
 threading.Timer(0.3, print, ["another thread runs"], {"flush": True}).start()
 try:

@@ -43,6 +43,7 @@ class CheckTest : public testing::TestWithParam<Case>, public Log {
 TEST_P(CheckTest, RefusesACorruptedResult) {
   const Stage stage = staged(GetParam().name, GetParam().options, GetParam().words);
   Request request{.dtype = DType::kFloat64};
+  request.sample_rate = GetParam().name == std::string_view("spectrogram") ? 0 : 1;
   std::vector<Array> arrays;
   for (const Shape& shape : GetParam().inputs) {
     request.inputs.push_back(arrays.emplace_back(sample(shape)).spec);
@@ -243,7 +244,7 @@ class LargeCheckTest : public CheckTest {
 
 TEST_P(LargeCheckTest, RefusesOneWrongElementAnywhere) {
   const Stage stage = staged(GetParam().name, GetParam().options);
-  Request request{.sample_rate = 1};
+  Request request{.sample_rate = GetParam().name == std::string_view("spectrogram") ? 0.0 : 1.0};
   std::vector<Array> arrays;
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test is to repeat
   for (const Shape& shape : GetParam().inputs) {
