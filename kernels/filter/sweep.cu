@@ -70,7 +70,8 @@ __global__ void __launch_bounds__(kThreads) sweep_kernel(const __grid_constant__
     const Index left = job.rows - own_chunk * job.chunk - done;
     const int steps = active ? static_cast<int>(larger<Index>(0, smaller<Index>(left, kFilterStage))) : 0;
     T* sample = stage + own + (job.backwards ? (kFilterStage - 1) * stride : 0);
-#pragma unroll(kSections <= 8 ? 4 : 1)
+    constexpr int kUnrolled = kSections <= 8 ? 4 : 1;
+#pragma unroll kUnrolled
     for (int i = 0; i < steps; ++i, sample += job.backwards ? -stride : stride) {
       double value = *sample;
 #pragma unroll

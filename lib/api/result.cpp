@@ -34,11 +34,15 @@ void ArrayResult::describe_as(const Spec& spec, gpukit_result_state state) {
                   record_.empty() ? nullptr : record_.c_str()};
 }
 
-void ArrayResult::expect(const Spec* spec) {
+void ArrayResult::forget() {
   kept_.reset();
   target_.reset();
   record_.clear();
   description_.state = GPUKIT_RESULT_NONE;
+}
+
+void ArrayResult::expect(const Spec* spec) {
+  forget();
   if (spec != nullptr && !spec->sparse() && !record_of(*spec)) describe_as(*spec, GPUKIT_RESULT_PLANNED);
 }
 

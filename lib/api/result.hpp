@@ -15,6 +15,7 @@ class ArrayResult final : public Sink {
 
   // Before a run. Null stands for a result whose shape is not known.
   void expect(const Spec* spec);
+  void forget();  // its values and its target
 
   // Without `may_fill`, the array is left alone until the run has ended, since that may still be reading it.
   void aim_at(CallersArray array, bool may_fill);

@@ -179,7 +179,7 @@ void NamedGraph::cancel() {
   running_ = {};  // which waits
   job_.cancelled = false;
   drop_inputs();
-  for (Wish& wish : wishes_) wish.array.expect(nullptr);
+  for (Wish& wish : wishes_) wish.array.forget();
 }
 
 ArrayResult& NamedGraph::array_of(const gpukit_result& result) {

@@ -30,7 +30,7 @@ class FilterLanes {
         constexpr double kNegligible = 1e-290;
         for (int i = 0; i < 2 * kVectors; ++i) {
           const Vector value = state[i / kVectors][i % kVectors];
-          states_[s][i / kVectors][i % kVectors] = (value < kNegligible) & (value > -kNegligible) ? Vector{} : value;
+          states_[s][i / kVectors][i % kVectors] = ((value < kNegligible) & (value > -kNegligible)) ? Vector{} : value;
         }
       }
     });

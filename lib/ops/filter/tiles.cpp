@@ -66,7 +66,7 @@ class CarriedTiles {
   }
 
   template <class Iterator>
-  void carry(Iterator first, Iterator last, std::vector<double> States::* which) {
+  void carry(const Iterator& first, const Iterator& last, std::vector<double> States::* which) {
     const auto size = static_cast<size_t>(filter_->cascade.state_size());
     std::map<Index, std::vector<double>> decays;  // by steps
     std::vector<double> state;

@@ -45,13 +45,14 @@ constexpr Index kLargestTerm = 1 << 20;  // of the ratio; the filter has twenty 
 RateRatio ratio_between(double from, double to) {
   RateRatio ratio{1, 0};
   RateRatio before{0, 1};
-  for (long double rest = static_cast<long double>(to) / from; rest <= kLargestTerm;
-       rest = 1 / (rest - std::floor(rest))) {
+  long double rest = static_cast<long double>(to) / from;
+  while (rest <= kLargestTerm) {
     const auto whole = static_cast<Index>(rest);
     const RateRatio next{whole * ratio.up + before.up, whole * ratio.down + before.down};
     if (std::max(next.up, next.down) > kLargestTerm) break;
     before = std::exchange(ratio, next);
     if (std::abs(from * static_cast<double>(ratio.up) / static_cast<double>(ratio.down) / to - 1) < 1e-15) return ratio;
+    rest = 1 / (rest - std::floor(rest));
   }
   if (ratio.up == 0 || ratio.down == 0)
     refuse("from {} Hz to {} Hz is a factor of more than {}. Resample in two steps.", from, to, kLargestTerm);
