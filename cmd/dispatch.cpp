@@ -5,6 +5,7 @@
 
 #include "cmd/reports.hpp"
 #include "cmd/usage.hpp"
+#include "lib/ops/catalogue.hpp"
 
 namespace gpukit {
 namespace {
@@ -12,24 +13,30 @@ namespace {
 constexpr std::array kCommands{&kBatch,  &kWarm,        &kDevinfo,       &kBandwidth,
                                &kDoctor, &kDeviceQuery, &kBandwidthTest, &kBench};
 
-std::string overview(const Catalogue& catalogue) {
+std::string overview() {
   std::string text =
       "Usage: gpukit COMMAND [INPUT...] [OPTIONS] [then COMMAND [OPTIONS]]... [-o OUTPUT]\n\nA GPU behind shell "
-      "commands.\n\nOperations:\n";
-  for (const Declaration& declaration : catalogue) text += help_row(std::string(declaration.name), declaration.summary);
-  text += "\nOther commands:\n";
-  for (const Command* command : kCommands) text += help_row(std::string(command->name), command->summary);
+      "commands.\n";
+  for (const Topic& topic : make_topics()) {
+    text += fmt::format("\n{}:\n", topic.heading);
+    for (const Declaration& each : topic.operations) text += help_row(std::string(each.name), each.summary);
+  }
+  for (const Command* command : kCommands) {
+    if (command == &kBatch) text += "\nMany jobs:\n";
+    if (command == &kDevinfo) text += "\nChecking GPUs:\n";
+    text += help_row(std::string(command->name), command->summary);
+  }
   return text + "\ngpukit COMMAND --help gives a command's options, and gpukit --version this build's version.\n";
 }
 
 void dispatch(Session& session, const Words& words) {
   if (words.empty()) {
-    session.console.print_aside(overview(session.catalogue) + "\n");
+    session.console.print_aside(overview() + "\n");
     refuse("a command is needed.");
   }
   const std::string& name = words[0];
   if (name == "help" && words.size() > 1) return dispatch(session, {words[1], "--help"});
-  if (name == "help" || name == "--help" || name == "-h") throw HelpText{overview(session.catalogue)};
+  if (name == "help" || name == "--help" || name == "-h") throw HelpText{overview()};
   if (name == "--version") throw HelpText{version_text()};
   const auto* const command = std::ranges::find(kCommands, name, &Command::name);
   if (command == kCommands.end() && std::ranges::count(session.catalogue, name, &Declaration::name) == 0) {

@@ -65,6 +65,10 @@ std::string_view name_of(Verdict verdict) {
   return std::array{"passed", "skipped", "warning", "failed"}.at(static_cast<size_t>(verdict));
 }
 
+std::string_view outcome_of(Verdict verdict) {
+  return std::array{"passed", "was skipped", "gave a warning", "failed"}.at(static_cast<size_t>(verdict));
+}
+
 std::string diagnosis_page(const Examination& examination, const Diagnosis& diagnosis) {
   const std::string library = text_in(examination.machine, "driver_library");
   std::string page = library.empty() ? "No libcuda is loaded\n" : fmt::format("libcuda is {}\n", library);
@@ -103,6 +107,7 @@ void doctor(Session& session, const Words& words) {
   Expectations expected;
   std::string device;
   Index patience = 30;
+  bool strict = false;
   bool json = false;
   Usage usage{.name = "doctor",
               .arguments = "[OPTIONS]",
@@ -115,6 +120,7 @@ void doctor(Session& session, const Words& words) {
                 "Fail if pinned copies to or from a GPU are slower.");
   options.value("--stress", "SECONDS", expected.stress_seconds, parse_non_negative,
                 "Also test the free memory and matrix products for so long, on all GPUs at once.");
+  options.flag("--strict", strict, "Fail also if a check warns or is skipped.");
   options.count("--timeout", patience, 1, 86400, "The seconds that any one step may take. Default: 30.");
   options.flag("--json", json, "Give one JSON report, with all the facts.");
   if (const Words rest = parse_words(usage, words); !rest.empty())
@@ -122,8 +128,8 @@ void doctor(Session& session, const Words& words) {
 
   const Examination examination = gather(session, device, expected.stress_seconds, static_cast<double>(patience));
   const Diagnosis diagnosis = diagnose(examination, expected);
-  const auto failed = std::ranges::find(diagnosis.findings, Verdict::kFailed, &Finding::verdict);
-  const bool healthy = failed == diagnosis.findings.end();
+  const auto worst = std::ranges::max_element(diagnosis.findings, {}, &Finding::verdict);
+  const bool healthy = worst->verdict < (strict ? Verdict::kSkipped : Verdict::kFailed);
   const auto count = [&](Verdict verdict) {
     return std::ranges::count(diagnosis.findings, verdict, &Finding::verdict);
   };
@@ -131,8 +137,8 @@ void doctor(Session& session, const Words& words) {
   Json report = report_of(examination, diagnosis, status);
   const Error error(diagnosis.usable ? ErrorKind::kAnswer : ErrorKind::kNoGpu,
                     healthy ? ""
-                            : fmt::format("{}: the check '{}' failed{}.", status, failed->check,
-                                          failed->card ? fmt::format(" on GPU {}", *failed->card) : ""));
+                            : fmt::format("{}: the check '{}' {}{}.", status, worst->check, outcome_of(worst->verdict),
+                                          worst->card ? fmt::format(" on GPU {}", *worst->card) : ""));
   if (!healthy) report["error"] = to_json(error);
   if (json) {
     print_report(session, report);

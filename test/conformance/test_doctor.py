@@ -158,3 +158,19 @@ def test_under_warm_it_examines_its_own_process(rig):
         "warm", "--", "env", "RIG_FAULT=start", BINARY.with_name("gpukit-rig"), "doctor", "--json", code=3
     )
     assert having(json.loads(done.stdout), "failed") == {"start"}
+
+
+@pytest.mark.parametrize(
+    ("facts", "saying"),
+    [
+        ({}, None),
+        ({"ecc_enabled": False}, "'ecc' was skipped on GPU 0"),
+        ({"ecc_enabled": False, "hardware_slowdown": True}, "'slowdown' gave a warning on GPU 0"),
+        ({"uncorrected_ecc_errors": 2, "hardware_slowdown": True}, "'ecc' failed on GPU 0"),
+    ],
+)
+def test_strict_names_the_worst_check_that_did_not_pass(rig, facts, saying):
+    narrow = {"pcie_width": 0.001, "pcie_max_width": 0.001}  # so that the fake card fills its link on any host
+    machine = with_facts(rig, WORKING | {"nvml_path": "/fake/nvml.so"}, devices=1, **narrow, **facts)
+    report = machine.json("doctor", "--strict", code=3 if saying else 0)
+    assert saying in report["error"]["message"] if saying else report["status"] == "healthy"

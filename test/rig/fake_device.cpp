@@ -150,7 +150,8 @@ class FakePlatform final : public Platform {
                   given("machine"));
   }
   Records find_libraries() override {
-    return {{{{"name", "cuBLAS"}, {"path", "/fake/libcublas.so"}}, {{"name", "NVML"}, {"path", Fact()}}}};
+    const Fact nvml = find_fact(given("machine"), "nvml_path");
+    return {{{{"name", "cuBLAS"}, {"path", "/fake/libcublas.so"}}, {{"name", "NVML"}, {"path", nvml}}}};
   }
   Facts describe(int index) override { return merged(given("card"), {{"index", Index{index}}}); }
   Facts readings(int /*index*/) override { return {}; }
