@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(gpukit VERSION 0.1.0 LANGUAGES C CXX)
+project(gpukit VERSION 0.2.0 LANGUAGES C CXX)
 
 set(GPUKIT_CUDA AUTO CACHE STRING "Build the GPU back ends: ON, OFF, or AUTO to do so if nvcc is found")
 set(GPUKIT_ARCH "" CACHE STRING "GPU architectures, such as 80;90. Empty means those of this machine's cards")

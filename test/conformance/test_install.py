@@ -103,4 +103,4 @@ def test_every_way_to_install(tmp_path):
 
 def test_the_version():
     cuda = r"CUDA 1\d\.[\d.]+\narchitectures( (sm|compute)_\d+)+"
-    assert re.fullmatch(rf"gpukit 0\.1\.\d+\ncommit (\w+)(-\w+)*\n({cuda}|CPU only)\n", help_of("--version"))
+    assert re.fullmatch(rf"gpukit 0\.2\.\d+\ncommit (\w+)(-\w+)*\n({cuda}|CPU only)\n", help_of("--version"))
