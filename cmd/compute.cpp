@@ -167,6 +167,12 @@ void require_own_side_files(const Chain& chain, const CommonOptions& common, con
 void compute(Session& session, const Words& words) {
   CommonOptions common(session);
   const Chain chain = parse_chain(session, words, common);
+  if (std::ranges::any_of(chain.directions, &Directions::only_resolves)) {
+    if (chain.writes_files()) refuse("--check runs nothing, so -o would have nothing to hold.");
+    session.console.note("it compiles.");
+    if (common.json) print_report(session, start_report(chain.graph.stages.back().declaration->name));
+    return;
+  }
   if (!chain.writes_files() && common.output_settings.format)
     refuse("--format needs -o. For standard output, write -o -.");
   require_own_side_files(chain, common, session.job);

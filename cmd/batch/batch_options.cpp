@@ -28,6 +28,7 @@ void BatchOptions::require_agreement(const Words& command, const Job& job) const
     if (!directions.history.empty())
       refuse("--history is for one system. In a batch, --log keeps each one's attempts.");
     if (directions.emits_code) refuse("--emit is for a single command, not a batch.");
+    if (directions.only_resolves) refuse("--check is for a single command, not a batch.");
     if (directions.frames) refuse("--frames is for a single command, not a batch.");
   }
   if (!chain.writes_files() && table.empty() && log.empty() && gather.empty() && !common.explain)

@@ -14,6 +14,8 @@ void require_supported(const Binding& binding, const Declaration& declaration) {
   const Directions& directions = binding.directions;
   if (!directions.history.empty() || directions.emits_code || directions.frames)
     refuse("only the command line writes a history, code or frames. Leave that option of {} out.", declaration.name);
+  if (directions.only_resolves)
+    refuse("--check is for the command line. Leave that option of {} out.", declaration.name);
 }
 
 }  // namespace

@@ -51,6 +51,7 @@ struct Surroundings {
 struct Directions {
   std::string history;          // the file for the fact "history", which is written even if the stage fails
   bool emits_code = false;      // print the problem's listing, and run nothing
+  bool only_resolves = false;   // end once the options and the files that they name are found to be sound
   std::optional<Index> frames;  // run the chain once for each
 
   // If set, a picture that only this stage reads may be decoded smaller, down to this share of its sides. Its Spec then

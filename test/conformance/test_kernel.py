@@ -121,6 +121,18 @@ def test_compiler_errors_have_file_and_line_without_a_gpu(tool):
     tool.alone(CUDA_VISIBLE_DEVICES="").fails(4, "kernel", *ADD, saying="no usable GPU")
 
 
+def test_check_compiles_without_a_gpu(tool):
+    tool = tool.alone(CUDA_VISIBLE_DEVICES="")
+    for kernel in ("add.cu", "add.cu:add"):
+        assert "compiles" in tool.run("kernel", kernel, "--check").stderr
+    tool.write("sized.cu", "__global__ void k(float* a) {\n  static_assert(N < 3);\n}\n")
+    tool.run("kernel", "sized.cu", "--check", "-D", "N=2")
+    for options in (["-D", "N=3"], ["--tune", "-D", "N=2,3", "--block", 32]):
+        assert "sized.cu(2): error" in tool.run("kernel", "sized.cu", "--check", *options, code=2).stderr
+    tool.fails(2, "kernel", "add.cu:absent", "--check", saying="has no kernel absent")
+    tool.fails(2, "kernel", *ADD, "--check", "-o", "c.npy", saying="runs nothing")
+
+
 def test_advice_on_names_and_host_code(tool):
     assert "needs its namespace" in tool.run("kernel", "mine/k.cu:moded", code=2).stderr
     tool.write("host.cu", "#include <iostream>\n__global__ void k() {}\nint main() { k<<<1, 1>>>(); }\n")

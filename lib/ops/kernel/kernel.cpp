@@ -68,6 +68,8 @@ class UserKernel final : public Operation {
     options.flag("--fast-math", fast_math_, "Compile with --use_fast_math.");
     options.flag("--tune", launch_.tune,
                  "Try every block and -D value on fresh inputs, check that the results agree, and rank them.");
+    options.flag("--check", check_,
+                 "Only compile the kernel, which needs no GPU and no arguments. Exit 0 if that works.");
     options.count("--arch", architecture_, 50, 999,
                   "What the file is checked for before a card starts. Default: 90. It runs as built for the card.");
   }
@@ -90,7 +92,8 @@ class UserKernel final : public Operation {
       if (argument.reads_file()) files.push_back(argument.file);
     }
     const auto results = static_cast<size_t>(std::ranges::count_if(arguments_, &Argument::is_result));
-    return {.inputs = files, .unnamed_results = std::max<size_t>(results, 1) - 1};
+    return {
+        .inputs = files, .unnamed_results = std::max<size_t>(results, 1) - 1, .directions = {.only_resolves = check_}};
   }
 
   void resolve(const Loader& load) override {
@@ -99,14 +102,15 @@ class UserKernel final : public Operation {
         fmt::format("-I{}", std::filesystem::absolute(load.locate(path_)).parent_path().string())};
     for (const std::string& folder : folders_) options.push_back(fmt::format("-I{}", load.locate(folder)));
     if (fast_math_) options.emplace_back("--use_fast_math");
-    source_ = std::make_unique<Source>(path_, load.text(path_), name_, options);
-    // A mistake in the file should show before one in the inputs, and with no GPU. Some that are tuned may fail.
+    source_ = std::make_unique<Source>(path_, load.text(path_), name_, options, check_);
+    // A mistake in the file should show before one in the inputs, and with no GPU. Some that are tuned may fail,
+    // unless all are to be checked.
     for (const Configuration& configuration : configurations_) {
       try {
         checked_ = &source_->build(configuration.defines, static_cast<int>(architecture_));
-        return;
+        if (!check_) return;
       } catch (const Error& error) {
-        if (&configuration == &configurations_.back() || error.kind() != ErrorKind::kUsage) throw;
+        if (check_ || &configuration == &configurations_.back() || error.kind() != ErrorKind::kUsage) throw;
       }
     }
   }
@@ -128,6 +132,7 @@ class UserKernel final : public Operation {
   LaunchOptions launch_;
   std::vector<std::string> folders_;
   bool fast_math_ = false;
+  bool check_ = false;
   Index architecture_ = cuda::kUsualArchitecture;
   std::vector<Configuration> configurations_;
   std::unique_ptr<Source> source_;
@@ -149,7 +154,7 @@ Declaration declare_kernel() {
       .optional_inputs = 1,
       .words = "FILE.cu[:NAME] [ARGUMENT]...",
       .variants = {{"nvrtc", Backend::kKernel, "compiled for the card by NVRTC", 1, Library::kNvrtc}},
-      .examples = {"kernel data/kernels/hello.cu --grid 2 --block 4",
+      .examples = {"kernel data/kernels/hello.cu --grid 2 --block 4", "kernel data/kernels/add.cu --check",
                    "kernel data/kernels/add.cu:add in:data/a.npy in:data/a.npy out:float32:1024 int32:1024 --block 256 "
                    "-o c.npy",
                    "gen normal --shape 2048x2048 then kernel data/kernels/transpose.cu out:float32:2048x2048 "

@@ -63,13 +63,15 @@ std::vector<Parameter> parameters_in(const std::string& symbol) {
 
 }  // namespace
 
-Source::Source(std::string path, std::string text, std::string name, std::vector<std::string> options)
+Source::Source(std::string path, std::string text, std::string name, std::vector<std::string> options,
+               bool only_checked)
     : path_(std::move(path)), text_(std::move(text)), name_(std::move(name)), options_(std::move(options)) {
   const std::vector<std::string> names = kernel_names();
-  if (name_.empty() && names.size() != 1)
-    refuse("say which kernel to run, as in {}:NAME. It has {}.", path_,
-           names.empty() ? "no __global__ function" : join(names, ", "));
-  if (name_.empty()) name_ = names[0];
+  if (name_.empty() && names.empty()) refuse("{} has no __global__ function.", path_);
+  if (name_.empty() && !only_checked) {
+    if (names.size() > 1) refuse("say which kernel to run, as in {}:NAME. It has {}.", path_, join(names, ", "));
+    name_ = names[0];
+  }
   if (!std::ranges::all_of(name_, [](char c) {
         return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
                std::string_view("_:<>,.* -").find(c) != std::string_view::npos;
@@ -134,9 +136,11 @@ const Built& Source::build(const Defines& defines, int architecture) {
         options_,
         stand_in_headers(),
         {fmt::format("&{}", name_), fmt::format("gpukit_signature<decltype(gpukit_parameters(&{}))>", name_)}};
+    if (name_.empty()) compilation.expressions.clear();
     for (const auto& [name, value] : defines) compilation.options.push_back(fmt::format("-D{}={}", name, value));
     const cuda::Compiled compiled = cuda::compile(compilation, architecture);
     if (!compiled.succeeded) refuse_with(compiled.log);
+    if (name_.empty()) return built_[{defines, architecture}];
     return built_[{defines, architecture}] = {compiled.image,
                                               compiled.symbols[0],
                                               std::string(trim(compiled.log)),

@@ -26,8 +26,8 @@ struct Built {
 
 class Source {
  public:
-  // An empty name stands for the file's only kernel.
-  Source(std::string path, std::string text, std::string name, std::vector<std::string> options);
+  // An empty name stands for the file's only kernel. A file that is only to be checked may have several.
+  Source(std::string path, std::string text, std::string name, std::vector<std::string> options, bool only_checked);
 
   [[nodiscard]] const std::string& name() const { return name_; }
 
