@@ -123,6 +123,7 @@ if(WITH_CUDA)
   target_compile_options(gpukit_hopper PRIVATE -gencode=arch=compute_90a,code=sm_90a)
   add_layer(kernels SOURCES kernels/*.cu USES CUDA::cudart_static)
   target_sources(gpukit_kernels PRIVATE $<TARGET_OBJECTS:gpukit_hopper>)
+  target_link_libraries(gpukit_core INTERFACE $<LINK_ONLY:gpukit_kernels>)  # for the copies of shared launches
   add_layer(cuda SOURCES lib/cuda/*.cpp USES gpukit_core gpukit_kernels)
 else()
   add_layer(cuda SOURCES lib/cuda/absent.cpp USES gpukit_core)

@@ -103,16 +103,17 @@ class Batch {
   void explain_first() {
     if (share_ == 0) refuse("there is no input to make a plan for.");
     std::vector<FileRead> read;
-    explain(session_, options_.chain, options_.common, files_for(options_.shard.index, fixed_, session_.console, read));
+    CommonOptions common = options_.common;
+    common.settings = lane_settings(1);
+    explain(session_, options_.chain, common, files_for(options_.shard.index, fixed_, session_.console, read));
   }
 
   // Throws only what stops the whole batch.
   void run(Ledger& ledger, Timeline* timeline) {
     timeline_ = timeline;
     const std::vector<std::string> devices = choose_devices(session_, options_);
-    const Settings& settings = options_.common.settings;
-    const auto lanes = static_cast<int>(
-        std::clamp<Index>(std::max(settings.threads, std::ssize(devices)), 1, std::max<Index>(share_, 1)));
+    const Settings settings = lane_settings(std::ssize(devices));
+    const int lanes = settings.lanes;
     MemoryQuota quota(settings, lanes);
     const std::string gathered = options_.shard.own_file(options_.gather);
     if (!gathered.empty()) {
@@ -126,8 +127,6 @@ class Batch {
       for (int lane = 0; lane < lanes; ++lane) {
         Settings own = settings;
         own.device = devices[lane % devices.size()];
-        own.lanes = lanes;
-        own.jobs = std::max(settings.jobs, share_);
         const auto work = [&, own, lane] { run_lane(lane, lanes, own, fixed, quota, committer); };
         try {
           threads.emplace_back(work);
@@ -145,6 +144,14 @@ class Batch {
   }
 
  private:
+  [[nodiscard]] Settings lane_settings(Index devices) const {
+    Settings settings = options_.common.settings;
+    settings.lanes =
+        static_cast<int>(std::clamp<Index>(std::max(settings.threads, devices), 1, std::max<Index>(share_, 1)));
+    settings.jobs = std::max(settings.jobs, share_);
+    return settings;
+  }
+
   void stop_on_failure(const std::function<void()>& work) {
     try {
       work();

@@ -116,6 +116,20 @@ struct CountBlocks : PartedScan {
   }
 };
 
+// Where all blocks have the same codes, a reader can never find out which block of a unit it is in. The states are then
+// sought as if a unit had one block, and the count of the blocks before a part gives the missing place.
+struct PlaceInUnits : PartedScan {
+  PartedScan unplaced;
+  RunningSums<Progress> progress;
+
+  GPUKIT_PORTABLE void operator()(Index part) const {
+    const unsigned entry = unplaced.entry_of(part);
+    const unsigned started = progress.before(part).blocks - progress.before(parts[part].first).blocks;
+    const unsigned ended = started - (cursor_at(part, entry).zigzag > 0 ? 1 : 0);
+    link(part, ended % static_cast<unsigned>(scan.unit_blocks) << 11 | entry);
+  }
+};
+
 // Damage shows here: an interval must have just its number of blocks, and they must end in its last byte.
 struct NoteBlockStarts : PartedScan {
   RunningSums<Progress> progress;

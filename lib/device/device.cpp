@@ -1,6 +1,7 @@
 #include "lib/device/device.hpp"
 
 #include "lib/core/error.hpp"
+#include "lib/device/launch_queue.hpp"
 
 namespace gpukit {
 
@@ -12,7 +13,8 @@ Card::Card(std::unique_ptr<Device> device)
         auto slot = std::make_unique<Slot>(Slot{device_->obtain_pinned(Slot::kBytes, false), device_->open_stream()});
         if (!slot->pinned) fail(ErrorKind::kMemory, "no host memory could be pinned for copies to the GPU.");
         return slot;
-      }) {}
+      }),
+      launch_queue_(std::make_shared<LaunchQueue>()) {}
 
 void Card::trim() {
   streams_.clear();

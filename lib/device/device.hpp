@@ -39,6 +39,8 @@ struct CardRates {
 };
 
 class Codec;
+class LaunchQueue;
+struct HeldPass;
 
 // A queue of work on one device, for one thread at a time. Calls only enqueue, unless they say otherwise.
 class Stream {
@@ -63,6 +65,10 @@ class Stream {
 
   // For launching kernels. Makes the device current on the calling thread.
   virtual StreamHandle handle() = 0;
+
+  // True if it has taken the work, to do it by the next wait. The host's bytes are then copied. See SharedLaunches.
+  virtual bool hold_back(const HeldPass& /*pass*/) { return false; }
+  virtual bool hold_back_upload(void* /*device*/, const void* /*host*/, Index /*bytes*/) { return false; }
 };
 
 // One slot of the ring through which every transfer passes: a pinned buffer and the stream that copies it.
@@ -174,6 +180,7 @@ class Card {
   Pool& memory() { return memory_; }
   ObjectPool<Stream>::Lease lease_stream() { return streams_.lease(); }
   ObjectPool<Slot>::Lease lease_slot() { return slots_.lease(); }
+  LaunchQueue& launch_queue() { return *launch_queue_; }
 
   // Gives back all that no job is using. A stream that has served cuBLAS or cuSOLVER holds tens of megabytes.
   void trim();
@@ -183,6 +190,7 @@ class Card {
   Pool memory_;
   ObjectPool<Stream> streams_;
   ObjectPool<Slot> slots_;
+  std::shared_ptr<LaunchQueue> launch_queue_;
 };
 
 }  // namespace gpukit

@@ -91,6 +91,7 @@ void Workspace::put(void* here, const void* host, Index bytes) const {
     std::memcpy(here, host, static_cast<size_t>(bytes));
     return;
   }
+  if (stream->hold_back_upload(here, host, bytes)) return;
   stream->upload(here, host, bytes);
   stream->synchronize();
 }

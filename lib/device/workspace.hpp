@@ -56,7 +56,7 @@ struct Workspace {
     return values;
   }
 
-  // Small copies between the host and this workspace's place. Both wait.
+  // Small copies between the host and this workspace's place. The host's side is free for other use when they return.
   void put(void* here, const void* host, Index bytes) const;
   void get(void* host, const void* here, Index bytes) const;
 

@@ -136,7 +136,8 @@ std::vector<Choice> choose(std::span<const Stage> stages, std::span<const Proble
       total += chooser.seconds(*problems[i], variant) +
                (!variant.on_gpu() ? chooser.shared(bytes / kFreshBytes) + (i == 0 ? bytes / kMappedBytes : 0)
                 : uses_gpu        ? 0
-                                  : kGpuJob + bytes / std::min(kRingBytes, state.rates.link_bytes));
+                                  : kGpuJob / settings.sharers(problems[i]->shares_launches) +
+                                        bytes / std::min(kRingBytes, state.rates.link_bytes));
       uses_gpu |= variant.on_gpu();
     }
     return total + (uses_gpu && !state.gpu_started ? chooser.shared(kGpuStart) : 0);
@@ -145,7 +146,7 @@ std::vector<Choice> choose(std::span<const Stage> stages, std::span<const Proble
   double on_gpu = estimate(true);
   for (const CodecWork& work : codecs) {
     on_cpu += work.seconds / static_cast<double>(work.threaded ? settings.threads : settings.lanes);
-    on_gpu += work.break_even / kCardCodecSpeed;
+    on_gpu += settings.break_even(work) / kCardCodecSpeed;
   }
   const bool gpu = state.gpu_failure.empty() && (on_gpu < on_cpu || settings.inputs_on_card);
   const std::string verdict = !state.gpu_failure.empty() ? state.gpu_failure

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/device/shared_launches.hpp"
 #include "lib/engine/execution.hpp"
 
 namespace gpukit {
@@ -113,13 +114,14 @@ size_t Executor::attempt(size_t index, const Variant& variant) {
 
   if (gains_from_tiles(index) || tiles_for_watchdog(task, variant) > 1) return run_in_tiles(index, variant);
 
-  // Asking what is free would take longer than a small job.
+  // Asking what is free would take longer than a small job, and would show in one on the caller's own card arrays.
   constexpr Index kAlwaysTried = Index{64} << 20;
   const Index arrays = task.array_bytes() - (problem.forwards ? problem.output->bytes() : 0);
   const Index scratch = task.prepared == &variant ? 0 : problem.cost(variant).scratch;
   const bool limited = settings.memory_limit != kNoLimit || settings.host_memory_limit != kNoLimit;
   std::optional<Error> shortage;
-  if (limited || arrays + scratch > kAlwaysTried) {
+  const bool stays_on_card = card != nullptr && settings.inputs_on_card && !settings.verify;
+  if (limited || (arrays + scratch > kAlwaysTried && !stays_on_card)) {
     Index room = room_in(card);
     for (size_t i = 0; i < task.inputs.size(); ++i) {
       const bool again =
@@ -239,11 +241,12 @@ void Executor::run_whole(Task& task, const Variant& variant, const Workspace& pl
   if (inputs.size() > 2) decode_together(inputs, host, counters_);
   const std::vector<SharedArray> arrays = fetch_all(place, counters_);
 
+  const SharedLaunches shared(place, problem.shares_launches && job_.settings.lanes > 1 && job_.settings.repeat == 0);
   if (task.prepared != &variant) {
     const Phase phase(counters_, &RunCounters::startup, "startup");
-    const EnqueuingScope enqueuing(place);
+    const EnqueuingScope enqueuing(shared.workspace());
     task.release_step();
-    task.step = problem.prepare(variant, place);
+    task.step = problem.prepare(variant, shared.workspace());
     task.prepared = &variant;
   }
   std::vector<ObjectPool<Stream>::Lease> streams;
@@ -268,7 +271,7 @@ void Executor::run_whole(Task& task, const Variant& variant, const Workspace& pl
   };
   Execution::Outcome outcome;
   try {
-    outcome = execution.run(arrays, place, told, counters_);
+    outcome = execution.run(arrays, shared.workspace(), told, counters_);
   } catch (...) {
     keep_report();
     throw;

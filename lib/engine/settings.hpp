@@ -43,8 +43,15 @@ struct Settings {
   Index kept_scratch = 0;       // steps that hold no more than this stay prepared
   bool keeps_factors = false;   // as in Request
 
+  // How many jobs one launch is likely to serve, if they can share it.
+  [[nodiscard]] double sharers(bool shares_launches) const { return shares_launches ? std::min(lanes, 16) : 1; }
+
+  [[nodiscard]] double break_even(const CodecWork& work) const {
+    return work.break_even / sharers(work.shares_launches);
+  }
+
   [[nodiscard]] bool card_takes(const CodecWork& work) const {
-    return codec != CodecOption::kCpu && work.seconds > (codec == CodecOption::kGpu ? 0 : work.break_even);
+    return codec != CodecOption::kCpu && work.seconds > (codec == CodecOption::kGpu ? 0 : break_even(work));
   }
 };
 

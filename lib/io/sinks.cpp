@@ -40,7 +40,8 @@ Sink::Needs needs_of(const Format& format, const OutputSettings& settings) {
   constexpr double kJpegSample = 2e-9;  // seconds of one core
   constexpr double kPngSample = 1.2e-8;
   Sink::Needs needs{.picture = format.holds == Holds::kPicture, .file = true};
-  if (&format == &kJpeg) needs.card_encoding = {kJpegSample, kJpegBreakEven};
+  if (&format == &kJpeg)
+    needs.card_encoding = {.seconds = kJpegSample, .break_even = kJpegBreakEven, .shares_launches = true};
   if (&format == &kPng) needs.card_encoding = {.seconds = kPngSample, .threaded = true};
   if (!needs.picture || settings.tone.range || settings.tone.colormap) return needs;
   if (format.samples == Samples::kByte) needs.deepest = DType::kUint8;

@@ -17,12 +17,13 @@ using BoxWriter = std::function<void(const Region& region, const Workspace& host
 
 // Decoding or encoding that a card could take off the CPU.
 struct CodecWork {
-  double seconds = 0;     // of one core, roughly; 0 if the card cannot do it
-  double break_even = 0;  // with fewer seconds, the card gains nothing
-  bool threaded = false;  // the CPU would share it among its threads
+  double seconds = 0;            // of one core, roughly; 0 if the card cannot do it
+  double break_even = 0;         // with fewer seconds, the card gains nothing
+  bool threaded = false;         // the CPU would share it among its threads
+  bool shares_launches = false;  // the card would serve the lanes of a batch together
 
   [[nodiscard]] CodecWork times(Index count) const {
-    return {seconds * static_cast<double>(count), break_even, threaded};
+    return {seconds * static_cast<double>(count), break_even, threaded, shares_launches};
   }
 
   bool operator==(const CodecWork&) const = default;

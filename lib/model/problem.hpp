@@ -126,11 +126,12 @@ class Problem {
   std::optional<Spec> output;                // the main result; none for a command that only reports
   std::vector<std::optional<Spec>> further;  // the other results; none for one that is not wanted
   bool forwards = false;                     // the output is the first input, so there is no step
-  bool length_varies = false;  // the step settles the output's first extent, which is only a bound, and its row names
-  bool keeps_records = false;  // the results' origin.record holds
-  bool reads_header = false;   // it depends on a file's keywords, so a batch must infer it anew for each file
-  std::string listing;         // the code that it generates, if that was asked for
-  std::string note;            // for the user, if something had to be assumed
+  bool length_varies = false;    // the step settles the output's first extent, which is only a bound, and its row names
+  bool keeps_records = false;    // the results' origin.record holds
+  bool reads_header = false;     // it depends on a file's keywords, so a batch must infer it anew for each file
+  bool shares_launches = false;  // its step is small, and made of for_each_shared, so a batch launches several as one
+  std::string listing;           // the code that it generates, if that was asked for
+  std::string note;              // for the user, if something had to be assumed
 
   // Why the variant cannot take this problem; empty if it can.
   [[nodiscard]] virtual std::string refusal(const Variant& /*variant*/) const { return {}; }

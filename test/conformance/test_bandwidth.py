@@ -74,7 +74,7 @@ def test_several_cards(rig):
 
 
 def test_concurrency(card):
-    report = card.json("bandwidth", "--concurrency", "--bytes", "4M")
+    report = card.alone().json("bandwidth", "--concurrency", "--bytes", "4M")
     at_once = {row["streams"]: row["at_once"] for row in report["concurrent_kernels"]}
     assert at_once == {2: 1} if report["device"] == "fake card" else 1 < max(at_once.values()) <= max(at_once)
     assert [row["direction"] for row in report["overlap"] if row["together_ms"] > 0] == ["h2d", "d2h"]

@@ -1,5 +1,4 @@
 import json
-import re
 
 import numpy as np
 import pytest
@@ -128,6 +127,17 @@ def test_thumbnails_of_a_mixed_folder(gpukit, box):
     assert sum(on_card) == 15 and ours == libjpegs
 
 
+def test_a_thumbnail_does_not_depend_on_the_files_that_share_its_launches(gpukit):
+    for seed in range(300):
+        gpukit.write(f"{seed}.jpg", any_jpeg(seed))
+    written = []
+    for threads, codec in [(1, "cpu"), (32, "gpu")]:
+        job = ["resize", "--fit", "48x48", "--backend", "gpu", "--codec", codec]
+        gpukit.run("batch", "*.jpg", "-o", codec + "/{name}", "--threads", threads, "--", *job)
+        written.append({path.name: path.read_bytes() for path in (gpukit.folder / codec).iterdir()})
+    assert len(written[0]) == 300 and written[0] == written[1]
+
+
 @pytest.mark.parametrize(("shape", "on_card"), [((60, 80), (0, 0)), ((1500, 2000), (1, 1))])
 def test_only_large_pictures_are_worth_the_card(gpukit, shape, on_card):
     gpukit.json(*COPY[:-2], gpukit.write("a.jpg", encoded(noisy(3, shape), "jpeg")), "-o", "b.jpg")
@@ -139,7 +149,5 @@ def test_real_jpeg_files(gpukit, path):
     expected = gpukit.array("convert", path)
     assert_equal(gpukit.array(*COPY, path), expected)
     picture = Image.open(path)
-    unusual = (
-        "progressive" in picture.info or picture.mode == "CMYK" or re.search("non_interleaved|testimgari", str(path))
-    )
+    unusual = "progressive" in picture.info or picture.mode == "CMYK" or "testimgari" in str(path)
     assert codecs(gpukit)[0] == (not unusual)

@@ -64,6 +64,16 @@ class Jpeg : public testing::Test {
         codec.comp_info[c].h_samp_factor = factors[2 * c];
         codec.comp_info[c].v_samp_factor = factors[2 * c + 1];
       }
+      for (jpeg_component_info& own : std::span(codec.comp_info, below(4) == 0 ? codec.num_components : 0)) {
+        own.ac_tbl_no = 0;
+        own.dc_tbl_no = below(4) == 0 ? own.dc_tbl_no : 0;
+      }
+      static constexpr jpeg_scan_info kScans[] = {
+          {1, {0}, 0, 63}, {2, {1, 2}, 0, 63}, {1, {0}, 0, 63}, {1, {2}, 0, 63}, {1, {1}, 0, 63}};
+      if (const int kind = below(6); kind < 2 && codec.num_components == 3) {
+        codec.scan_info = kScans + Index{2} * kind;
+        codec.num_scans = 2 + kind;
+      }
       codec.optimize_coding = below(2);
       codec.restart_interval = below(2) == 0 ? 0 : 1 + below(1 << below(8));
     });
@@ -84,7 +94,7 @@ class Jpeg : public testing::Test {
     const io::Orientation orientation(1 + below(8));
     EXPECT_TRUE(jpeg::is_baseline(codec));
     const std::optional<Array> own =
-        jpeg::decode(codec, reduction, orientation, orientation.turned(stored.spec), host_);
+        jpeg::decode(file, codec, reduction, orientation, orientation.turned(stored.spec), host_);
     if (!own) return false;
 
     jpeg_start_decompress(&codec);
@@ -116,7 +126,7 @@ TEST_F(Jpeg, DamagedFilesAreLeftToLibjpegOrGiveTheSamePixels) {
   int taken = 0;
   for (int i = 0; i < 1000; ++i) {
     std::string file = any_file(90);
-    const size_t scan = file.find("\xff\xda") + (file[file.find("\xff\xda") + 4] == 1 ? 10 : 14);
+    const size_t scan = file.find("\xff\xda") + 2 + static_cast<size_t>(file[file.find("\xff\xda") + 3]);
     const size_t at = scan + static_cast<size_t>(below(static_cast<Index>(file.size() - 2 - scan)));
     const size_t count = std::min<size_t>(1 << below(7), file.size() - 2 - at);
     if (i % 3 == 0) file.erase(at, count);

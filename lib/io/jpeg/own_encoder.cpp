@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "kernels/jpeg/encode.hpp"
-#include "lib/device/for_each.hpp"
+#include "lib/device/shared_launches.hpp"
 #include "lib/io/jpeg/own_codec.hpp"
 
 namespace gpukit::jpeg {
@@ -33,7 +33,9 @@ std::string stuffed(std::string_view bytes) {
 
 }  // namespace
 
-std::string encode_scan(const Array& picture, const jpeg_compress_struct& settings, const Workspace& place) {
+std::string encode_scan(const Array& picture, const jpeg_compress_struct& settings, const Workspace& workspace) {
+  const SharedLaunches shared(workspace, picture.shape()[0] * picture.shape()[1] <= SharedLaunches::kMostPixels);
+  const Workspace& place = shared.workspace();
   const auto tables = place.constants(std::vector{tables_of(settings)});
   TransformBlocks transform{picture.data<std::uint8_t>(), static_cast<int>(picture.shape()[0]),
                             static_cast<int>(picture.shape()[1]), picture.shape()[2] == 1, tables.get()};
@@ -43,7 +45,7 @@ std::string encode_scan(const Array& picture, const jpeg_compress_struct& settin
   transform.blocks = blocks.get();
   const CodedBlocks coded{blocks.get(), transform.grey, tables.get()};
   const auto lengths = RunningSums<Index>::in(sums.get(), count);
-  const auto pass = [&](Index calls, const auto& function) { for_each(place, calls, function, 64); };
+  const auto pass = [&](Index calls, const auto& function) { for_each_shared(place, calls, function, 64); };
   pass(count, transform);
   pass(count, MeasureBlocks{coded, sums.get()});
   for (const auto& level : {lengths.fine, lengths.coarse}) pass(level.groups(), level);

@@ -66,7 +66,8 @@ class JpegSource final : public PictureSource {
       bytes_ = closed_ = std::string(bytes_) + "\xff\xd9";
       return;
     }
-    if (jpeg::is_baseline(header)) decoding_ = {seconds_to_decode(header, spec()), kJpegBreakEven};
+    if (jpeg::is_baseline(header))
+      decoding_ = {.seconds = seconds_to_decode(header, spec()), .break_even = kJpegBreakEven, .shares_launches = true};
   }
 
   [[nodiscard]] CodecWork card_decoding() const override { return decoding_; }
@@ -74,7 +75,7 @@ class JpegSource final : public PictureSource {
   std::optional<Array> load_on_card(const Workspace& workspace) override {
     if (decoding_.seconds == 0) return std::nullopt;
     JpegSession<jpeg_decompress_struct> session(opening_);
-    return jpeg::decode(read_header(session), reduction(), orientation(), spec(), workspace);
+    return jpeg::decode(bytes_, read_header(session), reduction(), orientation(), spec(), workspace);
   }
 
  private:

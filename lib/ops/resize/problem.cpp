@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "lib/device/for_each.hpp"
+#include "lib/device/shared_launches.hpp"
 #include "lib/image/picture.hpp"
 #include "lib/ops/resize/resize.hpp"
 
@@ -13,6 +13,7 @@ ResizeProblem::ResizeProblem(const Spec& samples, const ResizedAxes& axes, Resam
   output = {rounded_to.value_or(filtered_type(samples.dtype)), samples.shape};
   output->shape[0] = axes[0].out_length;
   output->shape[1] = axes[1].out_length;
+  shares_launches = std::max(samples.stored(), output->stored()) <= channels_ * SharedLaunches::kMostPixels;
 }
 
 Tile ResizeProblem::tile(const Box& box) const {
@@ -62,8 +63,8 @@ Step ResizeProblem::prepare_as(const Workspace& workspace) const {
         {between.get()}};
     const Resample<T> across{from[1], to[1], channels, runs[1].get(), weights[1].get(), between.get(), run.target()};
     if (run.workspace.card == nullptr) return resize_on_cpu(down, across, grows, run.workspace);
-    for_each(run.workspace, to[0] * down.inner, down);
-    for_each(run.workspace, run.output.spec.stored(), across);
+    for_each_shared(run.workspace, to[0] * down.inner, down);
+    for_each_shared(run.workspace, run.output.spec.stored(), across);
   };
 }
 
