@@ -11,14 +11,14 @@ def draw(page):
     parts, y = [], 24
     for section in page.split("\n## ")[1:]:
         rows = [line[2:-2].split(" | ") for line in section.splitlines() if line.startswith("| ")]
-        rows = [row for row in rows if re.fullmatch(r"[\d.]+[x%]", row[3]) and re.search(r"\d m?s", row[2])]
+        rows = [row for row in rows if re.fullmatch(r"[\d.]+x", row[3]) and re.search(r"\d m?s", row[2])]
         if rows:
             y += 2 * STEP
             parts.append(f'<text x="8" y="{y}" font-weight="bold">{escape(section.splitlines()[0])}</text>')
-        for work, _, peer, result, target in rows:
+        for work, _, peer, result in rows:
             y += STEP
-            length = DECADE * math.log10(float(result[:-1]) / (100 if result[-1] == "%" else 1))
-            colour = "#d55e00" if "missed" in target else "#0072b2" if length >= 0 else "#999"
+            length = DECADE * math.log10(float(result[:-1]))
+            colour = "#0072b2" if length >= 0 else "#d55e00"
             label = escape(result + " " + re.sub(r"`|,? [\d.]+ m?s.*", "", peer))
             parts += [
                 f'<text x="20" y="{y}">{escape(work.replace("`", "")[:84])}</text>',
@@ -32,7 +32,5 @@ def draw(page):
         for power in (0, 1, 2)
     ]
     head = f'<svg xmlns="http://www.w3.org/2000/svg" width="1150" height="{y + 20}" style="font: 12px sans-serif">'
-    legend = (
-        '<text x="8" y="24">Blue: faster than the peer or ceiling. Grey: slower. Orange: short of its target.</text>'
-    )
+    legend = '<text x="8" y="24">Blue: gpukit is faster than the peer or the ceiling. Orange: it is slower.</text>'
     return "\n".join([head, '<rect width="100%" height="100%" fill="white"/>', legend, *scale, *parts, "</svg>\n"])

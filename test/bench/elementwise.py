@@ -14,15 +14,16 @@ def arrays():
 def fused():
     a, b = arrays()
     copy = copy_time(a)
-    for text, peer, arrays_moved, exact in [
-        ("2*a+3*sin(b)", lambda: 2 * a + 3 * cp.sin(b), 3, None),
-        ("sum(a*b)", lambda: cp.sum(a * b), 2, cp.sum(a * b, dtype="float64")),
+    formula = cp.fuse(lambda a, b: 2 * a + 3 * cp.sin(b))
+    dot = cp.ReductionKernel("T x, T y", "T z", "x * y", "a + b", "z = a", "0", "dot")
+    for text, peers, arrays_moved, expected in [
+        ("2*a+3*sin(b)", {"`cupy.fuse`": formula}, 3, 2 * a + 3 * cp.sin(b)),
+        ("sum(a*b)", {"CuPy's `ReductionKernel`": dot, "`cupy.dot`": cp.dot}, 2, cp.sum(a * b, dtype="float64")),
     ]:
-        seconds, _ = ours(
-            f"eval {text} a=a.npy b=b.npy --backend gpu", peer() if exact is None else exact, tolerance=1e-6
-        )
+        seconds, _ = ours(f"eval {text} a=a.npy b=b.npy --backend gpu", expected, tolerance=1e-6)
+        times = {name: device_time(lambda peer=peer: peer(a, b), 3) for name, peer in peers.items()}
         yield speed_row(f"`{text}`, 2^28 float32", seconds, "its bytes at copy speed", copy * arrays_moved / 2, 0.9)
-        yield speed_row("the same", seconds, "CuPy", device_time(peer))
+        yield speed_row("the same", seconds, min(times, key=times.get), min(times.values()))
 
 
 def primitives():

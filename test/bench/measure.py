@@ -18,6 +18,8 @@ RUNS = 3
 
 
 class Row(NamedTuple):
+    """The page shows the first four. The target, and whether it is met, are printed for the developer."""
+
     work: str
     ours: str
     peer: str
@@ -33,16 +35,12 @@ def duration(seconds):
 def speed_row(work, ours, peer_name, peer, target=None, ran=""):
     """`target` is the least ratio of the peer's time to ours."""
     ratio = peer / ours
-
-    def form(value):
-        return f"{value:.0%}" if (target or ratio) < 1.2 else f"{value:.3g}x"
-
     return Row(
         work,
         f"{duration(ours)} {ran}".strip(),
         f"{peer_name} {duration(peer)}",
-        form(ratio),
-        form(target) if target else "",
+        f"{ratio:.3g}x" if ratio < 999 else f"{ratio:.0f}x",
+        f"{target}x" if target else "",
         ratio >= target if target else None,
     )
 

@@ -43,6 +43,12 @@ def libvips(job, extension, names, runs):
     return statistics.median(times)
 
 
+def libvips_paths(job, extension, names, runs):
+    """The seconds of each by its name. The exact one's files are left in peer/."""
+    paths = {"libvips, 8-bit": "rough-sobel", "libvips, exact": job} if job == "sobel" else {"libvips": job}
+    return {name: libvips(path, extension, names, runs) for name, path in paths.items()}
+
+
 def require_alike(ours, peers):
     """The same picture, but for the two sides' rounding, filters and placing of a rotated canvas."""
     a, b = Image.open(ours), Image.open(peers)
@@ -69,7 +75,7 @@ def photo_batches():
     Path("in").mkdir()
     names = [shutil.copyfile(photograph(), f"in/{i:04}.jpg") for i in range(1000)]
     for job, extension, target in (("sobel", "jpg", 10), ("sobel", "png", 10), ("resize", "jpg", 3)):
-        peer = libvips(job, extension, names[:64], runs=1 if extension == "png" else 3)
+        peers = libvips_paths(job, extension, names[:64], runs=1 if extension == "png" else 3)
         words = command(f"batch in -q -o out/{{stem}}.{extension} --log log.jsonl -- {JOBS[job]}")
         seconds = wall_time(words, "out", runs=2) / len(names)
         require_alike(f"out/0999.{extension}", f"peer/0000.{extension}")
@@ -77,7 +83,7 @@ def photo_batches():
         print(log[500], file=sys.stderr)
         assert [entry["codecs"] for entry in log] == [{"decoded_on_gpu": 1, "encoded_on_gpu": 1}] * len(names)
         work = f"batch of photographs, `{JOBS[job]}` to {extension.upper()}, a picture"
-        yield speed_row(work, seconds, "libvips", peer, target, ran(log[500]))
+        yield from (speed_row(work, seconds, *peer, target, ran(log[500])) for peer in peers.items())
     remove("out")
     peaks = card_memory(command("batch in -q -o out/{stem}.jpg -- rotate --angle 30"))
     for place, peak in zip(("GPU", "host"), peaks, strict=True):
@@ -134,20 +140,20 @@ def one_photograph():
     ]:
         text = f"{JOBS[job]} {photograph()} --backend {backend} -o out.{extension}"
         done = report(text)
-        peers[job, extension] = peer = libvips(job, extension, ["p.jpg"], runs=3)
+        peers[job, extension] = libvips_paths(job, extension, ["p.jpg"], runs=3)
         require_alike(f"out.{extension}", f"peer/p.{extension}")
         work = f"one photograph, `{job}` to {extension.upper()}, `{backend}`"
-        yield speed_row(work, wall_time(command(text), f"out.{extension}"), "libvips", peer, target, ran(done))
+        seconds = wall_time(command(text), f"out.{extension}")
+        yield from (speed_row(work, seconds, *peer, target, ran(done)) for peer in peers[job, extension].items())
         os.replace(f"peer/p.{extension}", f"{job}.{extension}")
     with warm() as environment:
-        for (job, extension), peer in peers.items():
+        for (job, extension), paths in peers.items():
             text = f"{JOBS[job]} p.jpg -o out.{extension}"
             done = report(text, environment)
             require_alike(f"out.{extension}", f"{job}.{extension}")
             seconds = wall_time(command(text), f"out.{extension}", runs=7, env=environment)
-            yield speed_row(
-                f"one photograph, `{job}` to {extension.upper()}, under `warm`", seconds, "libvips", peer, 10, ran(done)
-            )
+            work = f"one photograph, `{job}` to {extension.upper()}, under `warm`"
+            yield from (speed_row(work, seconds, *peer, 10, ran(done)) for peer in paths.items())
 
 
 def png_sizes():

@@ -30,6 +30,15 @@ def script(module, expression, imports=""):
     return python(f"import {module} as xp{imports}; xp.save('peer.npy', {expression})")
 
 
+def seconds_when_running(module, expression, runs=5):
+    """The script's work in a Python that has done it before, and so has started all that it needs."""
+    code = f"""import os, statistics, timeit, {module} as xp
+work = lambda: xp.save('peer.npy', {expression})
+work()
+print(statistics.median(timeit.repeat(work, lambda: os.remove('peer.npy'), number=1, repeat={runs})))"""
+    return float(subprocess.check_output(python(code)))
+
+
 PRODUCT = "xp.load('a.npy') @ xp.load('b.npy')"
 SPECTRUM = "xp.fft.fft2(xp.load('a.npy'))"
 TRANSPOSED = "xp.ascontiguousarray(xp.load('a.npy').T)"
@@ -50,7 +59,7 @@ def fastest(scripts, ours, tolerance):
 def against_scripts(work, text, scripts, target, tolerance=1e-4, runs=5):
     done = report(f"{text} -o out.npy")
     peer = fastest(scripts, "out.npy", tolerance)
-    return speed_row(work, wall_time(command(f"{text} -o out.npy"), runs=runs), *peer, target, ran(done)), peer
+    return speed_row(work, wall_time(command(f"{text} -o out.npy"), runs=runs), *peer, target, ran(done))
 
 
 @contextlib.contextmanager
@@ -71,11 +80,8 @@ def require_edges(ours, picture):
 
 def small_jobs():
     generate("a.npy", "20x20"), generate("b.npy", "20x20", seed=1)
-    row, peer = against_scripts(
-        "matmul 20 x 20", "matmul a.npy b.npy", {"NumPy": script("numpy", PRODUCT)}, 15, runs=31
-    )
-    yield row
-    yield speed_row("`--help`", wall_time(command("--help"), runs=31), *peer, 15)
+    work = "matmul 20 x 20, which times little but the start of each program"
+    yield against_scripts(work, "matmul a.npy b.npy", {"NumPy": script("numpy", PRODUCT)}, 15, runs=31)
 
     job = command(f"sobel {generate('a.npy', '512x512')} --backend gpu -o out.npy")
     subprocess.run(job, check=True)
@@ -96,16 +102,17 @@ def small_jobs():
 def large_jobs():
     generate("a.npy", "8192x8192"), generate("b.npy", "8192x8192", seed=1)
     scripts = {"NumPy": script("numpy", PRODUCT), "CuPy": script("cupy", PRODUCT)}
-    row, peer = against_scripts("matmul float32 8192", "matmul a.npy b.npy", scripts, 3)
-    yield row
+    yield against_scripts("matmul float32 8192", "matmul a.npy b.npy", scripts, 3)
+    running = {name: seconds_when_running(name.lower(), PRODUCT) for name in scripts}
     with warm() as environment:
         done = report("matmul a.npy b.npy -o out.npy", environment)
         require_same("out.npy", "peer.npy")
         yield speed_row(
             "the same, under `warm`",
             wall_time(command("matmul a.npy b.npy -o out.npy"), runs=5, env=environment),
-            *peer,
-            10,
+            f"{min(running, key=running.get)}, already running,",
+            min(running.values()),
+            1,
             ran(done),
         )
 
@@ -113,9 +120,9 @@ def large_jobs():
         "SciPy": script("numpy", "scipy.fft.fft2(xp.load('a.npy'), workers=-1)", ", scipy.fft"),
         "CuPy": script("cupy", SPECTRUM),
     }
-    yield against_scripts("fft float32 8192 x 8192", "fft a.npy", scripts, 2)[0]
+    yield against_scripts("fft float32 8192 x 8192", "fft a.npy", scripts, 2)
     scripts = {"NumPy": script("numpy", TRANSPOSED), "CuPy": script("cupy", TRANSPOSED)}
-    yield against_scripts("transpose float32 8192 x 8192", "transpose a.npy", scripts, 4, tolerance=0)[0]
+    yield against_scripts("transpose float32 8192 x 8192", "transpose a.npy", scripts, 4, tolerance=0)
 
 
 def larger_than_the_limit():
@@ -151,14 +158,20 @@ def larger_than_the_limit():
 
 
 CUPY_LOOP = """
-import json
-import os, cupy as cp
+import os, threading, cupy as cp, numpy as np
+from concurrent.futures import ThreadPoolExecutor
 from cupyx.scipy import ndimage
 os.mkdir('peer')
 weights = cp.asarray([[1, 2, 3], [4, 5, 6], [7, 8, 10]], 'float32')
-for name in sorted(os.listdir('in')):
-    a = ndimage.convolve(cp.load('in/' + name), weights)
-    cp.save('peer/' + name, cp.hypot(ndimage.sobel(a, 0), ndimage.sobel(a, 1)))
+cp.cuda.runtime.deviceSynchronize()
+def work(name):
+    a = ndimage.convolve(cp.asarray(np.load('in/' + name)), weights)
+    np.save('peer/' + name, cp.hypot(ndimage.sobel(a, 0), ndimage.sobel(a, 1)).get())
+own = threading.local()
+def use_own_stream():
+    own.stream = cp.cuda.Stream(non_blocking=True).use()
+with ThreadPoolExecutor(8, initializer=use_own_stream) as pool:
+    list(pool.map(work, sorted(os.listdir('in'))))
 """
 COPY = "mkdir peer; ls in | sed s,^,in/, | xargs -P $(nproc) -n 4 cp --reflink=never -t peer"
 CHAIN = "-q -o out/{name} -- convolve --kernel 1,2,3;4,5,6;7,8,10 then sobel"
@@ -175,7 +188,7 @@ def fill(folder, count, side):
 def batches():
     fill("in", 200, 2048)
     copying = wall_time(["sh", "-c", COPY], "peer")
-    loop = wall_time(python(CUPY_LOOP), "peer", runs=2)
+    loop = wall_time(python(CUPY_LOOP), "peer")
     for backend in ("gpu", "auto"):
         job = command(f"batch in --backend {backend} {CHAIN}")
         wall_time(job, "out", runs=1)
@@ -183,7 +196,7 @@ def batches():
             require_same(f"out/{name}", f"peer/{name}")
         seconds = wall_time(job, "out")
         work = f"batch of 200 x 2048 x 2048, `convolve then sobel`, `{backend}`"
-        yield speed_row(work, seconds, "CuPy loop", loop, 3)
+        yield speed_row(work, seconds, "CuPy with 8 threads and streams", loop, 3)
         yield speed_row("the same", seconds, "copying the files", copying)
     shutil.rmtree("peer")
 
@@ -234,7 +247,16 @@ def sparse_job():
         "SciPy": python(SPARSE_SCRIPT.format("numpy", "scipy")),
         "CuPy": python(SPARSE_SCRIPT.format("cupy", "cupyx.scipy")),
     }
-    yield against_scripts("Poisson 128^3, from `.mtx` to `.npy`", "sparse-solve a.mtx b.npy -q", scripts, 3)[0]
+    plain = "sparse-solve a.mtx b.npy -q --method cg --precond none -o out.npy"
+    done = report(plain)
+    name, peer = fastest(scripts, "out.npy", 1e-4)
+    work = "Poisson 128^3 from `.mtx`, by CG with no preconditioner"
+    yield speed_row(work, wall_time(command(plain), runs=5), name, peer, 1, ran(done))
+    job = "sparse-solve a.mtx b.npy -q -o out.npy"
+    done = report(job)
+    require_same("out.npy", "peer.npy")
+    work = f"the same by gpukit's own choice, {done['result']['method']} with {done['result']['precond']}"
+    yield speed_row(work, wall_time(command(job), runs=5), f"{name}, plain CG,", peer, 3, ran(done))
 
 
 def locations():

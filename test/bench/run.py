@@ -1,6 +1,6 @@
 """Measures gpukit beside its peers, and rewrites sections of the page of figures.
 
-Needs a GPU, CuPy, PyTorch, NPP, pyvips-binary, OpenCV, Dask, TensorStore, 35 GB of temporary space, and
+Needs a GPU, CuPy, PyTorch, NPP, pyvips-binary, OpenCV, Dask, TensorStore, pyarrow, 35 GB of temporary space, and
 GPUKIT_CORPUS for the photographs, and cuDSS and GPUKIT_SYSTEMS for the finite elements.
 
 Usage: run.py PAGE [SECTION...], where a section is the first word of its title. Default: all.
@@ -23,25 +23,26 @@ from measure import ROOT, command, report
 
 INTRODUCTION = """# Performance
 
-`make bench` runs `test/bench/run.py`, which writes this page. Peers run in the same run on the same data, and each of
-gpukit's results is checked before its time counts. "Result" is the peer's time over gpukit's, unless it says otherwise.
+`make bench` measures gpukit beside other tools and writes this page. Both sides run in the same run on the same data,
+a fixed number of times, and gpukit's result is checked before its time counts. "Result" is the peer's time divided by
+gpukit's, so **a figure below 1x is a loss**.
 
-**On the card**, times are on resident data, by the GPU's clock. gpukit's is the median of single runs (`--repeat`). A
-peer's is the median for calls made back to back, which hides its launch costs. "copy" is a device-to-device copy of
-the input, the ceiling for work that is bound by memory.
+**On the card** means that the data is already in the GPU's memory, and the GPU's clock is used. gpukit's time is the
+median of single runs (`--repeat`). A peer's is the median of calls made back to back, which hides its launch costs.
+"copy" is a copy of the input within the GPU, the ceiling for work that is bound by memory.
 
-**From file to file**, they are median wall times of whole processes, under `--backend auto` unless the row says
+**From file to file** means the median wall time of a whole process, with `--backend auto` unless the row says
 otherwise. Files are in the page cache, outputs are deleted before each run, and no other process holds the GPU. Where
-several scripts do the job, the peer is the fastest of them. gpukit's times include waiting until its output is on the
-disk. The peers' scripts do not wait for that.
+several scripts do the job, the peer is the fastest of them. gpukit waits until its output is on the disk, and the
+peers do not. Under `warm`, the peer is a Python that is already running and has done the job before.
 
 ![Each row's peer's time over gpukit's](performance.svg)
 """
 
-PHOTOGRAPHS = """The photograph is one of 5470 x 3646 pixels. JPEG is written at quality 90 with 4:2:0 on both sides,
-and PNG at each side's default. In a batch, libvips runs as one process a core, on 64 pictures, and Python's start is
-not counted; for one picture it has all cores, and its start is not counted either. gpukit's batches are of 1,000, start
-included.
+PHOTOGRAPHS = """The photograph has 5470 x 3646 pixels. Both sides write JPEG at quality 90 with 4:2:0, and PNG at their
+defaults. libvips's start is never counted. In a batch it has one process a core and 64 pictures, and gpukit has 1,000.
+libvips has two paths for `sobel`: the exact one, in floats, matches gpukit's arithmetic, and the 8-bit one is an
+approximation (\\|x\\| + \\|y\\|).
 
 """
 
@@ -72,7 +73,7 @@ SECTIONS = {
     "Transposes on the card": ("", {"dense": "transposes"}),
     "Lifelike products on the card": (
         "float32 of 8192 x 8192, with a B of normal values. The data are synthetic. An error is the largest of all\n"
-        "elements, in 2^-24 of \\|A\\|\\|B\\|. It must be at most twice the peer's, or 4.\n\n",
+        "elements, in 2^-24 of \\|A\\|\\|B\\|.\n\n",
         {"lifelike": "products worst_cases"},
     ),
     "CPU back end": (
@@ -121,7 +122,7 @@ SECTIONS = {
         "The systems are assembled by scikit-fem: the large ones with 400,000 unknowns, and the small with 100,000.\n"
         "Times are of one run. cuDSS's are its analysis, factorisation and solve, with its threaded ordering and no\n"
         "run-time compiling, on resident data and without refinement. gpukit's include its checks and its estimate\n"
-        "of the error.\n\n",
+        "of the error. A run of `splu` counts as 60 s if it takes longer.\n\n",
         {"finite_elements": "square_systems tall_systems ten_million on_the_cpu"},
     ),
     "Eigenvalues, components and neighbours": (
@@ -142,8 +143,9 @@ SECTIONS = {
         {"inspection": "start_times", "copies": "properties rates"},
     ),
     "Choice of back end": (
-        "Each time is the least of one to five runs, from `.npy` to `.npy`. `auto` is near if it takes at most "
-        "20% or 10 ms more than\nthe faster forced back end, or runs the very variant that won.\n\n",
+        "`auto` runs beside `--backend cpu` and `gpu`, from `.npy` to `.npy`, on 30 commands at three sizes that its\n"
+        "cost model was not fitted to. Times are medians of three runs. A job is listed if `auto` chose another\n"
+        "variant than the winner's and took over 20% longer.\n\n",
         {"choices": "cold warmed"},
     ),
     "Verification": ("", {"checks": "verification"}),
@@ -152,10 +154,8 @@ SECTIONS = {
 
 
 def table(rows):
-    lines = ["| Work | gpukit | Peer | Result | Target |", "|---|---|---|---|---|"]
-    for row in rows:
-        lines.append("| " + " | ".join([*row[:4], row.target + (" (missed)" if row.met is False else "")]) + " |")
-    return "\n".join(lines)
+    lines = ["| Work | gpukit | Peer | Result |", "|---|---|---|---|"]
+    return "\n".join(lines + ["| " + " | ".join(row[:4]) + " |" for row in rows])
 
 
 def commit():

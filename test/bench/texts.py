@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 from measure import RUNS, Row, command, duration, generate, peak_memory, remove, report, speed_row, wall_time
+from pyarrow import csv
 from scipy import io, sparse
 
 
@@ -51,5 +52,9 @@ def tables():
     peer, expected = call_time(lambda: np.loadtxt("large.csv", delimiter=","))
     report("convert large.csv -o out.npy")
     assert np.array_equal(np.load("out.npy"), expected)
-    yield speed_row("read a CSV table of 200 MB", wall_time(reading("large.csv"), runs=5), "`loadtxt`", peer, 8)
+    ours = wall_time(reading("large.csv"), runs=5)
+    yield speed_row("read a CSV table of 200 MB", ours, "`loadtxt`, on one core,", peer, 8)
+    peer, table = call_time(lambda: csv.read_csv("large.csv", csv.ReadOptions(autogenerate_column_names=True)), 5)
+    assert np.array_equal(table.column(19).to_numpy(), expected[:, 19])
+    yield speed_row("the same", ours, "pyarrow, on all cores,", peer)
     yield from growth_rows("the same, against a tenth of the size", "small.csv", "large.csv")

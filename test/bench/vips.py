@@ -18,6 +18,8 @@ def work(job, name, extension):
         picture = pyvips.Image.new_from_file(name, access="random" if job == "rotate" else "sequential")
         if job == "sobel":
             result = picture.recomb([[0.299, 0.587, 0.114]]).sobel().cast("uchar").copy(interpretation="b-w")
+        elif job == "rough-sobel":
+            result = picture.recomb([[0.299, 0.587, 0.114]]).cast("uchar").sobel().copy(interpretation="b-w")
         elif job == "convolve":
             result = picture.conv(pyvips.Image.new_from_array(MASK, scale=46), precision="integer")
         else:
