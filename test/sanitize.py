@@ -98,6 +98,8 @@ def picture_jobs():
         yield f"rotate long-{number}.jpg --angle 0 --codec gpu -o copy.jpg"
         for side in (8, 16, 32, 64):
             yield f"resize {number}.jpg --fit {side}x{side} --codec gpu -o small.jpg"
+    names = " ".join(f"{number}.jpg long-{number}.jpg" for number in range(6))
+    yield f"batch {names} -o small/{{name}} --threads 6 -- resize --fit 50x50 --codec gpu"
 
 
 def sparse_jobs():

@@ -29,6 +29,23 @@ JOBS = [
     (0, "eval (x-mean(x))*{n} {n}.npy then sort then scan -o {out}.npy"),
     (0, "select x>0 {n}.npy --verify -o {out}.npy"),
     (0, "batch data/a.npy data/b.npy -o {out}/{{name}} -- transpose"),
+    (0, "batch scene.jpg other.jpg -o {out}/{{name}} -- resize --fit {n}x{n} --codec gpu"),
+    (0, "svd {n}.npy -o {out}.npz"),
+    (0, "eval cov(x) {n}.npy then eig -o {out}.npz"),
+    (0, "eig data/plate.mtx --count 2 -o {out}.csv"),
+    (0, "pca {n}.npy --rank 2 -o {out}.csv"),
+    (0, "nearest {n}.npy --count 3 -o {out}.csv"),
+    (0, "filter data/chirps.wav --lowpass {n} then resample --to 4000 -o {out}.flac"),
+    (0, "psd data/chirps.wav --length {n} -o {out}.png"),
+    (0, "plot {n}.npy -o {out}.svg"),
+    (0, "median {n}.npy --size 3 then threshold then label then measure _ {n}.npy -o {out}.csv"),
+    (0, "threshold {n}.npy then morph open --size 2 then distance -o {out}.h5"),
+    (0, "threshold {n}.npy then overlay {n}.npy _ -o {out}.png"),
+    (0, "warp data/scene.png --shift 3.25,-7 then register _ data/scene.png -o {out}.tif"),
+    (0, "combine {n}.npy {n}.npy {n}.npy --method sigma-clip then debayer --pattern RGGB -o {out}.fits"),
+    (0, "deconvolve data/scene.png --psf gaussian:1.5 --iterations 2 -o {out}.png"),
+    (0, "pad {n}.npy --width 3 then histogram -o {out}.csv"),
+    (0, "concat {n}.npy {n}.npy -o {out}.nii"),
     (1, "sobel cut.png -o {out}.png"),
     (1, "fft cut.npy -o {out}.npy"),
     (1, "transpose missing.npy"),
@@ -73,6 +90,7 @@ def prepare(binary):
     Path("data").symlink_to(DATA)
     for words in [*(f"gen normal --shape {n}x{n} -o {n}.npy" for n in SIDES), "convert data/scene.png -o scene.jpg"]:
         subprocess.run([binary, *words.split()], check=True)
+    Path("other.jpg").write_bytes(Path("scene.jpg").read_bytes())
     Path("cut.png").write_bytes((DATA / "scene.png").read_bytes()[:2000])
     Path("cut.npy").write_bytes(Path("64.npy").read_bytes()[:2000])
 
