@@ -1,5 +1,6 @@
 #include "lib/engine/timeline.hpp"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "lib/core/config.hpp"
@@ -13,7 +14,9 @@ namespace gpukit {
 void Timeline::add(std::string name, double begin) {
   const double end = now();
   const std::scoped_lock lock(mutex_);
-  if (events_.size() < kMostEvents) events_.push_back({std::move(name), gettid(), begin, end});
+  if (events_.size() >= kMostEvents) return;
+  const auto thread = static_cast<pid_t>(syscall(SYS_gettid));  // gettid() needs glibc 2.30
+  events_.push_back({std::move(name), thread, begin, end});
 }
 
 Span::Span(Timeline* timeline, std::string_view name)

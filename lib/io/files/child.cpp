@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <filesystem>
 
 #include "lib/core/error.hpp"
 
@@ -24,14 +25,22 @@ struct Reply {
   std::array<char, 1024> message{};
 };
 
+// A number above that of every open file. closefrom() would spare the search, but needs glibc 2.34.
+int end_of_descriptors() {
+  std::error_code no_proc;
+  int end = 0;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", no_proc))
+    end = std::max(end, std::stoi(entry.path().filename()) + 1);
+  return no_proc ? getdtablesize() : end;
+}
+
 // A child that lasts would otherwise keep the pipes of other jobs from closing. The C library announces a damaged heap
 // on standard error, so the standard streams lead nowhere.
 void close_all_but(std::array<int, 3> kept) {
-  std::ranges::sort(kept);
-  for (int number = 0; number < kept.back(); ++number) {
+  const int end = end_of_descriptors();
+  for (int number = 0; number < end; ++number) {
     if (std::ranges::count(kept, number) == 0) close(number);
   }
-  closefrom(kept.back() + 1);
   for (int stream = 0; stream <= STDERR_FILENO; ++stream) open("/dev/null", O_RDWR);
 }
 

@@ -52,8 +52,16 @@ void decode_untrusted(const std::string& method, std::string_view request, const
     return;
   std::vector<LONGLONG> values(static_cast<size_t>(count));  // it leaves ints at their start
   std::array<int, 4> told{};
-  GPUKIT_FUNCTION(library<kLibCfitsio>(), fits_hdecompress64)(reinterpret_cast<unsigned char*>(stored.data()), 0,
-                                                              values.data(), told.data(), &told[1], &told[2], &told[3]);
+  // Later releases of CFITSIO also take the number of values.
+  const auto call = [&](auto* decompress, auto... arguments) {
+    if constexpr (std::is_invocable_v<decltype(decompress), decltype(arguments)..., int, int*, int*, int*, int*>) {
+      decompress(arguments..., count, told.data(), &told[1], &told[2], &told[3]);
+    } else {
+      decompress(arguments..., told.data(), &told[1], &told[2], &told[3]);
+    }
+  };
+  call(GPUKIT_FUNCTION(library<kLibCfitsio>(), fits_hdecompress64), reinterpret_cast<unsigned char*>(stored.data()), 0,
+       values.data());
   if (told[3] == 0) std::memcpy(reserve(count * Index{sizeof(int)}), values.data(), count * sizeof(int));
 }
 
