@@ -4,6 +4,7 @@ project(gpukit VERSION 0.2.0 LANGUAGES C CXX)
 set(GPUKIT_CUDA AUTO CACHE STRING "Build the GPU back ends: ON, OFF, or AUTO to do so if nvcc is found")
 set(GPUKIT_ARCH "" CACHE STRING "GPU architectures, such as 80;90. Empty means those of this machine's cards")
 set(GPUKIT_SANITIZE "" CACHE STRING "Sanitizers for host code, such as address,undefined")
+set(GPUKIT_PORTABLE "" CACHE PATH "The conda environment whose libraries the packages carry; see tools/packages.sh")
 option(GPUKIT_RELEASE "Build for all GPU architectures, without line numbers" OFF)
 option(GPUKIT_WERROR "Treat warnings as errors" OFF)
 option(GPUKIT_FUZZ "Build the fuzzer in place of the tests; needs Clang and GPUKIT_SANITIZE" OFF)
@@ -55,15 +56,22 @@ find_file(GPUKIT_FONT DejaVuSans.ttf PATHS /usr/share/fonts PATH_SUFFIXES truety
 
 # These are opened on first use, under the names that they have where gpukit is built. Only their headers are compiled.
 pkg_check_modules(OPENBLAS REQUIRED openblas)
-pkg_check_modules(CODECS REQUIRED libtiff-4>=4.5 libwebp libwebpdemux libwebpmux libzip hdf5 sndfile lcms2 libdeflate
-                  libzstd blosc liblzf cfitsio libheif>=1.14)
-set(opened_stems tiff webp webpdemux webpmux zip hdf5 sndfile lcms2 deflate zstd blosc lzf cfitsio heif dmumps_seq zmumps_seq)
-foreach(stem ${opened_stems})
-  find_library(${stem}_file ${stem} HINTS ${CODECS_LIBRARY_DIRS} REQUIRED)
+if(NOT GPUKIT_PORTABLE)  # conda-forge's HDF5 has no file for pkg-config, and lies with the other libraries
+  set(hdf5_module hdf5)
+endif()
+pkg_check_modules(CODECS REQUIRED libtiff-4>=4.5 libwebp libwebpdemux libwebpmux libzip ${hdf5_module} sndfile lcms2
+                  libdeflate libzstd blosc liblzf cfitsio libheif>=1.14)
+foreach(stem tiff webp webpdemux webpmux zip hdf5 sndfile lcms2 deflate zstd blosc lzf cfitsio heif openblas dmumps_seq zmumps_seq)
+  find_library(${stem}_file ${stem} HINTS ${CODECS_LIBRARY_DIRS} ${OPENBLAS_LIBRARY_DIRS} REQUIRED)
   execute_process(COMMAND ${CMAKE_OBJDUMP} -p ${${stem}_file} OUTPUT_VARIABLE headers COMMAND_ERROR_IS_FATAL ANY)
   string(REGEX MATCH "SONAME +([^\n]+)" found "${headers}")
   set(${stem}_soname ${CMAKE_MATCH_1})
-  # Messages and the .deb name the package that holds it.
+  # The packages carry all but libheif, under the names that tools/packages/bundle.py gives them.
+  if(GPUKIT_PORTABLE AND NOT stem STREQUAL heif)
+    list(APPEND bundled_sonames ${${stem}_soname})
+    string(REGEX REPLACE "^lib(.*)" "libgpukit-\\1" ${stem}_soname ${${stem}_soname})
+  endif()
+  # Messages name the package that holds it.
   file(REAL_PATH ${${stem}_file} real_file)
   execute_process(COMMAND dpkg-query -S ${real_file} OUTPUT_VARIABLE owner ERROR_QUIET)
   set(${stem}_package lib${stem})
@@ -72,7 +80,7 @@ foreach(stem ${opened_stems})
   endif()
 endforeach()
 configure_file(lib/system/sonames.hpp.in generated/lib/system/sonames.hpp)
-configure_file(lib/algebra/mumps_sonames.hpp.in generated/lib/algebra/mumps_sonames.hpp)
+configure_file(lib/algebra/sonames.hpp.in generated/lib/algebra/sonames.hpp)
 
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
 # Structs here leave members to their defaults by design, and vector arguments never cross a library's boundary.
@@ -95,6 +103,14 @@ if(GPUKIT_SANITIZE)
   endif()
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${host_flags}>")
+
+# An old system's C++ library lacks what gpukit needs, and Python may have loaded it already. So gpukit holds its own
+# copy, hidden, and compiles in the libraries with which it shares C++ objects.
+if(GPUKIT_PORTABLE)
+  add_compile_definitions(FMT_HEADER_ONLY)
+  add_link_options(-static-libstdc++ -static-libgcc LINKER:--as-needed,--exclude-libs=libstdc++.a)
+  set(header_only _header_only)
+endif()
 
 # A library of every source file that matches.
 function(add_layer name)
@@ -138,7 +154,7 @@ add_layer(inspect SOURCES lib/inspect/*.cpp USES gpukit_cuda)
 add_layer(engine SOURCES lib/engine/*.cpp USES gpukit_core)
 add_layer(front SOURCES lib/front/*.cpp USES gpukit_engine gpukit_io)
 add_layer(cmd SOURCES cmd/*.cpp
-          USES gpukit_front gpukit_ops gpukit_inspect CLI11::CLI11 spdlog::spdlog nlohmann_json::nlohmann_json)
+          USES gpukit_front gpukit_ops gpukit_inspect CLI11::CLI11 spdlog::spdlog${header_only} nlohmann_json::nlohmann_json)
 target_include_directories(gpukit_engine SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})  # NVTX, which is only a header
 target_include_directories(gpukit_io SYSTEM PRIVATE ${CODECS_INCLUDE_DIRS} ${STB_INCLUDE_DIR})
 target_compile_definitions(gpukit_io PRIVATE ZLIB_CONST)

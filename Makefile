@@ -11,7 +11,7 @@ SECONDS ?= 600
 JOBS ?= $(shell nproc)
 export GPUKIT_BINARY := $(abspath $(BUILD))/gpukit
 
-.PHONY: all configure programs demo library install wheel test-wheel packages test test-gpu check-gpu test-threads test-clone test-cluster fuzz bench bundle manual lint format clean
+.PHONY: all configure programs demo library install wheel test-wheel packages test-packages test test-gpu check-gpu test-threads test-clone test-cluster fuzz bench bundle manual lint format clean
 .NOTPARALLEL:
 
 all: configure
@@ -36,8 +36,7 @@ install: library
 
 packages:
 	@tools/setup.sh packages
-	$(MAKE) library BUILD=build-release CUDA=ON RELEASE=ON
-	tools/packages.sh build-release build-release
+	ARCH="$(ARCH)" JOBS=$(JOBS) tools/packages.sh build-release
 
 wheel: .venv/bin/python
 	.venv/bin/python -m pip wheel --no-deps -w build-wheel "-Ccmake.define.GPUKIT_ARCH=$(ARCH)" .
@@ -71,6 +70,11 @@ test-threads: .venv/bin/python
 
 test-wheel: .venv/bin/python
 	ARCH="$(ARCH)" test/wheel.sh
+
+# Tries what `make packages` has left.
+test-packages: .venv/bin/python
+	@tools/setup.sh roots
+	test/packages.sh build-release
 
 test-clone:
 	test/clone.sh

@@ -9,7 +9,7 @@ build=$1
 opened=()
 while read -r soname; do
   [[ $soname == libheif* || $soname == *"${2:-/}"* ]] || opened+=("$("${CXX:-g++}" -print-file-name="$soname")")
-done < <(echo libopenblas.so.0 && grep -ho 'lib[-a-z0-9_.]*\.so[.0-9]*' "$build"/generated/lib/*/*sonames.hpp)
+done < <(grep -ho 'lib[-a-z0-9_.]*\.so[.0-9]*' "$build"/generated/lib/*/sonames.hpp)
 {
   printf '%s\n' "${opened[@]}"
   ldd "$build/gpukit" "${opened[@]}" |

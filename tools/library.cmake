@@ -28,11 +28,9 @@ file(CREATE_LINK ../../../libgpukit.so.0 ${module}/lib/libgpukit.so.0 SYMBOLIC)
 set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
 install(FILES ${module_sources} DESTINATION . ${in_wheel})
 install(TARGETS gpukit gpukit_api RUNTIME DESTINATION bin ${in_wheel} LIBRARY DESTINATION lib NAMELINK_SKIP ${in_wheel})
-install(CODE "set(top \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\")
-              execute_process(COMMAND \"${PROJECT_SOURCE_DIR}/tools/bundle_libraries.sh\" \"${PROJECT_BINARY_DIR}\" \"\${top}\"
-                              COMMAND_ERROR_IS_FATAL ANY)
-              execute_process(COMMAND python3 -B -m gpukit._stubs WORKING_DIRECTORY \"${PROJECT_BINARY_DIR}/python\"
-                              OUTPUT_FILE \"\${top}/__init__.pyi\" COMMAND_ERROR_IS_FATAL ANY)" ${in_wheel})
+install(CODE "execute_process(COMMAND python3 -B -m gpukit._stubs WORKING_DIRECTORY \"${PROJECT_BINARY_DIR}/python\"
+                              OUTPUT_FILE \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/__init__.pyi\"
+                              COMMAND_ERROR_IS_FATAL ANY)" ${in_wheel})
 
 # For C. DLPack's header goes into a folder of gpukit's own, where it cannot clash with another copy.
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/gpukit)

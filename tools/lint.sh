@@ -16,5 +16,5 @@ clang-format-22 --dry-run -Werror "${sources[@]}"
 .venv/bin/ruff check
 .venv/bin/ruff format --check
 .venv/bin/mypy
-shellcheck .ci/run tools/*.sh test/*.sh docs/*.sbatch
+shellcheck .ci/run tools/*.sh tools/*/*.sh test/*.sh test/*/*.sh docs/*.sbatch
 .venv/bin/python tools/tidy.py "$1"

@@ -21,8 +21,12 @@ install(FILES ${PROJECT_BINARY_DIR}/share/zsh/site-functions/_gpukit DESTINATION
 # The licences of what is compiled in, as the system has them. docs/install.md lists them.
 set(licences ${CMAKE_INSTALL_DOCDIR}/licences)
 function(install_licences)
-  foreach(package libcli11-dev nlohmann-json3-dev libfast-float-dev libeigen3-dev libtomlplusplus-dev libstb-dev
-          libpugixml-dev fonts-dejavu-core libspdlog-dev libfmt-dev libdlpack-dev)
+  set(packages libstb-dev fonts-dejavu-core)
+  if(NOT GPUKIT_PORTABLE)  # else these come from conda-forge, and tools/packages/licences.py copies theirs
+    list(APPEND packages libcli11-dev nlohmann-json3-dev libfast-float-dev libeigen3-dev libtomlplusplus-dev libpugixml-dev
+         libspdlog-dev libfmt-dev libdlpack-dev)
+  endif()
+  foreach(package ${packages})
     file(REAL_PATH /usr/share/doc/${package}/copyright text)
     install(FILES ${text} DESTINATION ${licences} RENAME ${package}.txt OPTIONAL ${ARGN})
   endforeach()
@@ -42,6 +46,23 @@ endfunction()
 install_licences()
 install_licences(COMPONENT python EXCLUDE_FROM_ALL)
 
+# Sets `result` to code that runs a script of tools/. Its last argument is the folder that is being installed.
+function(code_to_run result script)
+  list(JOIN ARGN "\" \"" words)
+  set(${result} "execute_process(COMMAND \"${PROJECT_SOURCE_DIR}/tools/${script}\" \"${words}\"
+                                 \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}\" COMMAND_ERROR_IS_FATAL ANY)" PARENT_SCOPE)
+endfunction()
+
+if(NOT GPUKIT_PORTABLE)
+  code_to_run(bundle bundle_libraries.sh ${PROJECT_BINARY_DIR})
+  install(CODE "${bundle}" COMPONENT python EXCLUDE_FROM_ALL)
+  return()
+endif()
+code_to_run(bundle packages/bundle.py --wheel ${GPUKIT_PORTABLE} ${bundled_sonames})
+install(CODE "${bundle}" COMPONENT python EXCLUDE_FROM_ALL)
+code_to_run(bundle packages/bundle.py ${GPUKIT_PORTABLE} ${bundled_sonames})
+install(CODE "${bundle}")
+
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The gpukit contributors")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "a GPU behind shell commands")
@@ -49,11 +70,6 @@ set(CPACK_PACKAGE_DESCRIPTION "Matrix products, solvers, transforms, image filte
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# dpkg-shlibdeps cannot see the libraries that are opened on first use.
-set(opened_packages "libopenblas0 | libopenblas0-pthread")
-foreach(stem ${opened_stems})
-  string(APPEND opened_packages ", ${${stem}_package}")
-endforeach()
-set(CPACK_DEBIAN_PACKAGE_DEPENDS ${opened_packages})
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.28)")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libheif1 (>= 1.14)")
 include(CPack)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the Debian or Ubuntu packages that are missing. Usage: setup.sh build|test|packages|lint|fuzz|cluster...
+# Installs the Debian or Ubuntu packages that are missing. Usage: setup.sh build|test|packages|roots|lint|fuzz|cluster...
 set -euo pipefail
 
 declare -A groups=(
@@ -8,8 +8,9 @@ declare -A groups=(
            libhdf5-dev libsndfile1-dev libopenblas-dev libeigen3-dev libgmp-dev libtomlplusplus-dev libstb-dev
            liblcms2-dev libdeflate-dev libpugixml-dev libzstd-dev libblosc-dev liblzf-dev libcfitsio-dev libmumps-seq-dev
            libdlpack-dev libheif-dev fonts-dejavu-core libgtest-dev"
-  [test]="python3 python3-venv openmpi-bin zsh fish groff-base dpkg-dev file"
-  [packages]="dpkg-dev file"
+  [test]="python3 python3-venv openmpi-bin zsh fish groff-base"
+  [packages]="binutils make cmake ninja-build pkg-config ccache git libstb-dev fonts-dejavu-core"
+  [roots]="debootstrap busybox-static"
   [lint]="clang-format-22 clang-tidy-22 shellcheck"
   [fuzz]="clang-22 libclang-rt-22-dev"
   [cluster]="slurm-wlm munge"

@@ -7,9 +7,9 @@
 #include <array>
 #include <mutex>
 
-#include "lib/algebra/mumps_sonames.hpp"
 #include "lib/algebra/openblas.hpp"
 #include "lib/algebra/ordering/ordering.hpp"
+#include "lib/algebra/sonames.hpp"
 #include "lib/algebra/sparse_factors.hpp"
 #include "lib/algebra/threaded_blas.hpp"
 #include "lib/core/error.hpp"

@@ -9,6 +9,7 @@
 #include <semaphore>
 #include <vector>
 
+#include "lib/algebra/sonames.hpp"
 #include "lib/core/error.hpp"
 #include "lib/core/memory.hpp"
 #include "lib/system/vectorised.hpp"
@@ -56,7 +57,7 @@ const SharedLibrary& openblas() {
       settings.emplace_back(has_avx512() ? "OPENBLAS_CORETYPE=SkylakeX" : "OPENBLAS_CORETYPE=Haswell");
 #endif
     // A bundled copy is opened by its path. By its name it might be the one that NumPy uses, with its threads.
-    const std::string name = "libopenblas.so.0";
+    const std::string name = kOpenBlas;
     const auto bundled =
         std::filesystem::path(file_holding(reinterpret_cast<const void*>(&openblas))).parent_path() / "gpukit" / name;
     std::error_code missing;

@@ -1,12 +1,11 @@
-"""Each way to install, tried outside the checkout."""
+"""An installation from the source, tried outside the checkout. test/packages.sh tries the packages."""
 
 import re
-import shutil
 import subprocess
 
 import numpy as np
 import pytest
-from harness import BINARY, ROOT, SANITIZED, Tool, assert_close, help_of, random, wide
+from harness import BINARY, SANITIZED, Tool, assert_close, help_of, random, wide
 from PIL import Image
 
 BUILD = BINARY.parent
@@ -66,8 +65,7 @@ def completions(share, line):
     yield [offer.split("\t")[0] for offer in fish.splitlines() if offer.startswith(words[-1])]
 
 
-def test_every_way_to_install(tmp_path):
-    """One test, since each way writes to the build's folder."""
+def test_an_installation_can_be_moved(tmp_path):
     output_of("cmake", "--install", BUILD, "--prefix", tmp_path / "first")
     prefix = (tmp_path / "first").rename(tmp_path / "moved")
     assert_works(prefix, tmp_path / "a")
@@ -82,23 +80,6 @@ def test_every_way_to_install(tmp_path):
         ("gpukit gen un", ["uniform"]),
     ]:
         assert [sorted(found) for found in completions(prefix / "share", line)] == [offers] * 3, line
-
-    deb, archive = output_of(ROOT / "tools/packages.sh", BUILD, tmp_path).split()
-    output_of("dpkg-deb", "-x", deb, tmp_path / "deb")
-    assert_works(tmp_path / "deb/usr", tmp_path / "b")
-    depends = output_of("dpkg-deb", "-f", deb, "Depends")
-    assert all(name in depends for name in ("libpng", "libtiff", "libopenblas", "libhdf5"))
-    assert "cuda" not in depends
-
-    shutil.unpack_archive(archive, tmp_path / "any where")
-    (top,) = (tmp_path / "any where").iterdir()
-    assert_works(top, tmp_path / "c")
-    assert f"{top}/bin/../lib/gpukit/libpng" in output_of("ldd", top / "bin/gpukit")
-    libraries = {path.name for path in (top / "lib/gpukit").iterdir()}
-    assert libraries == {
-        line.split()[0] for line in (top / "share/doc/gpukit/licences/SOURCES").read_text().splitlines()
-    }
-    assert not [name for name in libraries if "jbig" in name or "cuda" in name]
 
 
 def test_the_version():
