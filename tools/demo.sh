@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs each command on the samples. Usage, from the checkout's top folder: demo.sh BINARY OUTPUT_FOLDER
+# Runs a tour of the commands on the samples. Usage, from the checkout's top folder: demo.sh BINARY OUTPUT_FOLDER
 set -euo pipefail
 binary=$1
 out=$2
@@ -20,6 +20,12 @@ else
   printf '%s\nEverything below runs on the CPU.\n' "$reason"
 fi
 
+# From a stack to a table: count the nuclei, measure them, and draw their outlines.
+show convolve data/cells.ome.tif --kernel gaussian:2 "then" threshold "then" label --split 1um -o "$out/labels.tif"
+show measure "$out/labels.tif" data/cells.ome.tif -o "$out/nuclei.csv"
+cut -d, -f1-3 "$out/nuclei.csv"
+show overlay data/cells.ome.tif "$out/labels.tif" --planes 4 -o "$out/nuclei.png"
+
 show info data/scene.png
 show matmul data/a.npy data/b.npy --verify --timing -o "$out/product.csv"
 show solve data/a.npy data/a.npy --verify -o "$out/identity.csv"
@@ -31,6 +37,7 @@ show resize data/scene.png --scale 2 --verify -o "$out/enlarged.png"
 show find data/detail.png data/scene.png --method ncc --verify -o "$out/found.png"
 show sobel data/scene.png "then" fft --window hann --range 5%,99.9% --colormap magma --verify -o "$out/spectrum.png"
 show spectrogram data/chirps.wav --length 256 --hop 8 --verify -o "$out/spectrogram.png"
+show filter data/chirps.wav --bandpass 500,1.5k "then" psd --length 256 -o "$out/power.png"
 show mandelbrot --size 1280x720 --center=-0.7453,0.1127 --zoom 600 --verify -o "$out/mandelbrot.png"
 show sparse-solve data/plate.mtx data/load.csv --verify -o "$out/solution.csv"
 show gen poisson --shape 48x48x48 "then" sparse-solve --timing -o "$out/poisson.npy"
