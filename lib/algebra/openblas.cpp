@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <filesystem>
+#include <optional>
 #include <semaphore>
 #include <vector>
 
@@ -28,20 +29,28 @@ std::ptrdiff_t most_openblas_calls() {
   return std::max<std::ptrdiff_t>(most, 25);
 }
 
+constexpr Index kBufferAndMargin = Index{256} << 20;
+
+bool address_space_is_limited() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+[[noreturn]] void decline_for_room() {
+  throw Declined("ulimit -v leaves no room for OpenBLAS's buffers. Raise that limit.", ErrorKind::kMemory);
+}
+
 // OpenBLAS maps a buffer for each call in flight, keeps it, and retries for ever if it cannot have one. So under
 // `ulimit -v`, as many as fit are mapped in advance, and no more calls than that run at once.
 std::ptrdiff_t reserve_openblas_buffers() {
-  constexpr Index kBufferAndMargin = Index{256} << 20;
-  rlimit limit{};
-  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return INT32_MAX;
+  if (!address_space_is_limited()) return INT32_MAX;
   const auto allocate = reinterpret_cast<void* (*)(int)>(openblas().find("blas_memory_alloc"));
   const auto release = reinterpret_cast<void (*)(void*)>(openblas().find("blas_memory_free"));
   std::vector<void*> buffers;
   while (std::ssize(buffers) < available_threads() && obtain_host_memory(kBufferAndMargin * (std::ssize(buffers) + 1)))
     buffers.push_back(allocate(0));
   std::ranges::for_each(buffers, release);
-  if (buffers.empty())
-    throw Declined("ulimit -v leaves no room for OpenBLAS's buffers. Raise that limit.", ErrorKind::kMemory);
+  if (buffers.empty()) decline_for_room();
   return std::ssize(buffers);
 }
 
@@ -49,6 +58,8 @@ std::ptrdiff_t reserve_openblas_buffers() {
 
 const SharedLibrary& openblas() {
   static const SharedLibrary kLibrary = [] {
+    // Recent releases map a buffer as they are opened, and would wait for it for ever.
+    if (address_space_is_limited() && !obtain_host_memory(kBufferAndMargin)) decline_for_room();
     // Builds of it that use OpenMP heed only the second name.
     std::vector<std::string> settings{"OPENBLAS_NUM_THREADS=1", "OMP_NUM_THREADS=1"};
 #ifdef __x86_64__
