@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <random>
 
 #include "lib/core/error.hpp"
 #include "lib/io/files/output_file.hpp"
@@ -49,21 +50,33 @@ void OutputFolder::sync() {
   sync_folder(temporary_);
 }
 
-// The old folder ends up under a hidden name, and goes with that. Where the file system cannot exchange two names,
-// there is a moment in which the target is missing.
+// The old folder ends up under a hidden name, and goes with that.
 void OutputFolder::move_to(const std::string& target) {
   if (job_.cancelled) fail(ErrorKind::kInterrupted, "interrupted.");
   if (struct stat old{}; stat(target.c_str(), &old) == 0) fchmod(folder_.get(), old.st_mode & ALLPERMS);
   if (rename(temporary_.c_str(), target.c_str()) != 0) {
     if (errno != ENOTEMPTY && errno != EEXIST) fail_system();
     if (renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) != 0) {
-      const std::string aside = temporary_beside(temporary_);
-      if (rename(target.c_str(), aside.c_str()) != 0) fail_system();
-      const bool moved = rename(temporary_.c_str(), target.c_str()) == 0;
-      if (rename(aside.c_str(), (moved ? temporary_ : target).c_str()) != 0 || !moved) fail_system();
+      if (errno == ENOSPC || errno == EDQUOT) fail_system();
+      replace_in_two_steps(target);
     }
   }
   sync_folder(std::filesystem::path(target).parent_path());
+}
+
+// Where the file system cannot exchange two names, as NFS cannot, there is a moment in which the target is missing. The
+// old folder then has a visible name beside it, so that nobody takes it for a leftover if the job ends there.
+void OutputFolder::replace_in_two_steps(const std::string& target) {
+  const std::string aside = fmt::format("{}.old-{:08x}", target, std::random_device()());
+  if (rename(target.c_str(), aside.c_str()) != 0) fail_system();
+  if (rename(temporary_.c_str(), target.c_str()) != 0) {
+    const std::string cause = system_message();
+    const bool restored = rename(aside.c_str(), target.c_str()) == 0;
+    fail(ErrorKind::kFile, "cannot write {}: {}.{}", name_, cause,
+         restored ? "" : fmt::format(" The old one is now {}.", aside));
+  }
+  std::error_code ignored;
+  if (rename(aside.c_str(), temporary_.c_str()) != 0) std::filesystem::remove_all(aside, ignored);
 }
 
 void OutputFolder::fail_system() const {

@@ -26,6 +26,7 @@ class OutputFolder {
   void move_to(const std::string& target);
 
  private:
+  void replace_in_two_steps(const std::string& target);
   [[noreturn]] void fail_system() const;
 
   std::string name_;

@@ -41,7 +41,9 @@ class NewDataset {
     const hid_t access = hdf5_file_access(false);
     file_ = exists_ ? HDF5(H5Fopen)(path_.c_str(), kHdf5ReadWrite, access)
                     : HDF5(H5Fcreate)(path_.c_str(), kHdf5Truncate, H5P_DEFAULT, access);
-    if (file_ < 0 && exists_) fail(ErrorKind::kFile, "{} is not an HDF5 file that can be added to.", file_name_);
+    // Opening for writing marks the file, so it fails on a full disk too.
+    if (file_ < 0 && exists_ && HDF5(H5Fopen)(path_.c_str(), kHdf5ReadOnly, access) < 0)
+      fail(ErrorKind::kFile, "{} is not an HDF5 file that can be added to.", file_name_);
     // A link to another file would have that one changed in place.
     const hid_t links = HDF5(H5Pcreate)(hdf5_constant("H5P_CLS_DATASET_ACCESS_ID"));
     HDF5(H5Pset_elink_cb)(
