@@ -7,6 +7,7 @@
 
 #include "cmd/destinations.hpp"
 #include "cmd/folders.hpp"
+#include "lib/engine/stage_errors.hpp"
 #include "lib/engine/uses.hpp"
 #include "lib/io/location.hpp"
 
@@ -24,7 +25,7 @@ void divert_printing(Job& job) {
 
 std::string parse_name(const std::string& text) {
   if (!is_value_name(text) || text.find('.') != std::string::npos || text == kPrevious)
-    refuse("'{}' is not a name: a letter, then letters, digits or underscores", excerpt(text));
+    refuse("'{}' is not a name, which must be a letter followed by letters, digits or underscores", excerpt(text));
   return text;
 }
 
@@ -56,7 +57,7 @@ Usage usage_of(Stage& stage, std::string& name, CommonOptions& common) {
     own.value(
         "--variant", "NAME", stage.variant,
         [variants](const std::string& text) { return parse_choice(variants, text); },
-        "One of the implementations below.");
+        "Run this implementation, one of those listed under Variants. Default: the quickest.");
   }
   if (declaration.hints.takes_devices) {
     own.add("--devices", "0,1|all", "Split the work over these GPUs.",
@@ -99,9 +100,9 @@ void settle_inputs(Binding& binding, const Declaration& declaration, Previous pr
   if (!placed && (previous == Previous::kPassed || (previous == Previous::kOffered && lacks_one)))
     inputs.emplace(inputs.begin(), kPrevious);
   if (declaration.words.empty() && (inputs.size() > most || inputs.size() + declaration.optional_inputs < most)) {
-    refuse("{} takes {}{} input(s), but has {}{}{}. See gpukit {} --help.", declaration.name,
-           declaration.optional_inputs > 0 ? "at most " : "", most, inputs.size(), inputs.empty() ? "" : ": ",
-           join(inputs, ", "), declaration.name);
+    refuse("{} takes {}{}, but has {}{}{}. See gpukit {} --help.", declaration.name,
+           declaration.optional_inputs > 0 ? "at most " : "", counted(most, "input"), inputs.size(),
+           inputs.empty() ? "" : ": ", join(inputs, ", "), declaration.name);
   }
 }
 
@@ -118,16 +119,18 @@ void note_unused_axes(const io::InputSettings& given, const Operands& files, Log
     return std::ranges::none_of(files, [&](const auto& file) { return file && fits(file->spec()); });
   };
   if (!given.dims.empty() && none([&](const Spec& spec) { return spec.rank() == given.dims.size(); }))
-    log.note(fmt::format("--dims {} is for {} axes, but no input has so many.", given.dims, given.dims.size()));
+    log.note(fmt::format("--dims {} is for {}, but no input has that number, so it is ignored.", given.dims,
+                         counted(given.dims.size(), "axis", "axes")));
   if (!given.spacing.empty() &&
       none([&](const Spec& spec) { return spatial_axes(spec).size() == given.spacing.size(); }))
-    log.note(fmt::format("--spacing is for {} spatial axes, but no input has so many.", given.spacing.size()));
+    log.note(fmt::format("--spacing is for {}, but no input has that number, so it is ignored.",
+                         counted(given.spacing.size(), "spatial axis", "spatial axes")));
 }
 
 class ChainReader {
  public:
-  ChainReader(Session& session, CommonOptions& common, bool in_batch)
-      : session_(session), common_(common), outputs_of_batch_(common.outputs.size()) {
+  ChainReader(Session& session, CommonOptions& common, const Words& commands, bool in_batch)
+      : session_(session), common_(common), commands_(commands), outputs_of_batch_(common.outputs.size()) {
     if (!in_batch) return;
     previous_ = value_of(std::string(kBatchInput), "");
     around_.previous = Previous::kPassed;
@@ -169,8 +172,8 @@ class ChainReader {
       const std::string& word = common_.outputs[i];
       if (i < outputs_of_batch_ || chain_.names.contains(word.substr(0, word.find('=')))) continue;
       refuse(
-          "-o {0} takes the last stage's result, but stands before that. For an earlier result, write --as NAME and -o "
-          "NAME={0}",
+          "-o {0} takes the last stage's result, but is written before that stage. Move it to the end. For an earlier "
+          "result, write --as NAME and -o NAME={0}",
           word);
     }
     common_.settle(chain_.graph);
@@ -198,11 +201,13 @@ class ChainReader {
     Words own_names(declaration.results.begin(), declaration.results.end());
     own_names.resize(std::max(own_names.size(), binding.unnamed_results + 1));
     own_names.insert(own_names.end(), binding.extra_results.begin(), binding.extra_results.end());
+    const std::string maker = std::ranges::count(commands_, declaration.name) > 1
+                                  ? stage_title(chain_.graph.stages.size(), declaration.name)
+                                  : std::string(declaration.name);
     for (size_t i = 0; i < own_names.size(); ++i) {
       const std::string& own = own_names[i];
       const ValueId value = stage.results.emplace_back(chain_.graph.add_value(
-          i == 0 && !name.empty() ? name
-                                  : fmt::format("the result {}of {}", own.empty() ? "" : own + " ", declaration.name)));
+          i == 0 && !name.empty() ? name : fmt::format("the result {}of {}", own.empty() ? "" : own + " ", maker)));
       if (!own.empty()) add_name(name.empty() ? own : name + "." + own, value);
     }
     if (!name.empty()) add_name(name, stage.results[0]);
@@ -229,6 +234,7 @@ class ChainReader {
 
   Session& session_;
   CommonOptions& common_;
+  const Words& commands_;           // of all stages
   size_t outputs_of_batch_;         // those given before the --
   size_t outputs_before_last_ = 0;  // those given before the last stage
   Chain chain_;
@@ -240,24 +246,28 @@ class ChainReader {
 }  // namespace
 
 Chain parse_chain(Session& session, const Words& words, CommonOptions& common, bool in_batch) {
-  ChainReader reader(session, common, in_batch);
   Words commands;
+  std::vector<Words> arguments;
   for (auto begin = words.begin();; ++begin) {
     const auto end = std::find(begin, words.end(), "then");
     if (begin == end)
       refuse("a command must {} 'then'. For a file of that name, write ./then.",
              commands.empty() ? "come before" : "follow");
-    reader.add_stage(commands.emplace_back(*begin), {begin + 1, end});
+    commands.push_back(*begin);
+    arguments.emplace_back(begin + 1, end);
     if (end == words.end()) break;
     begin = end;
   }
+  if (!in_batch && commands.size() > 1) session.console.set_chain(commands);
+  ChainReader reader(session, common, commands, in_batch);
+  for (size_t i = 0; i < commands.size(); ++i)
+    within_stage(i, commands.size(), commands[i], [&] { reader.add_stage(commands[i], arguments[i]); });
   Job& job = session.job;
   const auto is_standard_output = [&](const std::string& word) {
     return job.stream_named(word) == job.output || job.stream_named(word.substr(word.find('=') + 1)) == job.output;
   };
   const bool output_taken = std::ranges::any_of(common.outputs, is_standard_output);
   common.apply(session, output_taken);
-  if (!in_batch && commands.size() > 1) session.console.set_command(join(commands, " then "));
   Chain chain = reader.finish();
   for (Chain::File& file : chain.files)
     file.use.least_scale = least_scale_of(file.value, chain.graph, chain.directions);
@@ -276,9 +286,10 @@ Chain parse_chain(Session& session, const Words& words, CommonOptions& common, b
     chain.texts.push_back({path, path.ends_with(".png") ? "" : "its text"});
     return io::read_location(path, job);
   };
-  for (const Stage& stage : chain.graph.stages)
-    stage.operation->resolve(
-        {read_text, [&](const std::string& path) { return job.locate(path); }, common.settings.cache_folder});
+  const Loader loader{read_text, [&](const std::string& path) { return job.locate(path); },
+                      common.settings.cache_folder};
+  for (size_t i = 0; i < commands.size(); ++i)
+    within_stage(i, commands.size(), commands[i], [&] { chain.graph.stages[i].operation->resolve(loader); });
   return chain;
 }
 

@@ -15,8 +15,8 @@ CommonOptions::CommonOptions(const Session& session) : JobOptions(session.job) {
 void CommonOptions::declare_output(Options& options) {
   options
       .add("-o,--output", "[NAME=]FILE[:PART]",
-           "Where to write the result, or a named one; - is standard output. It may repeat. Without it, the result is "
-           "printed.",
+           "Write the result to FILE; - is standard output. NAME=FILE writes a further result, or one named by --as. "
+           "Repeat -o for several outputs. Without it, the result is printed.",
            [this](const std::string& word) { outputs.push_back(word); })
       .repeats = true;
   JobOptions::declare_output(options);

@@ -100,7 +100,7 @@ void tell(Session& session, const CommonOptions& common, const Report& report) {
     console.note(join(parts, ", "));
   }
   if (report.counters.clipped > 0)
-    console.detail(fmt::format("{} value(s) were clipped to the output's range.", report.counters.clipped));
+    console.detail(fmt::format("clipped {} to the output's range.", counted(report.counters.clipped, "value")));
   if (common.timing && !session.report_aside) console.print_aside(timing_text(report));
 }
 

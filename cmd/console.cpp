@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "lib/core/error.hpp"
+#include "lib/core/text.hpp"
 #include "lib/io/files/descriptor.hpp"
 
 namespace gpukit {
@@ -55,6 +56,11 @@ Console::Console(Job& job)
 
 void Console::set_command(const std::string& name) { prefix_ = "gpukit " + name; }
 
+void Console::set_chain(const std::vector<std::string>& names) {
+  set_command(join(names, " then "));
+  chain_ = true;
+}
+
 void Console::set_verbosity(Verbosity verbosity) {
   constexpr std::array kLevels{spdlog::level::off, spdlog::level::err, spdlog::level::info, spdlog::level::debug};
   logger_->set_level(kLevels.at(static_cast<size_t>(verbosity)));
@@ -65,7 +71,8 @@ void Console::log(int level, const std::string& message) {
   if (!logger_->should_log(severity)) return;
   const std::scoped_lock lock(mutex_);
   if (std::exchange(status_shown_, false)) write_aside(*job_, kClearLine);
-  logger_->log(severity, spdlog::string_view_t(prefix_ + ": " + message));
+  const std::string prefix = chain_ && severity == spdlog::level::err ? "gpukit" : prefix_;
+  logger_->log(severity, spdlog::string_view_t(prefix + ": " + message));
 }
 
 void Console::note(const std::string& message) { log(spdlog::level::info, message); }

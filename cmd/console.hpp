@@ -19,7 +19,10 @@ class Console final : public Log {
  public:
   explicit Console(Job& job);
 
+  // Each line begins with the command, or with all those of a chain. A chain's error names its own stage instead.
   void set_command(const std::string& name);
+  void set_chain(const std::vector<std::string>& names);
+
   void set_verbosity(Verbosity verbosity);
 
   void note(const std::string& message) override;
@@ -40,6 +43,7 @@ class Console final : public Log {
   Job* job_;
   std::shared_ptr<spdlog::logger> logger_;
   std::string prefix_ = "gpukit";
+  bool chain_ = false;
   bool terminal_;
   std::mutex mutex_;
   bool status_shown_ = false;

@@ -35,7 +35,7 @@ Destination read_word(const std::string& word, const Chain& chain, const StageRe
     Destination destination{.path = word, .settings = common.output_settings};
     if (word.empty()) refuse("-o needs a file.");
     if (const Declaration& declaration = *chain.graph.stages.back().declaration; declaration.hints.reports_only)
-      refuse("{} makes no array for -o to hold. For a file of its findings, redirect --json.", declaration.name);
+      refuse("{} makes no array for -o to hold. To save its findings, write: --json > FILE", declaration.name);
     take_last_results(destination, chain, last);
     return destination;
   }
@@ -67,7 +67,9 @@ void add_destination(std::vector<Destination>& all, Destination one, const Job& 
     if (place.starts_with(other + "/") || other.starts_with(place + "/"))
       refuse("one of the outputs {} and {} lies within the other, which would replace it.", earlier.path, one.path);
     if (place != other && !is_same_file(other, place, job)) continue;
-    if (!takes_several(earlier)) refuse("{} is given for two outputs, but holds one. Write a .npz file.", place);
+    if (!takes_several(earlier))
+      refuse("{} is given for two outputs, but holds one. Give each its own file, or write both to a .npz file.",
+             place);
     take_part_for_names(earlier);
     take_part_for_names(one);
     earlier.settings.amends |= one.settings.amends;

@@ -26,7 +26,7 @@ std::string overview() {
     if (command == &kDevinfo) text += "\nChecking GPUs:\n";
     text += help_row(std::string(command->name), command->summary);
   }
-  return text + "\ngpukit COMMAND --help gives a command's options, and gpukit --version this build's version.\n";
+  return text + "\ngpukit COMMAND --help gives a command's options. gpukit --version gives the version.\n";
 }
 
 void dispatch(Session& session, const Words& words) {

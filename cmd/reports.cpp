@@ -38,7 +38,7 @@ std::string to_text(const Fact& fact) {
         if constexpr (std::is_same_v<T, std::monostate>) {
           return "unknown";
         } else if constexpr (std::is_same_v<T, std::vector<Index>>) {
-          return value.empty() ? "none" : describe(value);
+          return value.empty() ? "none" : describe_extents(value);
         } else if constexpr (std::is_same_v<T, std::vector<double>>) {
           return fmt::format("{}{:+}j", value.at(0), value.at(1));
         } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {

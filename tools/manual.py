@@ -12,12 +12,18 @@ from commands import commands_of, help_of, rows, sections
 
 
 def markdown(binary: str) -> None:
+    """Each command's help, less what it shares with the others."""
     shared = re.compile(r"\n(?:Input|Output|Options of every command):\n(?:  .*\n)+")
+    of_stages = re.compile(r"^  --(?:as|dtype|variant) .*\n(?: {3,}.*\n)*", re.MULTILINE)
     print("# Commands\n\n`make manual` generates this page from `gpukit --help`. The examples run in the top folder.\n")
     print(f"```\n{help_of(binary)}```\n\n## Common options\n\nEvery operation takes these, and so does `batch`.\n")
-    print(f"```{''.join(shared.findall(help_of(binary, 'matmul')))}```")
+    print(f"```{''.join(shared.findall(help_of(binary, 'matmul')))}```\n")
+    print("In a chain, those hold for the whole job, while each stage has its own of the next three.")
+    print("`info` and `compare` take none of them, and `convert` has no variants.\n")
+    print(f"```\n{''.join(of_stages.findall(help_of(binary, 'matmul')))}```")
     for command in commands_of(binary):
-        print(f"\n## {command.name}\n\n```\n{shared.sub('', command.help)}```")
+        text = of_stages.sub("", shared.sub("", command.help)).replace("\nOptions:\n\n", "\n")
+        print(f"\n## {command.name}\n\n```\n{text.replace(' [then COMMAND [OPTIONS]]... [-o OUTPUT]', '')}```")
 
 
 def roff(text: str) -> str:

@@ -35,7 +35,8 @@ void BatchOptions::require_agreement(const Words& command, const Job& job) const
     refuse("the results need somewhere to go: give -o TEMPLATE, --gather, --table or --log.");
   if (!chain.writes_files() && skip_existing) refuse("--skip-existing needs -o.");
   if (skip_existing && std::ranges::count(command, "--keep-partial") > 0)
-    refuse("--keep-partial leaves outputs that are no solutions, which --skip-existing would take for done.");
+    refuse(
+        "--keep-partial writes unsolved results, which --skip-existing would count as done. Leave one of the two out.");
   if (!log.empty() && log == table) refuse("--log and --table need a file each.");
   require_own_files({{"--log", log}, {"--table", table}, {"--trace", common.trace}, {"--gather", gather}}, {}, {}, job);
   if (!devices.empty() && !common.settings.device.empty()) refuse("give either --device or --devices.");
@@ -76,27 +77,29 @@ Usage BatchOptions::usage(const Job& job) {
       .name = "batch",
       .arguments = "INPUT... [OPTIONS] -o TEMPLATE -- COMMAND [OPTIONS] [then COMMAND [OPTIONS]]...",
       .summary = std::string(kBatch.summary) +
-                 " Inputs are files, folders or quoted patterns. The template knows {stem}, {name}, {dir} and {index}. "
-                 "A stage's inputs may use the first three, and {input}.",
+                 " Inputs are files, folders or quoted patterns. In TEMPLATE, {stem}, {name}, {dir} and {index} stand "
+                 "for each input's own. A stage's inputs may use {stem}, {name}, {dir} and {input}.",
       .examples = {"batch 'data/*.png' -o 'edges/{stem}.png' -- sobel then rotate --angle 5",
                    "batch data --table survey.csv -- info"}};
   Options& options = usage.add_group("Options");
-  options.text("--from", "LIST", listing.list, "Take further inputs from a file, one a line; - is standard input.");
+  options.text("--from", "LIST", listing.list,
+               "Take further inputs from a file, one on each line; - is standard input.");
   options.flag("-0,--null", listing.nul_separated, "The list's names end in NUL, as find -print0 writes them.");
-  options.flag("-r,--recursive", listing.recursive, "Read folders below the top too.");
+  options.flag("-r,--recursive", listing.recursive, "Read subfolders too.");
   options
-      .add("--include", "GLOB", "Take only those of a folder's files that match. It may repeat.",
+      .add("--include", "GLOB",
+           "Take only the files in a folder that match this pattern. Repeat it for several patterns.",
            [this](const std::string& text) { listing.includes.push_back(text); })
       .repeats = true;
   options.text("--gather", "FILE", gather,
                "Write all results to one file: stacked in input order or, if they are tables, joined.");
-  options.flag("--skip-existing", skip_existing, "Leave inputs whose output exists.");
-  options.text("--log", "FILE", log, "Write one line of JSON an input.");
-  options.text("--table", "FILE", table, "Write one row of CSV an input, with its result's figures.");
+  options.flag("--skip-existing", skip_existing, "Skip the inputs whose outputs exist already.");
+  options.text("--log", "FILE", log, "Write one line of JSON for each input.");
+  options.text("--table", "FILE", table, "Write one row of CSV for each input, with its result's figures.");
   options.text("--devices", "0,1|all", devices, "Spread the inputs over these GPUs.");
   options.value(
       "--shard", "I/N|auto", shard, [&job](const std::string& text) { return parse_shard(text, job); },
-      "Take every Nth input from the Ith on; auto asks Slurm or the MPI launcher.");
+      "Take every Nth input, starting with number I, counted from 0. auto asks Slurm or the MPI launcher.");
   common.declare_input(usage.add_group("Input"));
   common.declare_output(usage.add_group("Output"));
   common.declare(usage.add_group("Options of every command"));

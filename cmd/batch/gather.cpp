@@ -62,8 +62,10 @@ Index Gatherer::add(Index position, const std::string& input, const Spec& spec) 
   const std::scoped_lock lock(mutex_);
   if (const Part* const other = parts_.empty() ? nullptr : &parts_.begin()->second;
       other != nullptr && !can_join(other->spec, spec)) {
-    refuse("the result of {} is {}, but that of {} is {}. --gather needs them alike.", input, describe_result(spec),
-           other->input, describe_result(other->spec));
+    refuse(
+        "the result of {} is {}, but that of {} is {}. --gather needs the same shape, type and columns from every "
+        "input.",
+        input, describe_result(spec), other->input, describe_result(other->spec));
   }
   parts_.insert_or_assign(position, Part{input, spec, end_});
   return std::exchange(end_, end_ + spec.bytes());

@@ -102,9 +102,11 @@ void Ledger::close() {
   session_.console.show_status("");
   if (!table_ || recorded() < total_) return;
   if (const Index bare = table_->commit(); bare > 0)
-    session_.console.note(fmt::format("{} skipped input(s) have no figures, since no earlier table had them.", bare));
+    session_.console.note(
+        fmt::format("there are no figures for {}, since no earlier table had them.", counted(bare, "skipped input")));
   if (unkept_)
-    session_.console.note("the table takes only single numbers, and these results are arrays. -o keeps them.");
+    session_.console.note(
+        "--table takes only single numbers, and these results are arrays. To keep them, add -o or --gather.");
 }
 
 std::string Ledger::summary() const {

@@ -106,7 +106,7 @@ void add_list(Lister& lister, const ListingOptions& options, const Job& job) {
     return;
   }
   if (text.find('\0') != std::string::npos)
-    refuse("the list {} holds NUL bytes. Add --null if they part the names; if it is UTF-16, save it as UTF-8.",
+    refuse("the list {} holds NUL bytes. Add --null if they separate the names; if it is UTF-16, save it as UTF-8.",
            options.list);
   io::Lines lines(text);
   for (std::string_view line; lines.next(line);) {

@@ -34,7 +34,8 @@ std::string field_of(std::string_view field, const Listed& input, Index index) {
   if (field == "stem") return name.extension() == ".gz" ? name.stem().stem() : name.stem();
   if (field == "dir") return folder_below_root(input);
   if (field == "index") return std::to_string(index);
-  refuse("a name has {{{}}}, but a template knows {{input}}, {{stem}}, {{name}}, {{dir}} and {{index}}.", field);
+  refuse("a file name has {{{}}}, but a template can use only {{input}}, {{stem}}, {{name}}, {{dir}} and {{index}}.",
+         field);
 }
 
 // One spelling for each place, whatever links and dots lead to its folder.
@@ -121,7 +122,7 @@ std::string NameTemplate::expand(const Listed& input, Index index) const {
     size_t used = rest.starts_with("{{") || rest.starts_with("}}") ? 2 : 1;
     if (rest[0] == '{' && used == 1) {
       used = rest.find('}') + 1;
-      if (used == 0) refuse("a name has a brace that is not closed. Write {{{{ for a brace itself.");
+      if (used == 0) refuse("a file name has a brace that is not closed. Write {{{{ for a brace itself.");
       const std::string value = field_of(rest.substr(1, used - 2), input, index);
       if (value == "." && rest.substr(used).starts_with('/')) {
         ++used;
@@ -145,7 +146,7 @@ void settle_accounts(std::vector<Listed>& inputs, const OtherFiles& others, cons
   const auto is_account = [&](const std::string& path, bool named) {
     const bool account = written.contains(places.file(path));
     if (account && (named || !is_own_account(path, job)))
-      refuse("{} is an input, so it cannot be the log or the table too, or the file of --gather.", path);
+      refuse("{} is an input, so --log, --table and --gather cannot write to it. Choose another name.", path);
     return account;
   };
   for (const std::string& path : others.read) is_account(path, true);
@@ -170,7 +171,7 @@ Index settle_outputs(std::vector<Listed>& inputs, const std::vector<NameTemplate
   const auto name_of = [&](const Claim& claim) { return claim.names->expand(inputs[claim.writer], claim.writer); };
   for (const std::string& path : others.written) {
     if (!claims_on(path).empty())
-      refuse("{} is an output, so it cannot be the log or the table too, or the file of --gather.", path);
+      refuse("{} is an output, so --log, --table and --gather cannot write to it. Choose another name.", path);
   }
   for (const std::string& path : others.read) {
     if (const auto writers = claims_on(path); !writers.empty() && exists(path, job)) {
@@ -192,7 +193,7 @@ Index settle_outputs(std::vector<Listed>& inputs, const std::vector<NameTemplate
       const Index writer = claim.writer;
       if (places.file(inputs[writer].path) == claim.place) {  // an input may be its own output
         if (resumption.skip_existing)
-          refuse("{} is its own output, so --skip-existing would skip it undone. Write to another folder.",
+          refuse("{} is its own output, so --skip-existing would never process it. Write to another folder.",
                  inputs[writer].path);
         continue;
       }

@@ -135,7 +135,7 @@ void bench(Session& session, const Words& words) {
               .summary = std::string(kBench.summary),
               .examples = {"bench matmul transpose --sizes 2 --plot ladders.svg"}};
   Options& options = usage.add_group("Options");
-  options.count("--sizes", steps, 1, INT64_MAX, "Only the N smallest of each command's sizes.");
+  options.count("--sizes", steps, 1, INT64_MAX, "Run only the N smallest of each command's sizes.");
   options.count("--repeat", settings.repeat, 1, 1000000, "Timed runs after the warm-up. Default: 5.");
   options.count("--threads", settings.threads, 1, 4096, "CPU threads. Default: all that this process may use.");
   options.text("--device", "D", settings.device, "The GPU, by CUDA index, UUID or PCI bus id.");
@@ -165,8 +165,8 @@ void bench(Session& session, const Words& words) {
   for (const char* const peak : {"peak_memory_gb_per_s", "peak_fp32_gflops"}) report[peak] = number_in(card, peak);
 
   const Say say = [&](const std::string& text) { session.console.print(json ? "" : text); };
-  say(fmt::format("{} CPU thread(s). Median times on resident data; GB/s counts inputs and output once.\n",
-                  settings.threads));
+  say(fmt::format("{}. Median times on resident data; GB/s counts inputs and output once.\n",
+                  counted(settings.threads, "CPU thread")));
   if (card_start) {
     say(
         fmt::format("{} started in {:.0f} ms. Its ceiling is {:.0f} GB/s or {:.0f} float32 GFLOP/s, whichever binds; "

@@ -51,19 +51,19 @@ struct BandwidthOptions {
                     directions.push_back(parse_choice(gpukit::directions(), name));
                 });
     options.choice("--memory", memory, memories(),
-                   "The kind of host memory. Default: pinned, and without --direction both.");
+                   "The kind of host memory. Default: both kinds, or pinned if --direction is given.");
     options.value("--bytes", "SIZE", bytes, parse_bytes, "The size of one copy. Default: 256M.");
-    options.flag("--sweep", sweep, "Also every smaller size, in steps of four, from 1K on.");
-    options.flag("--latency", latency, "The time of an 8-byte copy that is waited for.");
+    options.flag("--sweep", sweep, "Also measure every smaller size, in steps of four, from 1K on.");
+    options.flag("--latency", latency, "Measure the time from starting an 8-byte copy to its end.");
     options.flag("--concurrency", concurrency,
-                 "How many kernels overlap on separate streams, and how well a copy overlaps them.");
+                 "Measure how many kernels overlap on separate streams, and how well a copy overlaps them.");
     options.text("--device", "D|all", device,
-                 "The GPU, by CUDA index, UUID or PCI bus id; or each, and then all at once.");
+                 "The GPU, by CUDA index, UUID or PCI bus id. all measures each GPU, and then all at once.");
     options.flag("--json", json, "Give one JSON report.");
     options.flag("--csv", csv, "Give the rates as CSV.");
     options.text("-o,--output", "FILE", output, "Also write the rates: as a plot to .svg, or else as CSV.");
     if (const Words rest = parse_words(usage, words); !rest.empty())
-      refuse("it takes no input, but was given {}.", rest[0]);
+      refuse("this command takes no input, but was given {}.", rest[0]);
     if (json && csv) refuse("give either --json or --csv.");
     if ((csv || !output.empty()) && (latency || concurrency))
       refuse("--csv and -o hold rates only. Use --json for --latency and --concurrency.");

@@ -51,10 +51,10 @@ struct Settings {
                    fmt::format("{}. Default: all three.", route.title));
     options.flag("--wc", write_combined, "Pinned memory is write-combined.");
     options.flag("--cputiming", host_clock, "Time by the host's clock.");
-    options.flag("--csv", csv, "Give a line a measurement.");
-    options.flag(
-        "--mb", old_units,
-        "The old builds' dialect: MB/s of 2^20 bytes, and sizes in powers of two. Also GPUKIT_BANDWIDTHTEST=mb.");
+    options.flag("--csv", csv, "Give one line of CSV for each measurement.");
+    options.flag("--mb", old_units,
+                 "Report as NVIDIA's old builds do: MB/s of 2^20 bytes, and sizes in powers of two. "
+                 "GPUKIT_BANDWIDTHTEST=mb does the same.");
     for (const std::string& word : words) {
       const size_t equals = std::min(word.find('='), word.size());
       const size_t dashes = std::min(word.find_first_not_of('-'), equals);
@@ -72,7 +72,7 @@ struct Settings {
     std::vector<Index> list;
     if (mode == "Range") {
       if (std::ranges::count(range, 0) > 0 || range[0] > range[1])
-        refuse("range mode needs a start, an end that is no less, and an increment.");
+        refuse("range mode needs a start, an end that is not below the start, and an increment.");
       if ((range[1] - range[0]) / range[2] >= 1000000) refuse("the range has more than a million sizes.");
       for (Index size = range[0]; size <= range[1]; size += range[2]) list.push_back(size);
       return list;
@@ -169,8 +169,8 @@ void bandwidth_test(Session& session, const Words& words) {
 
 }  // namespace
 
-const Command kBandwidthTest{"bandwidthTest",
-                             "Stand in for NVIDIA's program of this name. A link of this name to gpukit does the same.",
-                             bandwidth_test};
+const Command kBandwidthTest{
+    "bandwidthTest", "Stand in for NVIDIA's program of the same name. A link to gpukit with that name works too.",
+    bandwidth_test};
 
 }  // namespace gpukit

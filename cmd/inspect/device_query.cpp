@@ -113,7 +113,7 @@ void device_query(Session& session, const Words& words) {
 }  // namespace
 
 const Command kDeviceQuery{"deviceQuery",
-                           "Stand in for NVIDIA's program of this name. A link of this name to gpukit does the same.",
+                           "Stand in for NVIDIA's program of the same name. A link to gpukit with that name works too.",
                            device_query};
 
 }  // namespace gpukit

@@ -61,10 +61,10 @@ void devinfo(Session& session, const Words& words) {
               .examples = {"devinfo", "devinfo --query name,compute_capability"}};
   Options& options = usage.add_group("Options");
   options.text("--device", "D", device, "One GPU, by CUDA index, UUID or PCI bus id. Default: all.");
-  options.text("--query", "FIELD,...", query, "Only these fields, as one line of CSV a GPU.");
+  options.text("--query", "FIELD,...", query, "Give only these fields, as one line of CSV for each GPU.");
   options.flag("--json", json, "Give one JSON report.");
   if (const Words rest = parse_words(usage, words); !rest.empty())
-    refuse("it takes no input, but was given {}.", rest[0]);
+    refuse("this command takes no input, but was given {}.", rest[0]);
 
   Platform& platform = session.runtime.platform();
   const std::jthread early([&] { platform.preload(Library::kNvml); });  // it takes about as long as CUDA to start

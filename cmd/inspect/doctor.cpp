@@ -115,16 +115,16 @@ void doctor(Session& session, const Words& words) {
               .examples = {"doctor", "doctor --min-bandwidth 1 --stress 1 --json"}};
   Options& options = usage.add_group("Options");
   options.text("--device", "D", device, "One GPU, by CUDA index, UUID or PCI bus id. Default: all.");
-  options.count("--expect-gpus", expected.gpus, 1, 4096, "Fail unless CUDA sees exactly so many.");
+  options.count("--expect-gpus", expected.gpus, 1, 4096, "Fail unless CUDA sees exactly N GPUs.");
   options.value("--min-bandwidth", "GB/S", expected.gb_per_s, parse_non_negative,
                 "Fail if pinned copies to or from a GPU are slower.");
   options.value("--stress", "SECONDS", expected.stress_seconds, parse_non_negative,
-                "Also test the free memory and matrix products for so long, on all GPUs at once.");
+                "Also test the free memory and matrix products for this long, on all GPUs at once.");
   options.flag("--strict", strict, "Fail also if a check warns or is skipped.");
   options.count("--timeout", patience, 1, 86400, "The seconds that any one step may take. Default: 30.");
   options.flag("--json", json, "Give one JSON report, with all the facts.");
   if (const Words rest = parse_words(usage, words); !rest.empty())
-    refuse("it takes no input, but was given {}.", rest[0]);
+    refuse("this command takes no input, but was given {}.", rest[0]);
 
   const Examination examination = gather(session, device, expected.stress_seconds, static_cast<double>(patience));
   const Diagnosis diagnosis = diagnose(examination, expected);

@@ -203,4 +203,5 @@ int supervise(const Components& components, const Words& program) {
 }  // namespace gpukit::warm
 
 const gpukit::Command gpukit::kWarm{
-    "warm", "Keep the GPU ready while a program runs, so that every gpukit beneath it starts at once.", warm::explain};
+    "warm", "Keep the GPU ready while a program runs, so that every gpukit command that it runs starts at once.",
+    warm::explain};

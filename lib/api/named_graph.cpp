@@ -9,8 +9,8 @@ void require_supported(const Binding& binding, const Declaration& declaration) {
   const size_t most = declaration.inputs.size();
   const size_t count = binding.inputs.size();
   if (declaration.words.empty() && (count > most || count + declaration.optional_inputs < most))
-    refuse("{} takes {}{} input(s), but has {}.", declaration.name, declaration.optional_inputs > 0 ? "at most " : "",
-           most, count);
+    refuse("{} takes {}{}, but has {}.", declaration.name, declaration.optional_inputs > 0 ? "at most " : "",
+           counted(most, "input"), count);
   const Directions& directions = binding.directions;
   if (!directions.history.empty() || directions.emits_code || directions.frames)
     refuse("only the command line writes a history, code or frames. Leave that option of {} out.", declaration.name);
@@ -89,7 +89,7 @@ void NamedGraph::set_sparse(const std::string& name, const gpukit_sparse& matrix
 void NamedGraph::set_file(const std::string& name, const std::string& path) { input_named(name).path = path; }
 
 ValueId NamedGraph::value_or_file(const std::string& word) {
-  if (word == kPrevious || word.empty()) refuse("'{}' is no name of an array, and no file.", word);
+  if (word == kPrevious || word.empty()) refuse("'{}' is neither the name of an array nor a file.", word);
   if (!values_.contains(word)) inputs_.push_back({values_[word] = graph_.add_value(word), word});
   return values_.at(word);
 }
@@ -139,7 +139,7 @@ const gpukit_result& NamedGraph::add_output(const std::string& name, const std::
 
 void NamedGraph::require_new_name(const std::string& name) const {
   if (!is_value_name(name) || name.find('.') != std::string::npos || name == kPrevious)
-    refuse("'{}' is not a name: a letter, then letters, digits or underscores.", excerpt(name));
+    refuse("'{}' is not a name, which must be a letter followed by letters, digits or underscores.", excerpt(name));
   if (values_.contains(name)) refuse("{} is taken. Each array and result needs a name of its own.", name);
 }
 

@@ -48,7 +48,7 @@ void ArrayResult::expect(const Spec* spec) {
 
 void ArrayResult::aim_at(CallersArray array, bool may_fill) {
   const bool due = description_.state == GPUKIT_RESULT_PLANNED || description_.state == GPUKIT_RESULT_READY;
-  if (!due || description_.entries >= 0) refuse("{} is no dense array that is planned or ready.", name_);
+  if (!due || description_.entries >= 0) refuse("{} is not a dense array that is planned or ready.", name_);
   if (!array.holds({dtype_, shape_}))
     refuse("{} is {} {}, but the array for it has another shape or type.", name_, describe(shape_), name_of(dtype_));
   may_fill_ = may_fill && array.is_plain(true);

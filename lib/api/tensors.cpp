@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "lib/arrays/permute.hpp"
+#include "lib/core/text.hpp"
 #include "lib/engine/transfer.hpp"
 #include "lib/primitives/strided_copy.hpp"
 
@@ -16,8 +18,8 @@ constexpr std::string_view kKinds = "iuf  cb";
 DType dtype_of(DLDataType type, const std::string& name) {
   const bool plain = type.code < kKinds.size() && type.lanes == 1 && type.bits % 8 == 0;
   if (const auto dtype = plain ? find_dtype(kKinds[type.code], type.bits / 8) : std::nullopt) return *dtype;
-  refuse("{} has DLPack's type {} with {} bits and {} lane(s), which gpukit lacks. Convert it first.", name, type.code,
-         type.bits, type.lanes);
+  refuse("{} has DLPack's type {} with {} bits and {}, which gpukit lacks. Convert it first.", name, type.code,
+         type.bits, counted(type.lanes, "lane"));
 }
 
 template <class T>
@@ -118,7 +120,7 @@ void CallersArray::write(const Array& values, const Workspace& place, RunCounter
 Array view_of_sparse(const gpukit_sparse& matrix, const std::string& name, const Workers& workers) {
   if (matrix.size < sizeof matrix || matrix.rows < 0 || matrix.columns < 0 || matrix.columns > INT32_MAX ||
       matrix.row_starts == nullptr)
-    refuse("{} is no sparse matrix of up to 2^31 - 1 columns: its size, its extents or its row starts are amiss.",
+    refuse("{} is not a valid sparse matrix of up to 2^31 - 1 columns. Check its size, its extents and its row starts.",
            name);
   const std::span starts(matrix.row_starts, static_cast<size_t>(matrix.rows + 1));
   if (starts[0] != 0 || !std::ranges::is_sorted(starts)) refuse("the row starts of {} do not ascend from 0.", name);

@@ -81,7 +81,8 @@ Index element_count(std::span<const Index> shape) {
   Index count = 1;
   for (const Index extent : shape) {
     if (__builtin_mul_overflow(count, std::max<Index>(extent, 1), &count) || count > kMost) {
-      fail(ErrorKind::kMemory, "an array of {} is larger than any memory.", describe({shape.begin(), shape.end()}));
+      fail(ErrorKind::kMemory, "an array of {} elements is larger than any memory.",
+           describe_extents({shape.begin(), shape.end()}));
     }
   }
   return std::ranges::count(shape, 0) > 0 ? 0 : count;
@@ -94,6 +95,11 @@ Shape strides_of(const Shape& shape) {
 }
 
 std::string describe(const Shape& shape) {
+  if (shape.size() != 1) return describe_extents(shape);
+  return shape[0] == 0 ? "an empty vector" : fmt::format("a vector of {}", shape[0]);
+}
+
+std::string describe_extents(const Shape& shape) {
   std::vector<std::string> extents;
   for (const Index extent : shape) extents.push_back(std::to_string(extent));
   return shape.empty() ? "a scalar" : join(extents, " x ");
@@ -105,6 +111,13 @@ Spec Spec::with(DType other) const {
   Spec result = *this;
   result.dtype = other;
   return result;
+}
+
+void require_no_fields(const Spec& spec, const std::string& name) {
+  if (const auto& record = spec.metadata.origin.record) {
+    refuse("{} is a table with named columns (a structured array). Pick one first, as in: eval \"x['{}']\"", name,
+           excerpt(record->fields[0].name));
+  }
 }
 
 std::optional<Index> vector_length(const Shape& shape) {

@@ -34,7 +34,11 @@ using Shape = std::vector<Index>;
 // The product of the extents. Throws a memory error where no machine could hold that many elements.
 Index element_count(std::span<const Index> shape);
 Shape strides_of(const Shape& shape);
-std::string describe(const Shape& shape);  // "300 x 200"
+
+// For a sentence that begins "a.npy is": "300 x 200", "a vector of 256" or "a scalar". The second gives a vector's
+// length alone, for a list or for an option that is a shape.
+std::string describe(const Shape& shape);
+std::string describe_extents(const Shape& shape);
 
 struct Spec {
   DType dtype = DType::kFloat32;
@@ -56,6 +60,9 @@ struct Spec {
 inline Shape shape_of_elements(const Spec& spec) {
   return {spec.shape.begin(), spec.shape.end() - (spec.metadata.origin.record ? 1 : 0)};
 }
+
+// Refuses a structured array, and says how to pick one of its fields.
+void require_no_fields(const Spec& spec, const std::string& name);
 
 // The length of an N, N x 1 or 1 x N array.
 std::optional<Index> vector_length(const Shape& shape);

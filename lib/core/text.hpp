@@ -1,6 +1,7 @@
 // Numbers and lists as users type them in options, and as messages show them.
 #pragma once
 
+#include <concepts>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -34,6 +35,12 @@ Index parse_bytes(std::string_view text);       // 4096, 512M, 1.5GiB
 std::string suggestion(std::string_view typed, const std::vector<std::string>& names);
 
 std::string describe_bytes(double bytes);
+
+// "1 row" or "3 rows". `plural` is for a noun that does not just gain an s.
+template <std::integral Count>
+std::string counted(Count count, const std::string& noun, const std::string& plural = "") {
+  return std::to_string(count) + " " + (count == 1 ? noun : plural.empty() ? noun + "s" : plural);
+}
 
 // A file's text made safe to print; and cut short too.
 std::string printable(std::string_view text);

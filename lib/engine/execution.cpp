@@ -107,7 +107,8 @@ Execution::Outcome Execution::run(const std::vector<SharedArray>& inputs, const 
   };
   const double first = time_once(workspace, work);
   if (before.clipped() > 0)
-    fail(ErrorKind::kAnswer, "an input has values that overflow int64. Convert it to float64 first.");
+    fail(ErrorKind::kAnswer,
+         "an input has values that overflow int64. Convert it first, with: convert --dtype float64");
   std::vector<double> times;
   for (Index i = 0; i < repeat; ++i) times.push_back(time_once(workspace, work));
   counters.compute += times.empty() ? first : median(times);

@@ -281,7 +281,7 @@ void Executor::run_whole(Task& task, const Variant& variant, const Workspace& pl
   job_.runtime.mark_loaded(variant.library);
   if (!told.variant.empty() && told.variant != variant.name) {
     report.variant = &*std::ranges::find(stage.declaration->variants, told.variant, &Variant::name);
-    report.reason = fmt::format("{} handed over to it, having seen the values", variant.name);
+    report.reason = fmt::format("{} handed over to it after seeing the values", variant.name);
   }
   report.shortfall += told.shortfall;
   // The reference reads the inputs from their files where it can, so that it would notice a damaged upload too.

@@ -6,6 +6,7 @@
 
 #include "lib/core/file_header.hpp"
 #include "lib/engine/execution.hpp"
+#include "lib/engine/stage_errors.hpp"
 #include "lib/engine/uses.hpp"
 #include "lib/model/forwarding.hpp"
 
@@ -15,7 +16,7 @@ namespace {
 // A stage's output after its --dtype.
 Spec with_dtype(Spec result, DType dtype) {
   if (is_complex(result.dtype) && !is_complex(dtype)) {
-    refuse("the result is complex, and --dtype {} would drop its imaginary part. Ask for a complex type.",
+    refuse("the result is complex, and --dtype {} would drop its imaginary part. Use --dtype complex64 or complex128.",
            name_of(dtype));
   }
   result.dtype = dtype;
@@ -85,7 +86,8 @@ Plan::Plan(const Graph& graph, size_t first_stage, const Operands& operands, Out
   for (; !complete() && can_infer(graph.stages[end], operands); ++end) {
     const Stage& stage = graph.stages[end];
     const size_t own = tasks.size();
-    add_stage(request_for(stage, operands, outputs, host), outputs);
+    within_stage(end, graph.stages.size(), stage.declaration->name,
+                 [&] { add_stage(request_for(stage, operands, outputs, host), outputs); });
     for (const ValueId value : stage.option_arrays) option_arrays_.emplace_back(value, operands[value]);
     for (const ValueId value : stage.inputs) {
       if (operands[value] && card_decodes(tasks[own], *operands[value]))

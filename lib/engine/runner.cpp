@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "lib/engine/executor.hpp"
+#include "lib/engine/stage_errors.hpp"
 
 namespace gpukit {
 namespace {
@@ -16,6 +17,16 @@ void require_accepted(const Plan& plan, Outputs outputs) {
       const std::optional<Spec>& spec = plan.specs[plan.as_written(value)];
       if (spec && output.sink != nullptr) output.sink->accept(*spec);
     }
+  }
+}
+
+// A stage enters the report as it begins, so a failure belongs to the last one there.
+void run_naming_stages(Executor& executor, Plan& plan, const Graph& graph, const Report& report) {
+  try {
+    executor.run(plan);
+  } catch (...) {
+    if (graph.stages.size() == 1 || report.stages.empty()) throw;
+    rethrow_from_stage(report.stages.size() - 1, report.stages.back().declaration->name);
   }
 }
 
@@ -84,15 +95,18 @@ std::shared_ptr<Operand> Runner::run_planned(Operands files, Outputs outputs, Lo
       workspace.budget = &quota_.budget(*card);
     }
     Executor executor({graph_, outputs, settings_, workspace, runtime_, quota_, report}, std::move(files));
-    executor.run(*plan_);
+    run_naming_stages(executor, *plan_, graph_, report);
     for (size_t next = plan_->end; next < graph_.stages.size();) {
       const std::unique_ptr<Plan> rest = plan_rest(next, executor.values(), outputs, workspace);
-      executor.run(*rest);
+      run_naming_stages(executor, *rest, graph_, report);
       next = rest->end;
     }
     commit(outputs, report);
-    for (const StageReport& stage : report.stages) {
-      if (!stage.shortfall.empty()) throw Error(ErrorKind::kAnswer, stage.shortfall);
+    for (size_t i = 0; i < report.stages.size(); ++i) {
+      const StageReport& stage = report.stages[i];
+      within_stage(i, graph_.stages.size(), stage.declaration->name, [&] {
+        if (!stage.shortfall.empty()) throw Error(ErrorKind::kAnswer, stage.shortfall);
+      });
     }
     return executor.values()[graph_.stages.back().results[0]];
   } catch (...) {

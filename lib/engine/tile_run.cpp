@@ -5,6 +5,7 @@
 #include <condition_variable>
 
 #include "lib/engine/execution.hpp"
+#include "lib/engine/stage_errors.hpp"
 #include "lib/engine/transfer.hpp"
 
 namespace gpukit {
@@ -172,6 +173,10 @@ class TileLane {
       } catch (const Declined&) {
         ++variant;
         if (variant == order.end() || (*variant)->on_gpu() != (place_.card != nullptr)) throw;
+      } catch (const Error& error) {
+        // The later stages of the pass have begun too. A lack of memory is the whole pass's, which then tries again.
+        if (task.stage == pass_.tasks.back().stage || error.kind() == ErrorKind::kMemory) throw;
+        rethrow_from_stage(task.stage, job_.reports[task.stage].declaration->name);
       }
     }
   }

@@ -245,7 +245,7 @@ const std::vector<std::string>& elementwise_names() { return table().names; }
 Term call(std::string_view name, const Terms& arguments) {
   const Function& function = *std::ranges::find(table().functions, name, &Function::name);
   if (arguments.size() < function.fewest || arguments.size() > function.most)
-    refuse("{} takes {} argument(s), but has {}.", name, function.fewest, arguments.size());
+    refuse("{} takes {}, but has {}.", name, counted(function.fewest, "argument"), arguments.size());
   return function.build(arguments);
 }
 

@@ -118,7 +118,7 @@ View view_of(const std::vector<Subscript>& given, const Spec& array, const std::
   if (named > shape.size()) {
     const bool like_a_list =
         named > 1 && std::cmp_equal(std::ranges::count(subscripts, SubscriptKind::kIndex, &Subscript::kind), named);
-    refuse("{} is {}, but the index is for {} axes.{}", name, describe(shape), named,
+    refuse("{} is {}, but the index is for {}.{}", name, describe(shape), counted(named, "axis", "axes"),
            like_a_list ? " A list of positions along one axis has double brackets: [[2, 0]]." : "");
   }
   View view{.first = Shape(array.rank(), 0)};

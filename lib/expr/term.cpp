@@ -25,8 +25,8 @@ Shape common_shape(const std::vector<Term>& terms) {
     for (const Term& column : terms) {
       if (term.shape.size() == 1 && term.shape[0] > 1 && column.shape == Shape{term.shape[0], 1} && !column.widened) {
         refuse(
-            "a vector of {0} and a column of {0} x 1 would give {0} x {0}. Put ravel() round the column, or write "
-            "[None, :] after the vector if that is meant.",
+            "a vector of {0} and a column of {0} x 1 would give {0} x {0}. Put ravel() round the column or, if you "
+            "want that square, write [None, :] after the vector.",
             term.shape[0]);
       }
     }

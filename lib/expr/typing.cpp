@@ -43,7 +43,8 @@ std::map<std::string, const Syntax*> bind_arguments(const Syntax& call, const st
   std::map<std::string, const Syntax*> bound;
   for (size_t i = 0; i < call.children.size(); ++i) {
     const Syntax& child = call.children[i];
-    if (i >= names.size()) refuse("{} takes at most {} argument(s): {}.", call.name, names.size(), join(names, ", "));
+    if (i >= names.size())
+      refuse("{} takes at most {}: {}.", call.name, counted(names.size(), "argument"), join(names, ", "));
     const std::string& name = child.label.empty() ? names[i] : child.label;
     if (std::ranges::count(names, name) == 0)
       refuse("{} has no argument {}. It takes {}.", call.name, name, join(names, ", "));
@@ -160,7 +161,7 @@ class Typer {
     if (axis < -rank || axis >= rank) {
       refuse("there is no axis {}: {}.", axis,
              scope_.arrays.empty() && rank == 0 ? "name an array, or give --shape"
-                                                : "the shape is " + describe(scope_.domain));
+                                                : "the shape is " + describe_extents(scope_.domain));
     }
     return static_cast<size_t>(modulo(axis, rank));
   }
@@ -270,7 +271,7 @@ class Typer {
     const size_t unnamed = word == "norm" ? 1 : ranks ? 3 : 2;
     for (size_t i = unnamed; i < syntax.children.size(); ++i) {
       if (syntax.children[i].label.empty())
-        refuse("{} takes {} argument(s) without a name. Write axis=...", word, unnamed);
+        refuse("{} takes {} without a name. Write axis=...", word, counted(unnamed, "argument"));
     }
     auto arguments = bind_arguments(syntax, names, ranks ? 2 : 1);
     const Term x = value_of(*arguments["a"]);
@@ -426,7 +427,7 @@ class Typer {
 
   // The items lie along a new first axis.
   Term list(std::vector<Term> items) {
-    if (items.empty()) refuse("a list needs an item at least.");
+    if (items.empty()) refuse("a list needs at least one item.");
     elementwise_ = false;
     Shape shape = items[0].shape;
     for (Term& item : items) {

@@ -43,7 +43,8 @@ const Declaration& find_declaration(const Catalogue& catalogue, const std::strin
 
 void declare_dtype(Options& options, Stage& stage) {
   options.value("--dtype", "T", stage.dtype, parse_dtype,
-                "The result's element type, by NumPy's name. Integers round and saturate.");
+                "The result's element type, by NumPy's name, such as uint8. For an integer type, values are rounded "
+                "and clipped to its range.");
 }
 
 JobOptions::JobOptions(const Job& job) {
@@ -59,51 +60,57 @@ JobOptions::JobOptions(const Job& job) {
 
 void JobOptions::declare_input(Options& options) {
   options.add("--raw", "DTYPE[:SHAPE[:OFFSET]]",
-              "Read inputs that are in no format of their own as bare values. A type such as uint16be is big-endian. "
-              "One extent may be -1. cf32, cs16, cs8 and cu8 are radio samples.",
+              "Read files that hold bare values, without a header. A type such as uint16be is big-endian. One extent "
+              "may be -1, to fit the file's size. The types cf32, cs16, cs8 and cu8 are radio samples.",
               [this](const std::string& text) { io::parse_raw(text, input_settings); });
-  options.text("--pick", "PART", input_settings.pick,
-               "The array, field or pages to read from files that hold several, as FILE:PART says for one file.");
+  options.text(
+      "--pick", "PART", input_settings.pick,
+      "Which array, field or pages to read from inputs that hold several. For one input alone, write FILE:PART.");
   options.choice("--separator", input_settings.table.separator,
                  Choices<char>{{"comma", ','}, {"semicolon", ';'}, {"tab", '\t'}, {"bar", '|'}, {"space", ' '}},
-                 "What parts the cells of input tables. Default: found from the file.");
+                 "The character between the cells of an input table. Default: found from the file.");
   options.choice("--decimal", input_settings.table.mark, Choices<char>{{"point", '.'}, {"comma", ','}},
-                 "Their decimal mark; the other then parts thousands.");
+                 "The decimal mark of an input table. The other mark then separates thousands.");
   options.count("--skip-lines", input_settings.table.skipped_lines, 0, 1000000,
-                "The lines above their first row of data.");
+                "Skip this many lines at the top of an input table.");
   options.value(
       "--columns", "LIST", input_settings.table.columns,
       [](const std::string& text) {
         const auto items = split(text, ",");
         return std::vector<std::string>(items.begin(), items.end());
       },
-      "The columns to read from them: names, positions counted from 1, or ranges such as 3-6.");
+      "The columns to read from a table: names, positions counted from 1, or ranges such as 3-6.");
   options.choice("--empty-rows", input_settings.table.keeps_empty_rows, Choices<bool>{{"keep", true}, {"skip", false}},
-                 "Whether their rows without any value are rows of NaN.");
+                 "Keep a table's empty rows as rows of NaN, or skip them.");
   options.flag("--no-comments", input_settings.table.no_comments,
-               "Take their lines that start with #, % or // for data.");
+               "Read a table's lines that start with #, % or // as data, not as comments.");
   options.text("--index", "COLUMN", input_settings.table.index,
-               "Take this column for the names of their rows, which results keep.");
-  options.choice("--missing", input_settings.table.missing,
-                 {{"keep", io::Missing::kKeep}, {"drop", io::Missing::kDrop}, {"mean", io::Missing::kMean}},
-                 "Whether their rows that have a NaN stay, are left out, or get the column's mean.");
+               "Use this column of a table as the names of its rows. Results keep those names.");
+  options.choice(
+      "--missing", input_settings.table.missing,
+      {{"keep", io::Missing::kKeep}, {"drop", io::Missing::kDrop}, {"mean", io::Missing::kMean}},
+      "What to do with a table's rows that have a NaN: keep them, drop them, or fill the gap with the column's mean.");
   options.flag("--triplets", input_settings.triplets,
                "Read tables of row, column and value, counted from 1, as sparse matrices. A fourth column is the "
                "imaginary part.");
   options.flag("--symmetric", input_settings.symmetric,
-               "Mirror sparse matrices that hold one triangle, without conjugating.");
+               "Complete a sparse matrix whose file holds one triangle, by mirroring it without conjugating.");
   options.flag("--stored", input_settings.stored,
-               "Read values as they are stored: palette indices and no-data values too, and with no scaling.");
+               "Read values as they are stored: apply no scaling or palette, and do not turn no-data values into NaN.");
   options.value("--dims", "LETTERS", input_settings.dims, io::parse_dims,
-                "What the axes are, of every input that has so many: letters from T, C, Z, Y and X, such as ZYX.");
+                "Name the axes with letters from T, C, Z, Y and X, such as ZYX. This applies to every input with that "
+                "many axes.");
   options.value("--spacing", "D,D,...[UNIT]", input_settings.spacing, parse_spacing,
-                "The distance between elements, of every input that has so many spatial axes, such as 2,0.3,0.3um.");
+                "The distance between elements along each spatial axis, such as 2,0.3,0.3um. This applies to every "
+                "input with that many spatial axes.");
   options.value("--input-limit", "SIZE", input_settings.limit, parse_bytes,
-                "The most that an input may decode to. Default: 16G, or 100 times the file if that is more.");
+                "The largest size that an input may have once it is decoded. Default: 16G, or 100 times the file's "
+                "size if that is more.");
 }
 
 void JobOptions::declare_output(Options& options) {
-  options.choice("--format", output_settings.format, io::format_choices(), "The format, if not that of the extension.");
+  options.choice("--format", output_settings.format, io::format_choices(),
+                 "The format to write. Default: the one that the file's extension names.");
   options.value("--range", "LO,HI|auto|1%,99%", output_settings.tone.range, io::parse_tone_range,
                 "The values that become black and white in a picture.");
   options.choice("--colormap", output_settings.tone.colormap, io::colormap_choices(),
@@ -111,16 +118,17 @@ void JobOptions::declare_output(Options& options) {
   options.count("--quality", output_settings.quality, 1, 100,
                 "JPEG quality; default 90. WebP is lossless unless this is given.");
   options.value("--rate", "HZ", output_settings.sample_rate, parse_frequency,
-                "The samples a second of an input that has no rate, such as 48000 or 2.4M.");
+                "The sample rate of an input that has none, such as 48000 or 2.4M.");
   options.choice("--bits", output_settings.sound_bits, Choices<int>{{"8", 8}, {"16", 16}, {"24", 24}, {"32", 32}},
                  "Write the samples of WAV, FLAC and SigMF as integers of this size.");
   options.text("--name", "NAME", output_settings.name,
-               "The array's name in a .npz, .mat or .h5 file. Default: arr_0; A; data.");
+               "The array's name in a .npz, .mat or .h5 file. Default: arr_0, A and data respectively.");
   options.choice(
       "--compress", output_settings.compression,
       Choices<io::Compression>{
           {"none", io::Compression::kNone}, {"deflate", io::Compression::kDeflate}, {"zstd", io::Compression::kZstd}},
-      "For HDF5, Zarr and TIFF; deflate also for FITS and .npz. Default: zstd for Zarr, and otherwise none.");
+      "How to compress HDF5, Zarr and TIFF. FITS and .npz take deflate too. Default: zstd for Zarr, and otherwise "
+      "none.");
   options.value(
       "--chunks", "S", output_settings.chunks, [](const std::string& text) { return parse_indices(text, "xX,", 1); },
       "The shape of the chunks or tiles in HDF5, Zarr, FITS and TIFF, such as 64x256x256.");
@@ -129,8 +137,8 @@ void JobOptions::declare_output(Options& options) {
   using enum io::MetadataRule;
   options.choice("--metadata", input_settings.metadata,
                  Choices<io::MetadataRule>{{"keep", kKeep}, {"no-gps", kNoPlace}, {"none", kNone}},
-                 "keep writes a camera's EXIF and XMP too, and no-gps those less the place. none applies the profile, "
-                 "and writes no metadata.");
+                 "keep also writes a camera's EXIF and XMP data. no-gps writes them without the GPS position. none "
+                 "applies the colour profile, and writes no metadata.");
   options.flag("--no-header", output_settings.no_header, "Write a table without the names of its columns.");
 }
 
@@ -140,11 +148,11 @@ void JobOptions::declare(Options& options) {
       [this](const std::string& text) {
         const BackendOption option = parse_choice(backend_choices(), text);
         if (std::exchange(backend_given, true) && option != settings.backend)
-          refuse("it holds for the whole chain, but is given two values. --variant is a stage's own");
+          refuse("it applies to the whole chain, but is given two values. To choose for one stage, use --variant");
         return option;
       },
-      "kernel is gpukit's own GPU code, library is NVIDIA's, and gpu the better of them. Default: GPUKIT_BACKEND, or "
-      "auto.");
+      "Where to compute. kernel is gpukit's own GPU code, library is NVIDIA's, and gpu is the quicker of those two. "
+      "auto also considers the CPU. Default: GPUKIT_BACKEND, or auto.");
   options.text("--device", "D", settings.device, "The GPU, by CUDA index, UUID or PCI bus id.");
   options.choice("--codec", settings.codec,
                  {{"auto", CodecOption::kAuto}, {"gpu", CodecOption::kGpu}, {"cpu", CodecOption::kCpu}},
@@ -152,12 +160,12 @@ void JobOptions::declare(Options& options) {
   options.flag("--verify", settings.verify,
                "Check the result against a double-precision reference; exit 3 on a mismatch.");
   options.count("--repeat", settings.repeat, 1, 1000000,
-                "After a warm-up, compute N times on resident data and report the median.");
+                "After a warm-up, compute N times on data that is already in memory, and report the median time.");
   options.count("--threads", settings.threads, 1, kMostThreads, "CPU threads. Default: all that this process may use.");
   options.value("--memory-limit", "SIZE", settings.memory_limit, parse_bytes,
                 "The most GPU memory to use for arrays, such as 512M or 8G.");
   options.value("--host-memory-limit", "SIZE", settings.host_memory_limit, parse_bytes,
-                "The same for the host's memory. Default: what this process may use.");
+                "The most host memory (RAM) to use for arrays. Default: what this process may use.");
 }
 
 void JobOptions::settle(const Graph& graph) {

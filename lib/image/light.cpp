@@ -144,7 +144,7 @@ class LitProblem final : public Problem {
 }  // namespace
 
 void declare_linear(Options& options, bool& linear) {
-  options.flag("--linear", linear, "Take the samples for sRGB, and work in linear light.");
+  options.flag("--linear", linear, "Treat the values as sRGB, and work in linear light.");
 }
 
 Light light_of(const Request& request, bool linear) {

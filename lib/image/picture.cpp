@@ -16,7 +16,10 @@ const Choices<Border>& border_choices() {
 void require_samples(const Request& request, size_t index) {
   const Spec& input = request.inputs[index];
   if (is_complex(input.dtype))
-    refuse("{} holds complex numbers, but this command takes real ones.", request.names[index]);
+    refuse(
+        "{} holds complex numbers, but this command takes real ones. Make it real first, with eval 'abs(x)' or eval "
+        "x.real.",
+        request.names[index]);
   if (input.rank() == 0 || element_count(input.shape) == 0)
     refuse("{}, so there is nothing to work on.", request.describe_input(index));
 }
@@ -25,7 +28,7 @@ void require_picture(const Request& request, size_t index) {
   require_samples(request, index);
   const Spec& input = request.inputs[index];
   if (!input.metadata.dims.empty() && !input.metadata.picture())
-    refuse("{0} is a stack, but this command takes one picture. Pick a page, as in {0}:0.", request.names[index]);
+    refuse("{} is a stack, but this command takes one picture. Pick one first, as in: slice 0", request.names[index]);
   if (input.rank() < 2 || input.rank() > 3)
     refuse("{}, but this command takes H x W or H x W x channels.", request.describe_input(index));
   require_rows_first(request, index);
@@ -35,8 +38,8 @@ void require_rows_first(const Request& request, size_t index) {
   const Spec& input = request.inputs[index];
   if (!input.metadata.dims.empty() || input.rank() < 3 || (input.rank() == 3 && input.shape[2] <= 4)) return;
   refuse(
-      "{}, which may be a volume or a picture of many bands. Say which with --dims, such as ZYX or YXC, or give "
-      "convolve its --axes.",
+      "{}, which may be a volume or a picture of many bands. Say which, with --dims ZYX or --dims YXC. convolve also "
+      "takes --axes.",
       request.describe_input(index));
 }
 

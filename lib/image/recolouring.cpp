@@ -78,7 +78,8 @@ class RecolouredProblem final : public Problem {
     if (has_own_colours(given_)) {
       std::optional<Array> managed = with_profile_applied(picture, host);
       if (!managed)
-        fail(ErrorKind::kFile, "{} has a faulty ICC profile. --stored reads its values without that.", name);
+        fail(ErrorKind::kFile, "{} has a faulty ICC profile. Add --stored to read its values without the profile.",
+             name);
       picture = std::move(*managed);
     }
     const Index channels = channels_in(recoloured_.shape);
@@ -124,7 +125,8 @@ std::unique_ptr<Problem> Recolouring::problem_for(const Request& request, const 
   const Index given_channels = channels_in(input.shape);
   const Index channels = channels_.value_or(given_channels);
   if (given_channels > 4 || (given_channels % 2 == 0 && input.metadata.bands && channels != given_channels))
-    refuse("{}, with bands that are neither colours nor alpha. Pick some with slice.", request.describe_input(0));
+    refuse("{}, with bands that are neither colours nor alpha. Pick some first, as in: slice ...,0:3",
+           request.describe_input(0));
   if (input.metadata.labels) refuse("{} holds labels, which have no colours. Use overlay.", request.names[0]);
 
   // A profile describes either grey or colour, so it is applied before the one becomes the other.

@@ -64,7 +64,8 @@ Spec calibrated_spec(Spec stored, Calibration& calibration, const InputFile& fil
   if (reading.settings.stored || stored.dtype == DType::kBool) calibration = {};
   if (is_complex(stored.dtype) && !calibration.polynomials.empty())
     file.reject(
-        "has a scale or an offset for complex values, which gpukit does not apply. --stored gives the bare values.");
+        "has a scale or an offset for complex values, which gpukit does not apply. --stored gives the values as they "
+        "are stored.");
   if (is_complex(stored.dtype)) calibration = {};
   Metadata& meaning = stored.metadata;
   if (!calibration.missing.empty()) meaning.no_data = calibration.missing[0];
@@ -74,7 +75,7 @@ Spec calibrated_spec(Spec stored, Calibration& calibration, const InputFile& fil
   } else {
     meaning.levels = {};
     if (!only_changes_sign(calibration, stored.dtype))
-      reading.note(file, "its stored scale and offset were applied. --stored gives the bare values.");
+      reading.note(file, "its stored scale and offset were applied. --stored gives the values as they are stored.");
   }
   if (meaning.no_data && !std::isnan(*meaning.no_data)) {
     reading.note(file, fmt::format("its no-data value, {}, was read as NaN. --stored keeps it.", *meaning.no_data));

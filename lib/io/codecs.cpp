@@ -53,7 +53,9 @@ double claimed_bytes(const Spec& spec) {
   return std::ranges::count(spec.shape, 0) > 0 && bytes < 0x1p52 ? 0 : bytes;
 }
 
-std::string describe_array(const Spec& spec) { return fmt::format("{} {}", describe(spec.shape), name_of(spec.dtype)); }
+std::string describe_array(const Spec& spec) {
+  return fmt::format("{} {}", describe_extents(spec.shape), name_of(spec.dtype));
+}
 
 Spec from_file(Spec spec, std::string_view format) {
   spec.metadata.origin.format = format;

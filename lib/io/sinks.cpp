@@ -23,7 +23,7 @@ std::vector<std::string> member_names(const Format& format, const OutputSettings
   if (names.size() == 1 && !settings.name.empty()) return {settings.name};
   if (const auto given = split(settings.name, ","); !settings.name.empty()) {
     if (given.size() != names.size() || std::set(given.begin(), given.end()).size() != names.size())
-      refuse("there are {} results, so --name needs as many different names, parted by commas.", names.size());
+      refuse("there are {} results, so --name needs as many different names, separated by commas.", names.size());
     return {given.begin(), given.end()};
   }
   for (size_t i = 0; i < names.size(); ++i) {
@@ -73,7 +73,7 @@ class FileSink final : public Sink {
   void accept(const Spec& spec) const override {
     if (settings_.sample_rate && !settings_.stages_take_rate) accept_rate(spec);
     if (&format_ == &kSvg && !draws_chart(spec))
-      refuse("{} holds a plot, which the result is not. End the chain with: then plot", file_.name());
+      refuse("{} can hold only a plot, and the result is not one. End the chain with: then plot", file_.name());
     if (draws_chart(spec)) return;
     if (wants_picture()) accept_picture(spec, format_, settings_.tone, file_.name());
     if (format_.accept != nullptr) format_.accept(spec, settings_, file_.name());

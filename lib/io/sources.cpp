@@ -120,7 +120,7 @@ std::string parse_dims(const std::string& text) {
   for (char& letter : dims) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
   if (dims.empty() || dims.find_first_not_of(kAxisLetters) != std::string::npos ||
       std::set(dims.begin(), dims.end()).size() < dims.size())
-    refuse("'{}' is not a letter for each axis, from T, C, Z, Y and X, with none twice", excerpt(text));
+    refuse("'{}' is not a letter for each axis, from T, C, Z, Y and X, with none used twice", excerpt(text));
   return dims;
 }
 

@@ -10,9 +10,7 @@ namespace gpukit {
 // The first input as a dense array of at least one axis. Refuses a structured one.
 inline Spec rows_of(const Request& request) {
   const Spec& input = request.inputs[0];
-  if (input.metadata.origin.record)
-    refuse("{0} is a structured array. Name a field, as in {0}:{1}.", request.names[0],
-           excerpt(input.metadata.origin.record->fields[0].name));
+  require_no_fields(input, request.names[0]);
   return {input.dtype, input.shape.empty() ? Shape{1} : input.shape};
 }
 

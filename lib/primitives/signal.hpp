@@ -12,7 +12,7 @@ inline size_t time_axis_of(const Shape& shape) { return shape.size() == 2 && sha
 inline size_t time_axis_of(const Request& request) {
   const Spec& input = request.inputs[0];
   if (input.rank() == 0 || element_count(input.shape) == 0)
-    refuse("{}, but a signal is N or N x channels, and not empty.", request.describe_input(0));
+    refuse("{}, but a signal is N or N x channels, with N samples, and cannot be empty.", request.describe_input(0));
   return input.metadata.sample_rate > 0 ? 0 : time_axis_of(input.shape);
 }
 
@@ -34,8 +34,9 @@ inline std::string doubt_about_axes(const Request& request) {
   const Spec& input = request.inputs[0];
   if (input.rank() != 2 || input.metadata.sample_rate > 0 || input.shape[0] == 1 || input.shape[1] <= input.shape[0])
     return {};
-  return fmt::format("{}, which is taken for {} channels. If time runs along its rows, start the chain with transpose.",
-                     request.describe_input(0), input.shape[1]);
+  return fmt::format(
+      "{}, which is treated as {} channels. If time runs along its rows, start the chain with transpose.",
+      request.describe_input(0), input.shape[1]);
 }
 
 // The real numbers in one instant. The two parts of a complex value count as two channels.

@@ -171,7 +171,7 @@ def _give_sparse(graph: int, name: bytes, given: Any, held: list[object]) -> Hos
     on_card = type(given).__module__.startswith("cupyx")
     matrix = (given.get() if on_card else given).tocsr()
     if matrix.ndim != 2 or matrix.dtype not in CODE_OF:
-        raise UsageError(f"{name.decode()} is sparse, but is no matrix of a type that gpukit has.")
+        raise UsageError(f"{name.decode()} is sparse, but is not a matrix of a type that gpukit supports.")
     if not matrix.has_canonical_format:
         matrix = matrix.copy()
         matrix.sum_duplicates()

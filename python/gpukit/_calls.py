@@ -133,7 +133,9 @@ class Operation:
             raise UsageError("out must be writable and aligned, and hold numbers in this machine's byte order.")
         if out is not None and (declaration.reports_only or not (path or hasattr(out, "__dlpack__"))):
             raise UsageError(
-                f"out takes an array or a path, for a function that has a result. {type(out)} will not do."
+                "this function has no result, so it takes no out."
+                if declaration.reports_only
+                else f"out takes an array or a path, not {type(out).__name__}."
             )
         results = self.all_results[:1] if path else self.all_results
         if chosen is not None:

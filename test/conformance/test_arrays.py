@@ -87,7 +87,7 @@ def test_sort_plain_floats(gpukit, route):
 
 def test_what_sort_and_scan_will_not_guess(gpukit):
     gpukit.fails(2, "sort", random(3, "complex64"), saying="no order")
-    gpukit.fails(2, "scan", records(3), saying="in2.npy:x")
+    gpukit.fails(2, "scan", records(3), saying=r"in2.npy is a table.*x\['x'\]")
     gpukit.array("sort", random((5, 1)))
     assert "transpose" in gpukit.notes
 
@@ -188,6 +188,8 @@ def test_stack(gpukit, route, axis, dtypes):
 
 
 def test_stack_names_the_odd_one_and_takes_many(gpukit):
-    gpukit.fails(2, "stack", random(3), random(3), random(4), saying="in1.npy is 3 and in3.npy is 4")
+    gpukit.fails(
+        2, "stack", random(3), random(3), random(4), saying="in1.npy is a vector of 3 and in3.npy is a vector of 4"
+    )
     rows = random((1100, 2))
     assert_equal(gpukit.array("stack", *rows), rows)

@@ -60,7 +60,7 @@ def test_a_letter_that_is_not_there(gpukit):
     gpukit.fails(2, "slice", A, "C=0,1", *LETTERS, saying="for all its axes, or for none")
     gpukit.fails(2, "convolve", A, "--dims", "ZCYX", "--kernel", "gaussian:1um", saying="no spacing in um")
     gpukit.json("info", A, "--dims", "CYX", "--spacing", "1,1")
-    assert "for 3 axes, but no input has so many" in gpukit.notes and "for 2 spatial axes" in gpukit.notes
+    assert "for 3 axes, but no input has that number" in gpukit.notes and "for 2 spatial axes" in gpukit.notes
     square = ["transpose", A[:3], "--axes", "C,Z,Y,X", "then", "eval", "x + y", "y=a.npy", *LETTERS]
     np.save(gpukit.folder / "a.npy", A[:3])
     gpukit.fails(2, *square, saying="are CZYX, but those of a.npy are ZCYX")

@@ -89,4 +89,4 @@ def test_raw_files_may_leave_an_extent_open(gpukit):
     gpukit.write("a.raw", A.tobytes())
     assert_equal(gpukit.array("convert", "a.raw", "--raw", "uint16"), A.ravel())
     assert_equal(gpukit.array("convert", "a.raw", "--raw", "uint16:-1x130x150"), A)
-    gpukit.fails(1, "convert", "a.raw", "--raw", "uint16:-1x7", saying="no multiple")
+    gpukit.fails(1, "convert", "a.raw", "--raw", "uint16:-1x7", saying="not a multiple")

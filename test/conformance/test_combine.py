@@ -116,7 +116,7 @@ def test_pictures_and_spacings_stay_what_they_are(gpukit):
 def test_refusals(gpukit):
     a = random((3, 4, 5))
     gpukit.fails(2, "combine", saying="a folder")
-    gpukit.fails(2, "combine", a, a[1:], saying="one shape")
+    gpukit.fails(2, "combine", a, a[1:], saying="the same shape")
     gpukit.fails(2, "combine", a, "--sigma", 2, saying="needs --method sigma-clip")
     gpukit.fails(2, "combine", a, "--method", "sigma-clip", "--sigma", 0, saying="above 0")
     gpukit.fails(2, "combine", a.astype("complex64"), saying="complex")

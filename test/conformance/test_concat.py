@@ -27,5 +27,5 @@ def test_tables_keep_their_names(gpukit):
 
 
 def test_shapes_must_agree(gpukit):
-    gpukit.fails(2, "concat", np.ones((2, 3)), np.ones((2, 4)), saying="may differ on axis 0 alone")
-    gpukit.fails(2, "concat", np.ones((2, 3)), np.ones(3), saying="may differ on axis 0 alone")
+    gpukit.fails(2, "concat", np.ones((2, 3)), np.ones((2, 4)), saying="may differ only along axis 0")
+    gpukit.fails(2, "concat", np.ones((2, 3)), np.ones(3), saying="may differ only along axis 0")

@@ -92,7 +92,7 @@ def test_refusals(gpukit):
     gpukit.fails(2, "deconvolve", a, "--psf", "box:3", saying="--iterations")
     words = ["deconvolve", a, "--iterations", 2, "--psf"]
     gpukit.fails(2, *words, "gaussian", saying="--psf gaussian: it needs a size")
-    gpukit.fails(2, *words, "sharpen", saying="never negative")
+    gpukit.fails(2, *words, "sharpen", saying="cannot have negative weights")
     gpukit.fails(2, *words, "0,0;0,0", saying="all zeros")
     gpukit.fails(2, *words, np.ones((3, 3, 3)), saying="2 axes to deconvolve, but --psf is 3 x 3 x 3")
     gpukit.fails(1, *words, "box:3", "--backend", "cpu", "--host-memory-limit", "600K", saying=r"about 3\.\d+ MiB")

@@ -241,7 +241,7 @@ def test_bad_values(gpukit, route):
 def test_wrong_usage(gpukit):
     a = np.eye(4)
     gpukit.fails(2, "eig", a[:3], saying="3 x 4, but it must be a square matrix")
-    gpukit.fails(2, "eig", a, np.eye(3), saying="B must be of A's size")
+    gpukit.fails(2, "eig", a, np.eye(3), saying="must have the same shape")
     gpukit.fails(2, "eig", a, "--count", 5, saying="has 4 eigenvalues")
     gpukit.fails(2, "eig", a, "--near", 1, saying="--count")
     gpukit.fails(2, "eig", a, "--count", 1, "--near", 1, "--which", "largest", saying="only one")

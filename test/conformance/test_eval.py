@@ -294,7 +294,7 @@ def test_fields(gpukit, route):
         ("a @ a", "  ^", "inner sizes"),
         ("a if a else 0", "  ^^", "where"),
         ("a \u2212 1", "  ^", "ASCII"),
-        ("1 + a * b", "      ^", "3 x 4 and 3 do not broadcast"),
+        ("1 + a * b", "      ^", "3 x 4 and a vector of 3 do not broadcast"),
         ("b - c", "  ^", r"ravel\(\)"),
         ("sum(a, axis=2)", "^^^", "no axis 2"),
         ("max(a, a)", "       ^", "maximum"),

@@ -131,7 +131,7 @@ def test_clipping_is_reported(gpukit):
     wavfile.write(gpukit.folder / "a.wav", 8000, square)
     gpukit.json("filter", "a.wav", "--lowpass", 500, "-o", "b.wav")
     levels = np.rint(scipy_filter(signal.butter(4, 0.125, output="sos"), square, False))
-    assert f"{np.sum(np.abs(levels) > 32768)} sample(s) outside -1 to 1 were clipped" in gpukit.notes
+    assert f"clipped {np.sum(np.abs(levels) > 32768)} samples outside -1 to 1" in gpukit.notes
 
 
 @every

@@ -172,7 +172,7 @@ def test_gather_stacks_in_input_order(gpukit):
     assert_equal(load(gpukit, "all.npy"), np.stack(arrays).transpose(0, 2, 1))
 
     save(gpukit, "in/99.npy", random((3, 3)))
-    assert "needs them alike" in gpukit.run(*words("batch in --gather other.npy -- transpose"), code=1).stderr
+    assert "needs the same shape" in gpukit.run(*words("batch in --gather other.npy -- transpose"), code=1).stderr
     assert "other.npy" not in gpukit.files()
 
 

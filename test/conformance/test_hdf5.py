@@ -154,7 +154,7 @@ def test_links_stay_within_the_folder(gpukit):
         assert_equal(gpukit.array("convert", "in/a.h5:" + part.format("near")), VOLUME)
         gpukit.fails(1, "convert", "in/a.h5:" + part.format("far"), saying="secret.h5, which leads outside its folder")
         gpukit.fails(1, "convert", "in/a.h5:" + part.format("gone"), saying="gone.h5, which is missing")
-    gpukit.fails(1, "convert", "in/a.h5:raw", saying="outside")
+    gpukit.fails(1, "convert", "in/a.h5:raw", saying="separate raw files")
     gpukit.fails(2, "convert", VOLUME, "-o", "in/a.h5:/far/b", saying="not a group of this file")
 
 

@@ -126,7 +126,7 @@ def test_refusals(gpukit):
     gpukit.fails(2, "label", mask, "--split", "1um", saying="no spacing in um")
     gpukit.fails(2, "label", mask, "--split", 0, saying="above 0")
     gpukit.fails(2, "label", mask, "--seeds", mask[1:], saying="same shape")
-    gpukit.fails(2, "label", mask, "--dims", "TX", "--clear-border", "T", saying="not one of space")
+    gpukit.fails(2, "label", mask, "--dims", "TX", "--clear-border", "T", saying="not a spatial axis")
     gpukit.fails(2, "label", mask, mask, saying="takes 1 input")
     limit = ["--backend", "cpu", "--host-memory-limit", "150K"]
     gpukit.fails(1, "label", mask, "--split", 1, *limit, saying="label needs its arrays whole, about")

@@ -157,7 +157,7 @@ def test_views_that_are_not_what_was_meant_get_a_note(gpukit):
         (KFR + "RotateAngle: 45\n", [], "rotates"),
         (TOML + "[transform]\nstretch_amount = 2\n", [], "stretches"),
         (KFR, ["--iterations", 5], "raise --iterations"),
-        (KFR, ["--frames", 2, "--zoom-to", 600], "all are alike"),
+        (KFR, ["--frames", 2, "--zoom-to", 600], "all frames are alike"),
         (KFR + "RotateAngle: 0\nSeedR: 0\n", [], "^$"),
     ]:
         job = ["mandelbrot", "--size", "8x6", "--location", gpukit.write("view", text), *more]

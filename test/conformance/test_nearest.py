@@ -103,7 +103,7 @@ def test_the_distances_are_never_all_stored(gpukit):
 def test_bad_input(gpukit, route):
     a, options = random((5, 3)), ("--count", 1, "--variant", route.variant)
     gpukit.fails(2, "nearest", a, "--count", 5, saying="--count can be 4 at most")
-    gpukit.fails(2, "nearest", a, a[:, :2], *options, saying="rows must be of one length")
+    gpukit.fails(2, "nearest", a, a[:, :2], *options, saying="rows must have the same length")
     gpukit.fails(2, "nearest", a[0], a, *options, saying="a row for each point")
     gpukit.fails(2, "nearest", a * 1j, *options, saying="complex")
     a[3] = 0

@@ -218,7 +218,7 @@ def test_bad_input(gpukit, route):
     a, variant = random((9, 4), "float64"), ("--variant", route.variant)
     gpukit.fails(2, "pca", a, saying="--rank")
     gpukit.fails(2, "pca", a, "--rank", 5, saying="--rank can be 4 at most")
-    gpukit.fails(2, "pca", a[:1], "--rank", 1, saying="two samples")
+    gpukit.fails(2, "pca", a[:1], "--rank", 1, saying="at least two rows")
     gpukit.fails(2, "pca", a * 1j, "--rank", 1, saying="complex")
     gpukit.fails(3, "pca", a * 1e200, "--rank", 1, *variant, saying="variance.*out of range")
     a[3, 2] = np.nan

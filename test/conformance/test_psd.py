@@ -76,4 +76,4 @@ def test_a_table_from_a_sound(gpukit):
 def test_refusals(gpukit):
     gpukit.fails(2, "psd", random(2000), saying="no sample rate")
     gpukit.fails(2, "psd", random(1023), "--rate", 1, saying="shorter than a frame of 1024.*--length")
-    gpukit.fails(2, "psd", random(0), "--rate", 1, saying="not empty")
+    gpukit.fails(2, "psd", random(0), "--rate", 1, saying="an empty vector.*cannot be empty")

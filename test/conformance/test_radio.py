@@ -133,7 +133,7 @@ def test_an_array_is_written_as_it_is(gpukit):
     assert_equal(gpukit.array("convert", "a.sigmf-meta", "--stored"), x)
     assert_close(gpukit.array("convert", "a.sigmf-meta"), x, "complex64")
     gpukit.json("convert", x[:, 0], "-o", "a.cs8")
-    assert "were clipped" in gpukit.notes
+    assert "samples outside -1 to 1" in gpukit.notes
     gpukit.fails(2, "convert", x.real[:, 0], "-o", "a.cu8", saying="complex samples")
 
 
@@ -151,7 +151,7 @@ def test_a_batch_takes_a_pair_once(gpukit):
         ("[" * 9999, "too deeply"),
         (description("ci12_le"), "datatype 'ci12_le'"),
         (description("ci8", num_channels=0), "num_channels"),
-        (description("ci8", num_channels="two"), "no count"),
+        (description("ci8", num_channels="two"), "not a count"),
         (description("ci8", sample_rate=-1), "sample_rate"),
         (description("ci8", dataset="../a.sigmf-data"), "outside its folder"),
         (description("ci8", metadata_only=True), "without its samples"),

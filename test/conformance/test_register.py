@@ -54,7 +54,7 @@ def test_frames_move_as_warp_would_and_one_that_matches_nothing_is_nan(gpukit, r
     frames = noisy(crops(scene((160, 180)), SHIFTS, (100, 120)))
     frames = np.insert(frames, 2, scene((100, 120), seed=1), axis=0)
     aligned, table = register(gpukit, route, frames, "--against", against)
-    assert "frame(s) 2 of" in gpukit.notes
+    assert "frame 2 of" in gpukit.notes
     assert gpukit.report["result"]["unmatched"] == 1
     assert np.isnan(aligned[2]).all()
     assert np.isnan(table[2]).all()
@@ -125,7 +125,7 @@ def test_blank_frames_and_noise_match_nothing(gpukit, route):
 
 def test_refusals(gpukit):
     a = random((3, 20, 20))
-    gpukit.fails(2, "register", a[0], saying="no stack.*REFERENCE")
+    gpukit.fails(2, "register", a[0], saying="not a stack.*REFERENCE")
     gpukit.fails(2, "register", a, a[0, 1:], saying="the reference's shape")
     gpukit.fails(2, "register", a, a[0], "--against", "mean", saying="without a reference")
     gpukit.fails(2, "register", a, a, "--model", "rigid", saying="volumes")

@@ -53,7 +53,7 @@ def test_least_squares(gpukit, route, dtype, m, n, rank):
     assert_solved(gpukit.compute(route, "solve", a, b), expected, 100)
     result = gpukit.report["result"]
     assert (result["rank"], result["method"]) == (rank, "qr" if rank == min(m, n) else "svd")
-    assert ("shortest of many" in gpukit.notes) == (rank < min(m, n))
+    assert ("this is the shortest" in gpukit.notes) == (rank < min(m, n))
     assert result["residual"] == pytest.approx(
         (np.linalg.norm(a @ expected - b, axis=0) / np.linalg.norm(b, axis=0)).max(), abs=1e-12
     )

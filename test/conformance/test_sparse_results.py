@@ -98,7 +98,7 @@ def test_elasticity_equals_scikit_fem(gpukit, route, bricks):
 
 @pytest.mark.parametrize("shape", ["4x4", "0x2x2", "2000x2000x2000"])
 def test_blocks_that_cannot_be_made(gpukit, shape):
-    gpukit.fails(2, "gen", "elasticity", "--shape", shape, saying="three axes")
+    gpukit.fails(2, "gen", "elasticity", "--shape", shape, saying="three extents")
 
 
 WHOLE = np.array([[4, 1.5, 0], [1.5, 3, -2], [0, -2, 0]])

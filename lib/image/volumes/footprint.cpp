@@ -48,10 +48,11 @@ Footprint Footprint::mirrored() const {
 }
 
 void FootprintOptions::declare(Options& options) {
-  options.value("--size", "N[,N...]", sizes_, parse_lengths,
-                "A box with this side, or with one for each axis. In elements, or with a unit such as 2um.");
+  options.value(
+      "--size", "N[,N...]", sizes_, parse_lengths,
+      "Use a box with this side, or with a side for each axis. Give it in elements, or with a unit such as 2um.");
   options.value("--radius", "R[,R...]", radii_, parse_lengths,
-                "A disc or ball: all elements at most this far away. In elements, or with a unit.");
+                "Use a disc or a ball: all elements at most this far away. Give it in elements, or with a unit.");
 }
 
 void FootprintOptions::require_one() const {
@@ -63,7 +64,8 @@ Footprint FootprintOptions::for_input(const Spec& input, const Space& space) con
   const std::string_view option = ball ? "--radius" : "--size";
   const std::vector<Length>& lengths = ball ? radii_ : sizes_;
   if (lengths.size() > 1 && lengths.size() != space.axes.size())
-    refuse("{} has {} values for {} axes. Give one, or one for each.", option, lengths.size(), space.axes.size());
+    refuse("{} has {} values for {}. Give one, or one for each.", option, lengths.size(),
+           counted(space.axes.size(), "axis", "axes"));
   Footprint footprint;
   if (ball) footprint.radii.emplace();
   for (size_t i = 0; i < space.axes.size(); ++i) {

@@ -10,31 +10,36 @@ namespace gpukit {
 
 void declare_space_axes(Options& options, std::vector<AxisName>& axes) {
   options.value("--axes", "LIST", axes, parse_axes,
-                "Up to three axes to work over, such as Y,X for each plane. Default: those of space.");
+                "Up to three axes to work over, such as Y,X for each plane. Default: the spatial axes.");
 }
 
 Space::Space(const Spec& array, const std::string& name, const std::vector<AxisName>& chosen) {
-  if (is_complex(array.dtype)) refuse("{} holds complex numbers, but this command takes real ones.", name);
+  if (is_complex(array.dtype))
+    refuse(
+        "{} holds complex numbers, but this command takes real ones. Make it real first, with eval 'abs(x)' or eval "
+        "x.real.",
+        name);
   if (array.rank() == 0 || array.rank() > kMaxRank || element_count(array.shape) == 0)
     refuse("{} is {}, but this command takes 1 to {} axes, none of them empty.", name, describe(array.shape), kMaxRank);
-  if (array.metadata.origin.record) refuse("{} is a table with fields. Pick one first, with eval.", name);
+  require_no_fields(array, name);
   as_given = chosen.empty() ? spatial_axes(array) : find_axes(chosen, array, name);
   const std::string& dims = array.metadata.dims;
   for (size_t axis = 0; chosen.empty() && axis < dims.size(); ++axis) {
     if (dims[axis] != kUnnamedAxis) continue;
     as_given.insert(std::ranges::lower_bound(as_given, axis), axis);
-    note =
-        fmt::format("axis {} of {} has no letter, and is taken for one of space. --dims says otherwise.", axis, name);
+    note = fmt::format(
+        "axis {} of {} has no letter, so it is treated as spatial. To change that, name the axes with --dims.", axis,
+        name);
   }
   axes = as_given;
   std::ranges::sort(axes);
   if (axes.empty() || axes.size() > 3) {
-    refuse("{} is {}, with {} axes of space, but this command takes one to three. Name them with --dims or --axes.",
-           name, describe(array.shape), axes.size());
+    refuse("{} is {}, with {}, but this command takes one to three. Name them with --dims or --axes.", name,
+           describe(array.shape), counted(axes.size(), "spatial axis", "spatial axes"));
   }
   for (const size_t axis : axes) {
     if (array.shape[axis] > INT32_MAX)
-      refuse("{} is {}, but no axis of space may be longer than {}.", name, describe(array.shape), INT32_MAX);
+      refuse("{} is {}, but no spatial axis may be longer than {}.", name, describe(array.shape), INT32_MAX);
   }
 }
 

@@ -69,7 +69,7 @@ BinaryLayout with_all_extents(BinaryLayout layout, const InputFile& file) {
   const Index present = std::max<Index>(file.size() - layout.offset, 0);
   if (step == 0 || present % step != 0)
     file.reject(
-        fmt::format("has {} bytes of values, which is no multiple of the {} that --raw describes.", present, step));
+        fmt::format("has {} bytes of values, which is not a multiple of the {} that --raw describes.", present, step));
   *open = present / step;
   return layout;
 }

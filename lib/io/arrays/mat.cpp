@@ -71,7 +71,9 @@ void accept_mat(const Spec& spec, const std::string& variable, const std::string
   constexpr size_t kLongestName = 63;
   const auto fits = [](unsigned char c) { return c == '_' || (c < 0x80 && std::isalnum(c) != 0); };
   if (variable.size() > kLongestName || !std::ranges::all_of(variable, fits) || std::isalpha(variable[0]) == 0)
-    refuse("--name {} is not a MATLAB name: a letter, then up to 62 letters, digits or underscores.", variable);
+    refuse(
+        "--name {} is not a MATLAB name, which must be a letter followed by up to 62 letters, digits or underscores.",
+        variable);
   if (spec.rank() > kMaxRank) refuse("the result has {} axes, but {} is written with at most 8.", spec.rank(), name);
 }
 

@@ -90,9 +90,10 @@ std::unique_ptr<Source> open_mat4(InputFile file, const Reading& reading) {
     variable.offset = offset + kVariableHeader + variable.name_length;
     offset = variable.offset + variable.part_bytes() * (variable.complex ? 2 : 1);
     if (offset > file.size()) file.reject("is truncated.");
-    members.push_back({name.substr(0, name.find('\0')), variable.kind == Kind::kText     ? ""
-                                                        : variable.kind == Kind::kSparse ? "sparse"
-                                                                                         : describe(variable.shape)});
+    members.push_back({name.substr(0, name.find('\0')), variable.kind == Kind::kText ? ""
+                                                        : variable.kind == Kind::kSparse
+                                                            ? "sparse"
+                                                            : describe_extents(variable.shape)});
   }
   const Level4Variable& variable = variables[choose_member(members, "MATLAB", file, reading)];
   const Workspace& host = reading.host;

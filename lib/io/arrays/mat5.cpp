@@ -162,7 +162,7 @@ class Listing {
     Spec spec{variable_type(stored.value_or(DType::kFloat64), (kind & kComplexFlag) != 0, (kind & kLogicalFlag) != 0),
               shape};
     if ((kind & 0xff) == kSparseClass) spec.nonzeros = 0;
-    members.push_back({name, stored ? fmt::format("{} {}", describe(shape), name_of(spec.dtype)) : ""});
+    members.push_back({name, stored ? fmt::format("{} {}", describe_extents(shape), name_of(spec.dtype)) : ""});
     variables.push_back({start, elements.position(), spec});
     return matrix.end;
   }

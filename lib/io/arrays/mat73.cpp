@@ -45,7 +45,7 @@ void list(const Hdf5Object& group, const std::string& prefix, int depth, std::st
     if (const auto spec = class_type(variable) && !variable.is_group() ? variable.spec() : std::nullopt)
       description = variable.number(kEmpty) > 0
                         ? "empty"
-                        : describe({spec->shape.rbegin(), spec->shape.rend()}) + " " + variable.text(kClass);
+                        : describe_extents({spec->shape.rbegin(), spec->shape.rend()}) + " " + variable.text(kClass);
     lines += fmt::format("{}{}\t{}\t{}\n", prefix, name, description, rows);
     variable.close();
   }

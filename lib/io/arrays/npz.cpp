@@ -58,7 +58,7 @@ class Archive {
     const InputFile head = zip_.extract(index, file.name(), reading_.host.workers, UINT16_MAX);
     try {
       const NpyHeader header = read_npy_header(head);
-      if (header.structured()) return describe(header.shape) + " records";
+      if (header.structured()) return describe_extents(header.shape) + " records";
       const auto dtype = type_of(header.element.fields[0]);
       return dtype ? describe_array({*dtype, header.shape}) : "";
     } catch (const Error&) {

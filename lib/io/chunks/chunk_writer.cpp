@@ -1,5 +1,7 @@
 #include "lib/io/chunks/chunk_writer.hpp"
 
+#include "lib/core/text.hpp"
+
 #include <algorithm>
 #include <bit>
 
@@ -33,13 +35,14 @@ Shape choose_chunk(const Spec& spec, const OutputSettings& settings) {
   constexpr Index kMostBytes = Index{1} << 30;
   if (settings.chunks.empty()) return default_chunk(spec);
   if (settings.chunks.size() > spec.rank())
-    refuse("--chunks has {} extents, but the result is {}.", settings.chunks.size(), describe(spec.shape));
+    refuse("--chunks has {}, but the result is {}. Give one for each axis.", counted(settings.chunks.size(), "extent"),
+           describe(spec.shape));
   Shape chunk = settings.chunks;
   chunk.insert(chunk.begin(), spec.rank() - chunk.size(), 1);
   for (size_t axis = 0; axis < chunk.size(); ++axis)
     chunk[axis] = std::min(chunk[axis], std::max<Index>(spec.shape[axis], 1));
   if (element_count(chunk) * size_of(spec.dtype) > kMostBytes)
-    refuse("a chunk of {} takes more than 1 GiB. Give smaller --chunks.", describe(chunk));
+    refuse("a chunk of {} elements takes more than 1 GiB. Give smaller --chunks.", describe_extents(chunk));
   return chunk;
 }
 

@@ -26,7 +26,8 @@ class NetcdfHeader {
  public:
   explicit NetcdfHeader(const InputFile& file) : file_(file), version_(take(4)[3]) {
     const std::string records = take(count_size());
-    if (records.find_first_not_of('\xff') == std::string::npos) file.reject("is a netCDF file that was never closed.");
+    if (records.find_first_not_of('\xff') == std::string::npos)
+      file.reject("is a netCDF file that its writer never closed, so it may be incomplete.");
     records_ = number_in(records);
     for (Index i = list_length(); i > 0; --i) {
       std::string name = take(count());

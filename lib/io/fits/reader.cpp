@@ -26,8 +26,8 @@ std::vector<Member> members_of(const std::vector<FitsUnit>& units) {
     const std::string name = excerpt(unit.cards.text("EXTNAME"));
     Member& member = members.emplace_back(Member{std::to_string(&unit - units.data())});
     if (image)
-      member.description =
-          fmt::format("{}{}{} {}", name, name.empty() ? "" : ", ", describe(image->shape), name_of(image->dtype));
+      member.description = fmt::format("{}{}{} {}", name, name.empty() ? "" : ", ", describe_extents(image->shape),
+                                       name_of(image->dtype));
   }
   return members;
 }

@@ -1,6 +1,7 @@
 // Writes a FITS image: plain, or in tiles that lose nothing.
 #include <algorithm>
 
+#include "lib/core/text.hpp"
 #include "lib/io/chunks/chunk_writer.hpp"
 #include "lib/io/chunks/filters.hpp"
 #include "lib/io/codecs.hpp"
@@ -131,7 +132,7 @@ class FitsFile {
     const std::vector<FitsUnit> units = read_fits_units(old);
     const std::optional<size_t> replaced = FitsUnit::pick(units, part);
     if (!replaced && to_index(part).value_or(std::ssize(units)) != std::ssize(units))
-      refuse("{} has {} unit(s), so a new one is number {}.", file_.name(), units.size(), units.size());
+      refuse("{} has {}, so a new one is number {}.", file_.name(), counted(units.size(), "unit"), units.size());
     if (replaced && !units[*replaced].image() && units[*replaced].end > units[*replaced].data)
       refuse("{}:{} is a table. Give the image another name.", file_.name(), part);
     if (replaced == 0U && needs_extension) refuse("a compressed image cannot be the primary one of {}.", file_.name());

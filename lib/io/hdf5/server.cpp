@@ -145,7 +145,7 @@ class Hdf5Server {
     constexpr int kDeepest = 4;
     const hid_t storage = require_(HDF5(H5Dget_create_plist)(dataset));
     if (HDF5(H5Pget_external_count)(storage) > 0)
-      file_.reject("keeps the array's values outside, in raw files. Read those with --raw.");
+      file_.reject("keeps the array's values in separate raw files. Read those with --raw.");
     size_t count = 0;
     if (HDF5(H5Pget_layout)(storage) == H5D_VIRTUAL)
       require_(depth < kDeepest ? HDF5(H5Pget_virtual_count)(storage, &count) : -1);

@@ -66,7 +66,7 @@ std::shared_ptr<const CameraData> camera_data(const Exif& facts, std::string_vie
                                               const InputFile& file, const Reading& reading) {
   const std::optional<MetadataRule> rule = reading.settings.metadata;
   if (!rule && (facts.describes_shot || !xmp.empty()))
-    reading.leave_out("its EXIF or XMP data, which --metadata keeps or drops");
+    reading.leave_out("its EXIF or XMP data (--metadata says whether to keep that)");
   if (!rule || rule == MetadataRule::kNone || (exif.empty() && xmp.empty())) return nullptr;
   const bool keeps_place = rule == MetadataRule::kKeep;
   CameraData data{exif.empty() ? "" : lasting_exif(exif, keeps_place), lasting_xmp(xmp, keeps_place)};

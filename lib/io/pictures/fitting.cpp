@@ -113,8 +113,8 @@ void note_if_blank(const Array& levels, const Workspace& place) {
   }
   if (20 * std::max(counts[0], counts[1]) < 19 * counts[2]) return;
   place.log->note(
-      fmt::format("the picture is nearly all {}, since it keeps the input's black and white. --range auto stretches "
-                  "its values over the levels.",
+      fmt::format("the picture is nearly all {}, since it keeps the input's black and white levels. Add --range auto "
+                  "to stretch its values from black to white.",
                   counts[0] > counts[1] ? "black" : "white"));
 }
 
@@ -134,7 +134,8 @@ Array as_label_levels(const Array& labels, const Format& format, const std::stri
 void accept_picture(const Spec& spec, const Format& format, const Tone& tone, const std::string& name) {
   const bool as_it_is = format.samples == Samples::kAny && !tone.range && !tone.colormap;
   if (is_complex(spec.dtype) && !as_it_is && !spec.sparse())
-    refuse("the result is complex, which {} cannot hold. Write a .npy file, or choose a --part of a transform.", name);
+    refuse("the result is complex, which {} cannot hold. Write a .npy file, or end the chain with: then eval 'abs(x)'",
+           name);
   const bool stack = is_stack(spec, format);
   const Index channels = channels_of(spec, format);
   if (spec.rank() < 2 || (spec.rank() > 3 && !stack) || channels > (format.channels.empty() ? UINT16_MAX : 4) ||
@@ -143,7 +144,11 @@ void accept_picture(const Spec& spec, const Format& format, const Tone& tone, co
            spec.metadata.stack() ? "a stack of " : "", describe(spec.shape),
            spec.rank() > 2 && format.samples != Samples::kAny ? " or .tif" : "");
   }
-  if (tone.colormap && channels > 1) refuse("the result has {} channels, but --colormap colours one.", channels);
+  if (tone.colormap && channels > 1)
+    refuse(
+        "the result has {} channels, but --colormap colours one. Leave it out, or pick a channel with: then slice "
+        "...,0",
+        channels);
   if (spec.sparse()) return;
   const Index height = spec.shape[axis_of_rows(spec, format)];
   const Index width = spec.shape[axis_of_rows(spec, format) + 1];

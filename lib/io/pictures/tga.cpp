@@ -76,7 +76,7 @@ class TgaSource final : public PictureSource {
     const Index out_pitch = std::ssize(out) / given.height;
     if (!runs && std::ssize(body) < pitch * given.height) file_.reject("is truncated.");
     if (runs && Index{4} * given.width * given.height > kMostStbBytes)
-      file_.reject("is a TGA file of over 2^29 pixels in run lengths. Save it without them.");
+      file_.reject("is a run-length encoded TGA file of over 2^29 pixels. Save it without compression.");
     workers.for_ranges(given.height, runs ? given.height : grain_for(given.width), [&](Index begin, Index end) {
       const Header plain{
           .type = static_cast<std::uint8_t>(given.kind() == kMapped ? given.type - kMapped + kGrey : given.type),

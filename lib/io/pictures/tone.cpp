@@ -80,9 +80,9 @@ Mapping choose_mapping(const Array& array, const Tone& tone, const Workspace& ho
     whole.white = std::max({-whole.black, whole.white, 1e-300});
     whole.black = -whole.white;
   }
-  host.log->note(
-      fmt::format("the values from {:.6g} to {:.6g} were stretched over the picture's levels. --range sets that.",
-                  whole.black, whole.white));
+  host.log->note(fmt::format(
+      "the values from {:.6g} to {:.6g} were stretched from black to white. To choose other ends, use --range LO,HI.",
+      whole.black, whole.white));
   return whole;
 }
 

@@ -2,6 +2,7 @@
 
 #include "kernels/cast/convert.hpp"
 #include "lib/arrays/conversion.hpp"
+#include "lib/core/text.hpp"
 #include "lib/io/files/gzip.hpp"
 #include "lib/io/files/scanner.hpp"
 #include "lib/io/headers.hpp"
@@ -33,7 +34,7 @@ class RadioSource final : public FileSource {
     if (last.offset > layout_.end) file_.reject("is truncated.");
     const Index instant = type.bytes() * layout_.channels;
     if (const Index left = (layout_.end - last.offset) % instant; left > 0) {
-      reading.note(file_, fmt::format("ignoring its last {} byte(s), which are only a part of a sample.", left));
+      reading.note(file_, fmt::format("ignoring its last {}, less than a whole sample.", counted(left, "byte")));
       reading.leave_out("its last bytes");
     }
     Spec spec{floating_type(type.complex, as_stored_ && type.part == DType::kFloat64),

@@ -36,7 +36,7 @@ class SigmfDescription {
       return true;
     };
     json_ = Attributes::parse(file.text(offset, size), limit_depth, false);
-    if (!global().is_object()) file.reject("is not a SigMF description: it is no JSON, or has no \"global\" object.");
+    if (!global().is_object()) file.reject("is not a SigMF description: it is not JSON, or has no \"global\" object.");
     if (member_of(global(), "core:metadata_only") == true)
       file.reject("describes a recording, but comes without its samples.");
   }
@@ -54,7 +54,7 @@ class SigmfDescription {
       file_.reject("has a core:num_channels of 0, or past 65536.");
     if (const Attributes& rate = member_of(global(), "core:sample_rate"); !rate.is_null()) {
       if (!rate.is_number() || rate < 1e-18 || rate > 1e18)
-        file_.reject("has a core:sample_rate that is no number above 0.");
+        file_.reject("has a core:sample_rate that is not a number above 0.");
       layout.sample_rate = rate;
     }
     const Index instant = layout.type.bytes() * layout.channels;
@@ -108,7 +108,7 @@ class SigmfDescription {
     if (value.is_null()) return otherwise;
     const double count = value.is_number() ? value.get<double>() : -1;
     if (count < 0 || count > 0x1p53 || count != std::rint(count))
-      file_.reject(fmt::format("has a {} that is no count.", key));
+      file_.reject(fmt::format("has a {} that is not a count.", key));
     return static_cast<Index>(count);
   }
 
@@ -138,7 +138,8 @@ std::string description_for(const Beginning& beginning, const RadioType& type) {
       if (const Attributes frequency = SigmfDescription::only_frequency(captures); !frequency.is_null())
         json["captures"][0]["core:frequency"] = frequency;
       if (captures.size() > 1 || !member_of(old, "annotations").empty())
-        beginning.note("the input's captures and annotations count its own samples, and are left out.");
+        beginning.note(
+            "the input's captures and annotations are left out, since they point to samples that have moved.");
     }
   }
   Attributes& global = json["global"];
@@ -249,7 +250,8 @@ std::unique_ptr<Source> open_sigmf_archive(InputFile file, const Reading& readin
 
 void accept_sigmf(const Spec& spec, const OutputSettings& /*settings*/, const std::string& name) {
   if (spec.rank() < 1 || spec.rank() > 2 || spec.stored() == 0)
-    refuse("the result is {}, but {} holds N or N x channels, and not none.", describe(spec.shape), name);
+    refuse("the result is {}, but {} holds a vector or samples x channels, and cannot be empty.", describe(spec.shape),
+           name);
   require_samples(spec, name);
 }
 

@@ -1,6 +1,7 @@
 #include "lib/io/sound/samples.hpp"
 
 #include "lib/arrays/conversion.hpp"
+#include "lib/core/text.hpp"
 #include "lib/system/vectorised.hpp"
 
 namespace gpukit::io {
@@ -50,8 +51,8 @@ Index quantise(const std::byte* values, DType dtype, int bits, std::span<std::in
 
 void note_clipped(Index count, const Beginning& beginning) {
   if (count > 0)
-    beginning.note(fmt::format(
-        "{} sample(s) outside -1 to 1 were clipped. To lower the level, end with: then eval 'x / 2'", count));
+    beginning.note(fmt::format("clipped {} outside -1 to 1. To lower the level, end the chain with: then eval 'x / 2'",
+                               counted(count, "sample")));
 }
 
 }  // namespace gpukit::io

@@ -23,7 +23,7 @@ class SoundWriter final : public ArrayWriter {
               .channels = beginning.spec.rank() == 2 ? static_cast<int>(beginning.spec.shape[1]) : 1} {
     if (flac && (bits_ == 0 || bits_ > kDeepestFlac)) {
       bits_ = kDeepestFlac;
-      beginning.note("the samples are rounded to 24 bits, the most that FLAC holds. --bits sets that.");
+      beginning.note("the samples are rounded to 24 bits, the most that FLAC holds. To choose the size, use --bits.");
     }
     const Index sample_bytes = bits_ > 0 ? bits_ / 8 : size_of(float_type());
     const bool large = beginning.spec.stored() * sample_bytes > UINT32_MAX - kGrain;
@@ -104,16 +104,21 @@ void accept_sound(const Spec& spec, const OutputSettings& settings, const std::s
                   double highest_rate) {
   if (is_complex(spec.dtype)) {
     refuse(
-        "the result is complex, which {} cannot hold. Write a .npy or .sigmf file, or choose a --part of a transform.",
+        "the result is complex, which {} cannot hold. Write a .npy or .sigmf file, or end the chain with: then eval "
+        "x.real",
         name);
   }
   if (spec.rank() < 1 || spec.rank() > 2 || (spec.rank() == 2 && (spec.shape[1] < 1 || spec.shape[1] > most_channels)))
-    refuse("the result is {}, but {} holds N, or N x 1 to {} channels.", describe(spec.shape), name, most_channels);
+    refuse("the result is {}, but {} holds a vector, or samples x channels with 1 to {} channels.",
+           describe(spec.shape), name, most_channels);
   require_samples(spec, name);
   const double rate = sample_rate_of(spec, settings);
   if (rate == 0) refuse("{} needs a sample rate, and the input has none. Give it with --rate.", name);
   if (rate != std::rint(rate) || rate > highest_rate)
-    refuse("the rate is {} Hz, but {} takes a whole number up to {}. Resample first.", rate, name, highest_rate);
+    refuse(
+        "the rate is {} Hz, but {} takes a whole number up to {}. End the chain with, for example: then resample --to "
+        "48000",
+        rate, name, highest_rate);
 }
 
 }  // namespace

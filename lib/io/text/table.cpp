@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lib/core/derive.hpp"
+#include "lib/core/text.hpp"
 #include "lib/io/text/table_cells.hpp"
 #include "lib/io/text/table_options.hpp"
 
@@ -89,7 +90,8 @@ class TableReader : TableCells {
       return "is not a number. Write nan for a missing value, or leave it out with --skip-lines or --columns.";
     if (!layout_.style.grouped && read_cell(cell, {layout_.style.mark, true, layout_.style.spaced}))
       return "may hold a decimal mark or a thousands separator. Add --decimal comma or --decimal point.";
-    return "mixes decimal points and commas with the other numbers. Save the table with one, and no grouping.";
+    return "mixes decimal points and commas with the other numbers. Save the table with one decimal mark, and without "
+           "thousands separators.";
   }
 
   // A row of bare separators is a row of NaN. But beside labels or margins it is a spreadsheet's blank row, and at
@@ -107,7 +109,8 @@ class TableReader : TableCells {
     if (!given_.keeps_empty_rows && !labelled && (empty.back() + 1 == rows || (empty[0] == 0 && layout_.names.empty())))
       file_.reject("starts or ends with empty cells, which may be gaps or a blank row. Add --empty-rows keep or skip.");
     const bool kept = given_.keeps_empty_rows.value_or(!labelled);
-    notes_.push_back(fmt::format("{} empty row(s) were {}. --empty-rows sets that.", empty.size(),
+    notes_.push_back(fmt::format("{} {} {}. To choose, add --empty-rows keep or skip.",
+                                 counted(empty.size(), "empty row"), empty.size() == 1 ? "was" : "were",
                                  kept ? "read as NaN" : "skipped"));
     if (kept) std::ranges::for_each(blocks_, [](Block& block) { block.empty_rows.clear(); });
   }
@@ -119,7 +122,7 @@ class TableReader : TableCells {
     Index skipped = layout_.heading_lines;
     for (const Block& block : blocks_) skipped += block.comments;
     if (skipped == 0) return;
-    notes_.push_back(fmt::format("skipped {} line(s) of heading or comment.", skipped));
+    notes_.push_back(fmt::format("skipped {} of heading or comment.", counted(skipped, "line")));
     reading_.leave_out("its titles or comments");
   }
 
@@ -156,7 +159,9 @@ class TableReader : TableCells {
       if (value > INT64_MAX) table.spec.dtype = DType::kUint64;
       if (value != std::rint(value) || value < INT64_MIN || value > UINT64_MAX || complex ||
           (negative && table.dtype() == DType::kUint64))
-        file_.reject("has integers past 2^53, which its other values would have rounded. Read them with --columns.");
+        file_.reject(
+            "has integers past 2^53, which its other values would have rounded. Read those columns alone, with "
+            "--columns.");
       table.data<std::uint64_t>()[i] = static_cast<std::uint64_t>(static_cast<__int128>(value));
     }
     return table;

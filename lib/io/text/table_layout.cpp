@@ -151,10 +151,9 @@ class Survey {
       layout_.indexed = row.line.starts_with('"') && next.line.starts_with('"') && !next.line.ends_with('"');
       if (layout_.indexed) return take_names(last, 1);
       if (given_.columns.empty() && may_number_rows(last)) {
-        reject(row,
-               fmt::format("is a name short. If the first column numbers the rows, add --columns 2{}. If this is a "
-                           "title, add --skip-lines {}.",
-                           width > 2 ? fmt::format("-{}", width) : "", row.number));
+        reject(row, fmt::format("has one name too few for the columns. If the first column numbers the rows, add "
+                                "--columns 2{}. If this is a title, add --skip-lines {}.",
+                                width > 2 ? fmt::format("-{}", width) : "", row.number));
       }
     }
     const auto has_corner = [&](const Row& line) { return is_full(line) && line.at(0).empty() && layout_.numeric[0]; };

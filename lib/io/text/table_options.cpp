@@ -5,6 +5,7 @@
 
 #include "lib/arrays/conversion.hpp"
 #include "lib/core/derive.hpp"
+#include "lib/core/text.hpp"
 
 namespace gpukit::io {
 namespace {
@@ -98,7 +99,7 @@ std::pair<Index, Index> ChosenColumns::columns_named(const std::string& item, st
   const Index first = by_name ? named : to_index(ends[0]).value_or(0);
   const Index last = by_name ? named : to_index(ends.back()).value_or(0);
   if (first < 1 || last < first || last > width_ || (!by_name && ends.size() > 2))
-    refuse("{} names '{}', but {} has {} column(s).{}", option, excerpt(item), file_.name(), width_,
+    refuse("{} names '{}', but {} has {}.{}", option, excerpt(item), file_.name(), counted(width_, "column"),
            suggestion(item, names_));
   return {first, last};
 }
@@ -127,7 +128,7 @@ void treat_missing(Array& table, const InputFile& file, const Reading& reading) 
   if (table.dtype() == DType::kFloat16) table = cast_array(table, DType::kFloat32, reading.host);
   const Index rows = visit_floating(table.dtype(), [&]<class T>(T) { return treat<T>(table, treatment); });
   if (rows == 0) return;
-  reading.note(file, fmt::format("{} row(s) had missing values, and were {}.", rows,
+  reading.note(file, fmt::format("{} had missing values, and {} {}.", counted(rows, "row"), rows == 1 ? "was" : "were",
                                  treatment == Missing::kDrop ? "left out" : "filled with the columns' means"));
   reading.leave_out("which values are missing");
 }

@@ -139,8 +139,8 @@ void print_shortened(const Array& array, OutputFile& file) {
     }
     text.back() = '\n';
   }
-  file.append(text +
-              fmt::format("[{} of {}; -o FILE keeps all of it]\n", describe(array.shape()), name_of(array.dtype())));
+  file.append(text + fmt::format("[{}{} of {}; -o FILE keeps all of it]\n", describe_extents(array.shape()),
+                                 array.spec.rank() == 1 ? " values" : "", name_of(array.dtype())));
 }
 
 }  // namespace

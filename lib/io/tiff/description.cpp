@@ -70,7 +70,7 @@ TiffDescription::TiffDescription(const Beginning& beginning, const PageLayout& l
     std::ranges::sort(order, {}, [&](size_t axis) { return kImageJOrder.find(letters[axis]); });
     if (!std::ranges::is_sorted(order))
       beginning.note(fmt::format(
-          "ImageJ has only the order TZC, so the pages of {} were put in that. .ome.tif keeps the order.", letters));
+          "ImageJ has only the order TZC, so the pages of {} were reordered. .ome.tif keeps the order.", letters));
   } else {
     // In tifffile's words.
     Shape shape = layout.spec.shape;

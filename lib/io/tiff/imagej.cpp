@@ -29,7 +29,8 @@ void read_imagej(std::string_view description, const TiffDirectories& directorie
       polynomial.push_back(number(fmt::format("c{}", power)).value_or(0));
   } else if (function && function != kNoFunction && !reading.settings.stored) {
     file.reject(
-        "has an ImageJ calibration that is no polynomial, which gpukit cannot apply. --stored gives the bare values.");
+        "has an ImageJ calibration that is not a polynomial, which gpukit cannot apply. --stored gives the values as "
+        "they are stored.");
   }
   if (words.contains("cf")) reading.leave_out("its ImageJ calibration");
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <numeric>
 
+#include "lib/core/text.hpp"
 #include "lib/io/chunks/chunked_source.hpp"
 #include "lib/io/tiff/geo.hpp"
 #include "lib/io/tiff/ome.hpp"
@@ -19,8 +20,8 @@ std::vector<Index> parse_pages(const std::string& text, Index count, const Input
     const Index first = to_index(ends[0]).value_or(-1);
     const Index last = to_index(ends.back()).value_or(-1);
     if (ends.size() > 2 || first < 0 || last < first || last >= count) {
-      refuse("{0} has {1} page(s), so :{2} picks none. Pages count from 0, as in {0}:0, {0}:0-{3} or {0}:all.",
-             file.name(), count, text, count - 1);
+      refuse("{0} has {1}, so :{2} picks none. Pages count from 0, as in {0}:0, {0}:0-{3} or {0}:all.", file.name(),
+             counted(count, "page"), text, count - 1);
     }
     for (Index page = first; page <= last; ++page) pages.push_back(page);
   }
@@ -43,7 +44,9 @@ class TiffSource final : public FileSource {
       if (contiguous_ || !directories_.is_auxiliary(page)) main.push_back(page);
     }
     if (main.empty()) {
-      reading.note(file_, "its first page is marked as a preview. If it is a camera's raw file, develop that first.");
+      reading.note(file_,
+                   "its first page is marked as a preview. If it is a camera's raw file, convert it to a plain TIFF "
+                   "with a raw developer first.");
       main = {0};
     }
 
@@ -68,9 +71,10 @@ class TiffSource final : public FileSource {
         add("", page, reading);
     }
     if (!whole && part.empty() && main.size() > 1) {
-      reading.note(file_,
-                   fmt::format("read the first of {0} pages. {1}:all or --pick all is the stack, and {1}:1 the second.",
-                               main.size(), file_.name()));
+      reading.note(
+          file_,
+          fmt::format("read the first of {0} pages. {1}:all or --pick all is the stack, and {1}:1 is the second page.",
+                      main.size(), file_.name()));
     }
     if (std::ssize(pages_) < std::max<Index>(directories_.count(), std::ssize(main)))
       reading.leave_out("its other pages");
@@ -144,7 +148,7 @@ class TiffSource final : public FileSource {
     part_ = pages_.size() == 1 || part == part_ ? part : Shape{first.shape[0], first.shape[1]};
     file_.admit_parts(static_cast<double>(first.bytes()) * static_cast<double>(pages_.size()));
     if (const Spec& last = pages_.back().spec(); last.shape != first.shape || last.dtype != first.dtype) {
-      refuse("{0} makes no stack: page {1} is {2} {3}, but page {4} is {5} {6}. Pick pages, as in {0}:{1}.",
+      refuse("{0} cannot be read as a stack: page {1} is {2} {3}, but page {4} is {5} {6}. Pick pages, as in {0}:{1}.",
              file_.name(), first_, describe(first.shape), name_of(first.dtype), number, describe(last.shape),
              name_of(last.dtype));
     }

@@ -37,9 +37,10 @@ class Combine final : public Operation {
                     {"min", Combining::kMin},
                     {"max", Combining::kMax},
                     {"sigma-clip", Combining::kSigmaClip}},
-                   "sigma-clip is the mean of the values that five rounds of clipping about the median leave.");
+                   "sigma-clip drops the values far from the median, in five rounds, and takes the mean of the rest.");
     options.value("--sigma", "S", sigma_, parse_real,
-                  "Where sigma-clip cuts, in standard deviations as the median deviation gives them. Default: 3.");
+                  "Where sigma-clip cuts, in standard deviations. Those are estimated from the median absolute "
+                  "deviation. Default: 3.");
     options.flag("--normalize", settings_.normalise, "First divide each frame by its median, as for flat fields.");
   }
 
@@ -77,7 +78,7 @@ class Combine final : public Operation {
     }
     meaning.labels &= meaning.rounds_to.has_value();
     if (layout.stacked && layout.shape.size() == 1 && request.inputs[0].metadata.geometry.placement.header)
-      problem->note = fmt::format("{}, so its rows are taken for the frames.", request.describe_input(0));
+      problem->note = fmt::format("{}, so each of its rows is treated as a frame.", request.describe_input(0));
     return problem;
   }
 
@@ -88,7 +89,8 @@ class Combine final : public Operation {
     for (size_t i = 0; i < request.inputs.size(); ++i) {
       require_samples(request, i);
       if (request.inputs[i].shape != first.shape)
-        refuse("{} and {}, but all frames must have one shape.", request.describe_input(0), request.describe_input(i));
+        refuse("{} and {}, but all frames must have the same shape.", request.describe_input(0),
+               request.describe_input(i));
     }
     const bool wide = is_double(promote_to_floating(common, common)) || request.wants_double();
     const DType sample = sample_spec({common}, wide).dtype;
@@ -98,7 +100,7 @@ class Combine final : public Operation {
     if (first.metadata.picture())
       refuse("{} is one picture, but combine takes several, or a stack of them.", request.names[0]);
     if (first.shape[0] > kMostFrames)
-      refuse("{}, but combine takes {} frames at most. Use eval, as in 'mean(x, axis=0)'.", request.describe_input(0),
+      refuse("{}, but combine takes {} frames at most. Use: eval 'mean(x, axis=0)'", request.describe_input(0),
              kMostFrames);
     return {sample, first.shape[0], {first.shape.begin() + 1, first.shape.end()}, true};
   }
@@ -113,10 +115,12 @@ class Combine final : public Operation {
 Declaration declare_combine() {
   return {
       .name = "combine",
-      .summary = "Combine frames into one: several files, a folder's, or a stack's first axis. NaN is left out.",
+      .summary =
+          "Combine many frames into one, leaving NaN out. Give several files, a folder, or one stack with its frames "
+          "along the first axis.",
       .inputs = {"A"},
       .words = "A...",
-      .variants = {{"elements", Backend::kKernel, "a thread an element, which it sorts in shared memory", 0.5},
+      .variants = {{"elements", Backend::kKernel, "a thread per element, which it sorts in shared memory", 0.5},
                    {"runs", Backend::kCpu, "runs of elements on all threads, sorted in vector lanes", 0.5}},
       .examples = {"combine data/a.npy data/a.npy data/a.npy --method sigma-clip -o clean.npy",
                    "gen normal --shape 9x64x64 then combine --method median -o median.npy"},

@@ -159,12 +159,14 @@ class CompareProblem final : public Problem {
                         {"allowed", allowed},
                         {"non_finite_mismatches", d.non_finite}};
     if (d.non_finite > 0)
-      fail(ErrorKind::kAnswer, "{} differ: NaN or infinity does not coincide in {} place(s).", names, d.non_finite);
+      fail(ErrorKind::kAnswer, "{} differ: NaN or infinity does not coincide in {}.", names,
+           counted(d.non_finite, "place"));
     if (close) return;
     if (tolerances_.elementwise)
-      fail(ErrorKind::kAnswer, "{} differ in {} element(s), by up to {:.6g}.", names, d.outside, d.largest);
-    fail(ErrorKind::kAnswer, "{} differ by up to {:.6g}, where {:.6g} is allowed. --atol and --rtol set that.", names,
-         d.largest, allowed);
+      fail(ErrorKind::kAnswer, "{} differ in {}, by up to {:.6g}.", names, counted(d.outside, "element"), d.largest);
+    fail(ErrorKind::kAnswer,
+         "{} differ by up to {:.6g}, where {:.6g} is allowed. To allow more, raise --atol or --rtol.", names, d.largest,
+         allowed);
   }
 
   Tolerances tolerances_;
@@ -196,7 +198,7 @@ class Compare final : public Operation {
 Declaration declare_compare() {
   return {
       .name = "compare",
-      .summary = "Exit 0 if two arrays agree within a tolerance, and 3 if not.",
+      .summary = "Compare two arrays. The exit code is 0 if they agree within a tolerance, and 3 if they do not.",
       .inputs = {"A", "B"},
       .variants = {{"host", Backend::kCpu, "on the CPU"}},
       .examples = {"fft data/a.npy then fft --inverse then compare data/a.npy --rtol 1e-5"},

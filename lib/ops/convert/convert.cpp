@@ -10,8 +10,8 @@ class Convert final : public Operation {
  public:
   void declare(Options& options) override {
     options.flag("--dense", dense_,
-                 "Expand a sparse matrix. Array formats other than .mtx and .npz imply it; a picture shows the pattern "
-                 "without it.");
+                 "Expand a sparse matrix. Array formats other than .mtx and .npz always do. Without this, a picture "
+                 "shows only where the entries are.");
     recolouring_.declare(options);
   }
 

@@ -62,12 +62,13 @@ class Convolve final : public Operation {
                    "What lies past the edges, by SciPy's names. Default: reflect; constant with --mode full.");
     options.value("--fill", "V", fill_, parse_reals, "The value past the edges under --border constant. Default: 0.");
     options.choice("--mode", mode_, {{"same", Mode::kSame}, {"full", Mode::kFull}, {"valid", Mode::kValid}},
-                   "The result's size: the input's, every overlap, or whole overlaps only.");
+                   "The result's size. same is the input's size, full covers every overlap with the kernel, and valid "
+                   "only the complete overlaps.");
     options.flag("--correlate", correlate_, "Do not flip the kernel.");
     options.flag("--normalize", normalise_, "Scale the weights to sum to 1.");
-    options.value(
-        "--axes", "LIST", axes_, parse_axes,
-        "Up to three axes for the kernel to run over, such as 0,1,2 or Z,Y,X. Default: those of space, or of time.");
+    options.value("--axes", "LIST", axes_, parse_axes,
+                  "Up to three axes for the kernel to run over, such as 0,1,2 or Z,Y,X. Default: the spatial axes, or "
+                  "time for a signal.");
     declare_linear(options, linear_);
   }
 
@@ -209,15 +210,14 @@ class Convolve final : public Operation {
     }
     if (rank > 1 && axes_.empty() && (rate > 0 || source.sample_rate() > 0)) {
       refuse(
-          "the kernel is {}, which would mix the channels of {}. Filter each channel with its own, from: slice FILE "
-          ":,0",
+          "the kernel is {}, which would mix the channels of {}. Filter one channel at a time. The first is: slice :,0",
           describe(kernel.shape), request.names[0]);
     }
     const size_t first = axes.empty() ? 0 : axes[0];
     if (first + rank > input.rank() || (!axes.empty() && rank != axes.size())) {
       refuse("{}, but the kernel is {}{}.", request.describe_input(0), describe(kernel.shape),
              axes.empty() ? ""
-                          : fmt::format(" and {} {}", axes_.empty() ? "its axes of space or time are" : "--axes names",
+                          : fmt::format(" and {} {}", axes_.empty() ? "its spatial or time axes are" : "--axes names",
                                         axes.size()));
     }
     kernel.shape.insert(kernel.shape.begin(), first, 1);

@@ -106,7 +106,7 @@ std::vector<double> KernelSource::line_of(const Length& size, const Spec& input,
 Weights KernelSource::named(const Spec& input, const std::vector<size_t>& axes, std::optional<Border> border) const {
   constexpr Index kLongestInAVolume = 257;
   if (sizes_.size() > 1 && sizes_.size() != axes.size())
-    refuse("it has {} sizes for {} axes. Give one, or one for each", sizes_.size(), axes.size());
+    refuse("it has {} sizes for {}. Give one, or one for each", sizes_.size(), counted(axes.size(), "axis", "axes"));
   Weights weights{{}, {1}};
   for (size_t i = 0; i < axes.size(); ++i) {
     std::vector<double> line =

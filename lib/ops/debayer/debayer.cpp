@@ -134,7 +134,7 @@ Declaration declare_debayer() {
       .name = "debayer",
       .summary = "Turn a camera's raw mosaic into red, green and blue, by Malvar, He and Cutler's filters.",
       .inputs = {"A"},
-      .variants = {{"pixels", Backend::kKernel, "a pixel a thread", 0.4},
+      .variants = {{"pixels", Backend::kKernel, "a pixel per thread", 0.4},
                    {"rows", Backend::kCpu, "on all threads", 0.4}},
       .examples = {"debayer data/a.npy --pattern RGGB -o colour.npy"},
       .bench = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}, "--pattern RGGB"},

@@ -74,8 +74,8 @@ class Deconvolve final : public Operation {
     // A flat PSF blurs each plane of a volume.
     if (axes_.empty() && axes.size() == 3 && source.rank() == 2) std::erase(axes, input.metadata.dims.find('Z'));
     if (axes.empty() || axes.size() > 3)
-      refuse("{}, with {} axes to deconvolve, but it takes one to three. Name them with --axes or --dims.",
-             request.describe_input(0), axes.size());
+      refuse("{}, with {} to deconvolve, but it takes one to three. Name them with --axes or --dims.",
+             request.describe_input(0), counted(axes.size(), "axis", "axes"));
     return axes;
   }
 
@@ -83,11 +83,13 @@ class Deconvolve final : public Operation {
                                 const KernelSource& source) const {
     Weights psf = as_psf([&] { return source.weights(request.inputs[0], axes, std::nullopt); });
     if (psf.shape.size() != axes.size())
-      refuse("{}, with {} axes to deconvolve, but --psf is {}. Name the axes with --axes or --dims.",
-             request.describe_input(0), axes.size(), describe(psf.shape));
+      refuse("{}, with {} to deconvolve, but --psf is {}. Name the axes with --axes or --dims.",
+             request.describe_input(0), counted(axes.size(), "axis", "axes"), describe(psf.shape));
     if (const double least = std::ranges::min(psf.values); least < 0)
-      refuse("--psf {} has the weight {:.3g}, but light is never negative. Clip it first, as in: eval 'maximum(x, 0)'",
-             excerpt(text_), least);
+      refuse(
+          "--psf {} has the weight {:.3g}, but a blur cannot have negative weights. Clip it first, as in: eval "
+          "'maximum(x, 0)'",
+          excerpt(text_), least);
     const double total = std::accumulate(psf.values.begin(), psf.values.end(), 0.0);
     if (total == 0) refuse("--psf {} is all zeros, but it needs a weight above 0.", excerpt(text_));
     for (double& weight : psf.values) weight /= total;

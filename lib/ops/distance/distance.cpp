@@ -62,9 +62,9 @@ class Distance final : public Operation {
 Declaration declare_distance() {
   return {
       .name = "distance",
-      .summary = "Each element's exact distance to the nearest zero, in the units of the spacing.",
+      .summary = "Find each element's exact distance to the nearest zero, in the units of the spacing.",
       .inputs = {"A"},
-      .variants = {{"envelopes", Backend::kKernel, "a thread a line, for one axis after the other", 0.6},
+      .variants = {{"envelopes", Backend::kKernel, "a thread per line, for one axis after the other", 0.6},
                    {"lines", Backend::kCpu, "the same on all threads", 0.6}},
       .examples = {"threshold data/scene.png then distance -o depth.tif"},
       .bench = {{64, 256, 1024, 4096}, {"identity --shape {n}x{n}"}},

@@ -113,12 +113,12 @@ class EigProblem final : public Problem {
   static void require_square_matrices(const Request& request) {
     const Shape& a = request.inputs[0].shape;
     if (a.size() < 2 || element_count(a) == 0 || a[a.size() - 2] != a.back()) {
-      refuse("{}, but it must be a square matrix or a stack of them, and not empty. svd takes other shapes.",
+      refuse("{}, but it must be a square matrix or a stack of them, and cannot be empty. svd takes other shapes.",
              request.describe_input(0));
     }
     const Shape& b = request.inputs.back().shape;
     if (b != a && b != Shape{a.back(), a.back()})
-      refuse("{} and {}, but B must be of A's size.", request.describe_input(0), request.describe_input(1));
+      refuse("{} and {}, but they must have the same shape.", request.describe_input(0), request.describe_input(1));
   }
 
   Eigenproblem problem_;
@@ -129,11 +129,11 @@ class Eig final : public Operation {
  public:
   void declare(Options& options) override {
     options.count("--count", settings_.count, 1, INT32_MAX,
-                  "Find only so many values of a Hermitian problem. A sparse matrix then stays sparse.");
+                  "Find only N values of a symmetric or Hermitian problem. A sparse matrix then stays sparse.");
     options.choice("--which", settings_.end,
                    Choices<SpectrumEnd>{{"smallest", SpectrumEnd::kSmallest}, {"largest", SpectrumEnd::kLargest}},
-                   "The end of the spectrum that --count takes, signs included. Default: smallest.");
-    options.value("--near", "V", settings_.near, parse_real, "Let --count take the values that are nearest to this.");
+                   "Which values --count finds. The sign counts, so -5 is smaller than 1. Default: smallest.");
+    options.value("--near", "V", settings_.near, parse_real, "Make --count find the values nearest to V.");
     options.value("--tol", "T", settings_.tolerance, parse_non_negative,
                   "With --count, the largest residual, relative to the largest value found. Default: 1e-8, or 1e-4 for "
                   "float32.");
@@ -165,7 +165,8 @@ Declaration declare_eig() {
   return {
       .name = "eig",
       .summary =
-          "Eigenvalues of A x = v B x: all of them, or a few of a sparse problem. The further result is vectors.",
+          "Find all or a few of the eigenvalues of A, or of A x = v B x. The further result, vectors, holds the "
+          "eigenvectors.",
       .inputs = {"A", "B"},
       .optional_inputs = 1,
       .results = {"values", "vectors"},

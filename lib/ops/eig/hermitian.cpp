@@ -85,7 +85,7 @@ std::optional<MatrixEntry> find_asymmetry(const Array& matrix, double rounding, 
 void require_hermitian(const Array& matrix, double rounding, const std::string& name) {
   if (const std::optional<MatrixEntry> at = find_asymmetry(matrix, rounding, name)) {
     refuse(
-        "{} is not {} at row {} and column {}, counting from 1, but B and --count need that. If the file holds one "
+        "{} is not {} at row {} and column {}, counting from 1, but B and --count need it to be. If the file holds one "
         "triangle, add --symmetric.",
         name, is_complex(matrix.dtype()) ? "Hermitian" : "symmetric", at->row + 1, at->column + 1);
   }

@@ -24,15 +24,16 @@ struct Room {
 void report(unsigned faults, Log& log) {
   if ((faults & fused::kBadIndex) != 0) {
     fail(ErrorKind::kAnswer,
-         "an index is out of range: for n rows, it must be from -n to n - 1. Both sides of a where() count. Use "
-         "clip().");
+         "an index is out of range: for n rows, it must be from -n to n - 1. Limit it with clip(), even inside "
+         "where(), which computes both of its sides.");
   }
   if ((faults & fused::kNegativePower) != 0)
     fail(ErrorKind::kAnswer, "an integer has a negative power or shift. For a fraction, write float64(x) ** y.");
   if ((faults & fused::kOverflow) != 0) {
     fail(ErrorKind::kAnswer,
-         "a value overflows int64, or does not fit the integer type that it is converted to, as NaN never does. Both "
-         "sides of a where() count. Compute with float64(x), and use nan_to_num() and clip() before converting.");
+         "a value overflows int64, or is NaN or too large for the integer type that it is converted to. Compute with "
+         "float64(x), and use nan_to_num() and clip() before converting. That holds inside where() too, which computes "
+         "both of its sides.");
   }
   if ((faults & fused::kZeroDivisor) != 0) log.note("an integer was divided by zero, which gives 0.");
 }

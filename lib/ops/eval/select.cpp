@@ -233,7 +233,7 @@ class Select final : public Formula {
 Declaration declare_select() {
   return {
       .name = "select",
-      .summary = "Keep, in order, the first array's elements where a condition holds.",
+      .summary = "Keep those elements of the first array for which a condition holds, in their order.",
       .inputs = {"A"},
       .optional_inputs = 1,
       .words = "COND NAME=FILE [NAME=FILE|NAME=NUMBER]...",

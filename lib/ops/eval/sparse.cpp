@@ -94,8 +94,10 @@ class SparseEvalProblem final : public SparseResultProblem {
     prepare_evaluation(program, formula_.store(), host)({addresses, run.names, values, host, run.result},
                                                         values.data());
     if (magnitude(values.at(count)) != 0)
-      refuse("a number overflows {}, so the result is not sparse. Convert the matrices to float64.",
-             name_of(output->dtype));
+      refuse(
+          "a number overflows {}, so the result is not sparse. Convert the matrices first, with: convert --dtype "
+          "float64",
+          name_of(output->dtype));
     result.buffer = std::move(values.buffer);
     return result;
   }

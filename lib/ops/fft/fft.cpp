@@ -15,14 +15,13 @@ class Fft final : public Operation {
     options.flag("--inverse", given_.inverse, "Transform back.");
     options.flag("--real", given_.real,
                  "Keep half the spectrum of real input (rfft); with --inverse, take such a half (irfft).");
-    options.add(
-        "--axes", "LIST|all",
-        "The axes to transform. Default: all of a signal or a matrix, the spatial ones of a picture or a volume, "
-        "time for sound.",
-        [this](const std::string& text) {
-          all_axes_ = text == "all";
-          if (!all_axes_) axes_ = parse_axes(text);
-        });
+    options.add("--axes", "LIST|all",
+                "The axes to transform. Default: all axes of a vector or a matrix, the spatial axes of a picture or a "
+                "volume, and time for sound.",
+                [this](const std::string& text) {
+                  all_axes_ = text == "all";
+                  if (!all_axes_) axes_ = parse_axes(text);
+                });
     options.value(
         "--n", "LIST", given_.lengths, [](const std::string& text) { return parse_indices(text, ",x", 1); },
         "The transform's length along each axis; the input is cut or padded with zeros.");
@@ -34,8 +33,8 @@ class Fft final : public Operation {
     options.choice("--window", given_.window, window_choices(),
                    "Multiply the input by this periodic window along each axis.");
     options.choice("--part", part_, part_choices(),
-                   "What to keep of each value. Default: complex; to a picture, the centred db spectrum or an "
-                   "inverse's real part.");
+                   "What to keep of each value. Default: complex. A picture gets the centred spectrum in db, or the "
+                   "real part of an inverse.");
   }
 
   void resolve(const Loader& /*load*/) override {
@@ -55,8 +54,8 @@ class Fft final : public Operation {
     }
     if (request.wanted.to_picture && !part_ && input.metadata.sample_rate > 0)
       refuse(
-          "{} is sound, whose spectrum is a line and not a picture. Write a .csv file with --part db, or use "
-          "spectrogram.",
+          "{} is sound, whose spectrum is a line and not a picture. Use psd or spectrogram, or write a .csv file with "
+          "--part db.",
           request.names[0]);
     FftSettings settings = given_;
     settings.axes = choose_axes(request);
@@ -102,8 +101,8 @@ class Fft final : public Operation {
     const Spec& input = request.inputs[0];
     if (!settings.lengths.empty()) {
       if (settings.lengths.size() == settings.axes.size()) return {};
-      refuse("--n gives {} length(s) for {} axes. Give one for each, or choose axes with --axes.",
-             settings.lengths.size(), settings.axes.size());
+      refuse("--n gives {} for {}. Give one for each, or choose axes with --axes.",
+             counted(settings.lengths.size(), "length"), counted(settings.axes.size(), "axis", "axes"));
     }
     for (const size_t axis : settings.axes) settings.lengths.push_back(input.shape[axis]);
     if (!settings.inverse || !settings.real) return {};
@@ -180,7 +179,7 @@ Tile FftProblem::tile(const Box& box) const {
 Declaration declare_fft() {
   return {
       .name = "fft",
-      .summary = "Fourier transform of any length, along any axes, as numpy.fft does.",
+      .summary = "Take the Fourier transform, of any length and along any axes, as numpy.fft does.",
       .inputs = {"A"},
       .variants = {{"rows", Backend::kKernel, "powers of two up to 4096, in registers and shared memory", 0.79},
                    {"cufft", Backend::kLibrary, "cuFFT", 0.8, Library::kCufft},

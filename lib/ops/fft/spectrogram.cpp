@@ -49,13 +49,13 @@ class Spectrogram final : public Operation {
     options.count("--hop", hop_, 1, INT32_MAX, "Samples from one frame to the next. Default: a quarter of the length.");
     options.choice("--window", window_, window_choices(), "Multiply each frame by this periodic window.");
     options.choice("--part", part_, part_choices(),
-                   "What to keep of each value. Default: magnitude; to a picture, db.");
+                   "What to keep of each value. Default: magnitude, or db for a picture.");
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     const Spec& signal = request.inputs[0];
     if (signal.rank() < 1 || signal.rank() > 2 || signal.stored() == 0)
-      refuse("{}, but a signal is N or N x channels, and not empty.", request.describe_input(0));
+      refuse("{}, but a signal is N or N x channels, with N samples, and cannot be empty.", request.describe_input(0));
     const size_t time_axis = time_axis_of(signal.shape);
     const Index samples = signal.shape[time_axis];
     if (time_axis == 0 && signal.rank() == 2 && signal.shape[1] > samples)
@@ -75,7 +75,8 @@ class Spectrogram final : public Operation {
       refuse("--rate labels the axes of a spectrogram's chart, but the result does not go to a picture.");
     }
     if (!length_ && length < kUsualLength)
-      problem->note = fmt::format("the signal has only {} samples, which make one frame. --length sets that.", length);
+      problem->note =
+          fmt::format("the signal has only {} samples, which make one frame. For more frames, lower --length.", length);
     return problem;
   }
 
@@ -216,7 +217,8 @@ Tile SpectrogramProblem::tile(const Box& box) const {
 Declaration declare_spectrogram() {
   return {
       .name = "spectrogram",
-      .summary = "Short-time Fourier transform, as frequencies x frames or as a labelled chart.",
+      .summary =
+          "Show how a signal's spectrum changes with time, as an array of frequencies x frames or as a labelled chart.",
       .inputs = {"A"},
       .variants = {{"fused", Backend::kKernel, "window, transform and magnitude in one pass", 0.5},
                    {"cufft", Backend::kLibrary, "frames cut out for cuFFT, of any length", 0.5, Library::kCufft},

@@ -11,10 +11,10 @@ class FilterOperation final : public Operation {
  public:
   void declare(Options& options) override {
     declare_band(options, "--lowpass", PassBand::kLow, "Keep what lies below this frequency, such as 440 or 12.5k.");
-    declare_band(options, "--highpass", PassBand::kHigh, "Keep what lies above it.");
-    declare_band(options, "--bandpass", PassBand::kBetween, "Keep what lies between these two.");
-    declare_band(options, "--bandstop", PassBand::kOutside, "Remove that.");
-    options.count("--order", order_, 1, kMostSections, "Of the Butterworth filter. Default: 4.");
+    declare_band(options, "--highpass", PassBand::kHigh, "Keep what lies above this frequency.");
+    declare_band(options, "--bandpass", PassBand::kBetween, "Keep what lies between these two frequencies.");
+    declare_band(options, "--bandstop", PassBand::kOutside, "Remove what lies between these two frequencies.");
+    options.count("--order", order_, 1, kMostSections, "The order of the Butterworth filter. Default: 4.");
     options.array("--sos", "FILE", sections_, "Your own second-order sections, in SciPy's rows of six.");
     options.flag("--causal", causal_,
                  "Filter forwards only, as sosfilt does. The default also goes backwards, which cancels the delay.");
@@ -30,7 +30,8 @@ class FilterOperation final : public Operation {
           "filter takes exactly one of --lowpass, --highpass, --bandpass, --bandstop and --sos. For two, chain two "
           "filters.");
     }
-    if (order_ && !sections_.empty()) refuse("--order applies to a Butterworth filter, and --sos has its own.");
+    if (order_ && !sections_.empty())
+      refuse("--order applies to a Butterworth filter, not to the sections of --sos. Leave it out.");
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
@@ -40,13 +41,13 @@ class FilterOperation final : public Operation {
     const Index samples = input.shape[time_axis];
     if (!causal_ && samples <= extension_of(cascade)) {
       refuse(
-          "{} is too short to filter: it has {} sample(s) along its first axis, and this filter needs more than {}. "
-          "Add --causal, or use a lower order.",
-          request.names[0], samples, extension_of(cascade));
+          "{} is too short to filter: it has {} along its first axis, and this filter needs more than {}. Add "
+          "--causal, or lower --order.",
+          request.names[0], counted(samples, "sample"), extension_of(cascade));
     }
     for (int i = 0; i < cascade.count && !causal_; ++i) {
       if (1 + cascade.sections[i].a1 + cascade.sections[i].a2 == 0)
-        refuse("row {} of --sos integrates, so it never settles, as a filter that runs both ways must. Add --causal.",
+        refuse("row {} of --sos integrates, so it never settles and cannot run in both directions. Add --causal.",
                i + 1);
     }
     auto problem = std::make_unique<FilterProblem>(
@@ -237,7 +238,9 @@ Step FilterProblem::prepare(const Variant& /*variant*/, const Workspace& workspa
 Declaration declare_filter() {
   return {
       .name = "filter",
-      .summary = "Low-, high- or band-pass a signal with a Butterworth filter, as scipy.signal.sosfiltfilt does.",
+      .summary =
+          "Keep or remove a band of a signal's frequencies with a Butterworth filter, as scipy.signal.sosfiltfilt "
+          "does.",
       .inputs = {"A"},
       .variants = {{"scan", Backend::kKernel, "chunks run side by side, and a scan joins their states", 0.5},
                    {"lanes", Backend::kCpu, "the same, with a chunk in each lane of a vector", 0.5}},

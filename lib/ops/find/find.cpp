@@ -17,7 +17,8 @@ class Find final : public Operation {
   void declare(Options& options) override {
     options.choice("--method", method_,
                    Choices<FindMethod>{{"exact", FindMethod::kExact}, {"ncc", FindMethod::kCorrelation}},
-                   "Equal pixels, or the normalised cross-correlation of luma. Default: exact; ncc with --threshold.");
+                   "exact looks for equal pixels. ncc looks for similar ones, by the normalised cross-correlation of "
+                   "brightness. Default: exact; ncc with --threshold.");
     options.value("--threshold", "V", threshold_, parse_real,
                   "The least correlation of a match, from -1 to 1. Default: 0.8.");
     options.count("--common", settings_.run_length, 1, kLongestSide,
@@ -204,7 +205,8 @@ Declaration declare_find() {
   return {
       .name = "find",
       .summary =
-          "List where picture A lies in B, as x y score of its top left corner. A picture as -o shows the matches.",
+          "Find picture A in picture B, and list each match's top left corner (x, y) and score. If -o is a picture, "
+          "draw the matches.",
       .inputs = {"A", "B"},
       .variants = {Variant{"hashes", Backend::kKernel, "rolling hashes, for exact matches and --common", 0.2}.by(
                        Searching::kHashes),

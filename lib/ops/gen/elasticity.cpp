@@ -16,7 +16,8 @@ class ElasticityProblem final : public Problem {
     double unknowns = 3;
     for (const Index extent : bricks) unknowns *= static_cast<double>(extent) + 1;
     if (bricks.size() != 3 || std::ranges::min(bricks) < 1 || unknowns > kMostUnknowns)
-      refuse("the block is {}, but it needs bricks along three axes, and fewer than 2^31 unknowns.", describe(bricks));
+      refuse("--shape is {}, but a block needs three extents, as in 12x3x3, and fewer than 2^31 unknowns.",
+             describe_extents(bricks));
     std::ranges::copy(bricks, grid_.bricks);
     const Index rows = 3 * grid_.nodes();
     output = {DType::kFloat64, {rows, rows}, 9 * grid_.pairs()};

@@ -34,8 +34,9 @@ class Gen final : public Operation {
             "--shape", "S", shape_, [](const std::string& text) { return parse_indices(text, "xX,", 0); },
             "The extents, rows first, such as 1080x1920x3.")
         .required = true;
-    options.count("--seed", seed_, 0, INT64_MAX,
-                  "One seed gives the same numbers on every back end, normals within rounding. Default: 0.");
+    options.count(
+        "--seed", seed_, 0, INT64_MAX,
+        "The same seed gives the same numbers on every back end. Those of normal may differ by rounding. Default: 0.");
   }
 
   Binding bind(std::vector<std::string> words, const Surroundings& /*around*/) override {
@@ -63,8 +64,8 @@ GenProblem::GenProblem(Pattern pattern, Shape shape, std::uint64_t seed, DType w
   const Index count = element_count(shape_);
   if (pattern == Pattern::kPoisson) {
     if (count == 0 || count > INT32_MAX || shape_.size() > kMaxRank) {
-      refuse("the grid is {}, but it must have 1 to {} points, on at most {} axes.", describe(shape_), INT32_MAX,
-             kMaxRank);
+      refuse("the grid is {}, but it must have 1 to {} points, on at most {} axes.", describe_extents(shape_),
+             INT32_MAX, kMaxRank);
     }
     poisson_.rank = static_cast<int>(shape_.size());
     std::ranges::copy(shape_, poisson_.extent);
@@ -73,7 +74,7 @@ GenProblem::GenProblem(Pattern pattern, Shape shape, std::uint64_t seed, DType w
     return;
   }
   if (pattern == Pattern::kIdentity) {
-    if (shape_.size() > 2) refuse("an identity has two axes, not {}. Use --shape N or NxM.", describe(shape_));
+    if (shape_.size() > 2) refuse("an identity has two axes, not {}. Use --shape N or NxM.", describe_extents(shape_));
     shape_ = {shape_.front(), shape_.back()};
   }
   const bool counts = pattern == Pattern::kRange && !is_floating(wanted);
@@ -136,7 +137,7 @@ Declaration declare_gen() {
   return {
       .name = "gen",
       .summary = "Make an array: constant, counting, random, or a sparse test system.",
-      .variants = {{"counter", Backend::kKernel, "each element from its index, one a thread", 0.3},
+      .variants = {{"counter", Backend::kKernel, "each element from its index, one per thread", 0.3},
                    {"threaded", Backend::kCpu, "the same on all threads", 0.035}},
       .examples = {"gen normal --shape 300x200 --seed 7 -o a.npy", "gen poisson --shape 32x32x32 -o poisson.mtx",
                    "gen elasticity --shape 12x3x3 -o stiffness.npz -o mass=mass.npz -o coordinates=nodes.npy"},

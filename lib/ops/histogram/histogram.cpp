@@ -17,7 +17,7 @@ Limits range_of(const Array& values, const Workspace& place) {
 class Histogram final : public Operation {
  public:
   void declare(Options& options) override {
-    options.count("--bins", bins_, 1, Index{1} << 24, "How many, of equal width. Default: 256.");
+    options.count("--bins", bins_, 1, Index{1} << 24, "The number of bins. Default: 256.");
     options.value("--limits", "LO,HI", limits_, parse_reals,
                   "The first and the last edge. Default: the least and the greatest finite value.");
   }
@@ -30,10 +30,9 @@ class Histogram final : public Operation {
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     const Spec& input = request.inputs[0];
     if (is_complex(input.dtype))
-      refuse("{} is complex, and such values have no order. Take eval 'abs(x)' or 'x.real' first.", request.names[0]);
-    if (input.metadata.origin.record)
-      refuse("{} is a structured array. Pick a field first, as in: eval x.{}", request.names[0],
-             excerpt(input.metadata.origin.record->fields[0].name));
+      refuse("{} is complex, and such values have no order. Make it real first, with eval 'abs(x)' or eval x.real.",
+             request.names[0]);
+    require_no_fields(input, request.names[0]);
     return std::make_unique<HistogramProblem>(
         Spec{input.dtype, input.shape}, bins_,
         limits_.empty() ? std::nullopt : std::optional(Limits{limits_[0], limits_[1]}));
@@ -139,8 +138,8 @@ Declaration declare_histogram() {
   return {
       .name = "histogram",
       .summary =
-          "Count the values in bins of equal width, as numpy.histogram does. A table of low, high and count, or its "
-          "plot.",
+          "Count the values in bins of equal width, as numpy.histogram does. The result is a table of low, high and "
+          "count, or a plot if -o is a picture.",
       .inputs = {"A"},
       .variants = {{"shared", Backend::kKernel, "each block counts in shared memory", 0.5},
                    {"threaded", Backend::kCpu, "each thread counts its share", 0.5}},

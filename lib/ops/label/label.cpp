@@ -13,18 +13,18 @@ class Label final : public Operation {
     options.count("--connectivity", connectivity_, 1, 3,
                   "1 joins elements that share a face, 2 also an edge, and 3 also a corner. Default: 1.");
     options.count("--min-size", min_size_, 0, INT64_MAX,
-                  "Leave out the objects of fewer elements. It is applied last.");
+                  "Leave out the objects that have fewer than N elements. This is applied last.");
     options
         .value(
             "--clear-border", "[AXES]", border_axes_,
             [](const std::string& text) { return text == kAllBorders ? std::vector<AxisName>() : parse_axes(text); },
-            "Leave out the objects that touch the border, or only that along these axes, such as Y,X.")
+            "Leave out the objects that touch the border, or only the border along these axes, such as Y,X.")
         .implied_value = kAllBorders;
-    options.value(
-        "--split", "DEPTH", depth_, parse_lengths,
-        "Part touching objects where their distance dips by this much between two peaks. In elements, or with "
-        "a unit such as 1um.");
-    options.array("--seeds", "FILE", seeds_, "Part them among the labels in this array, in place of those peaks.");
+    options.value("--split", "DEPTH", depth_, parse_lengths,
+                  "Split touching objects at a neck, where the distance to the background dips by DEPTH between two "
+                  "peaks. Give it in elements, or with a unit such as 1um.");
+    options.array("--seeds", "FILE", seeds_,
+                  "Split touching objects around the labels in this array, in place of --split.");
     declare_space_axes(options, axes_);
   }
 
@@ -54,12 +54,12 @@ class Label final : public Operation {
 
     labelling.space.find_spacing(mask);
     if (element_count(mask.shape) > INT32_MAX) {
-      refuse("{}, but objects are parted in at most {} elements at once. Cut it with slice.", request.describe_input(0),
-             INT32_MAX);
+      refuse("{}, but objects can be split only in arrays of up to {} elements. Cut it with slice.",
+             request.describe_input(0), INT32_MAX);
     }
     if (!depth_.empty()) labelling.depth = depth_in(labelling.space, request.names[0]);
     if (labelling.seeded && (request.inputs[1].shape != mask.shape || is_complex(request.inputs[1].dtype)))
-      refuse("{} and {}, but seeds are labels of the same shape.", request.describe_input(0),
+      refuse("{} and {}, but the seeds must be labels of the same shape.", request.describe_input(0),
              request.describe_input(1));
     return std::make_unique<LabelProblem>(mask, labelling, labelling.seeded ? &request.inputs[1] : nullptr);
   }
@@ -71,7 +71,7 @@ class Label final : public Operation {
     for (const AxisName name : *border_axes_) {
       axes.push_back(find_axis(name, request.inputs[0], request.names[0]));
       if (std::ranges::count(space.axes, axes.back()) == 0)
-        refuse("--clear-border names axis {} of {}, which is not one of space.", axes.back(), request.names[0]);
+        refuse("--clear-border names axis {} of {}, which is not a spatial axis.", axes.back(), request.names[0]);
     }
     return axes;
   }

@@ -58,8 +58,9 @@ class Mandelbrot final : public Operation {
     own.value("--center", "RE,IM", centre_, parse_point,
               "The middle of the view, with any number of digits. Default: -0.5,0; for a Julia set 0,0.");
     own.value("--zoom", "Z", zoom_, parse_zoom, "The view is 4/Z high. Default: 1.");
-    own.text("--location", "FILE", location_,
-             "Take the view from a .kfr or .f3.toml file, or from a PNG that this wrote. Options win over it.");
+    own.text(
+        "--location", "FILE", location_,
+        "Take the view from a .kfr or .f3.toml file, or from a PNG that mandelbrot wrote. Other options override it.");
     own.value("--julia", "RE,IM", julia_, parse_constant, "Render the Julia set of this constant.");
     own.count("--iterations", iterations_, 1, UINT32_MAX,
               "Steps before a point counts as inside. Default: as many as the view turns out to need.");
@@ -67,10 +68,11 @@ class Mandelbrot final : public Operation {
     own.choice("--shading", shaded_, on_or_off(), "Relief and dark filaments, by the distance to the set.");
     own.count("--samples", samples_, 1, 16,
               "Average N x N points in each pixel of a picture that is near the set. Default: 2.");
-    own.choice("--arithmetic", arithmetic_, arithmetic_choices(), "Default: the cheapest that resolves the view.");
+    own.choice("--arithmetic", arithmetic_, arithmetic_choices(),
+               "How points are computed. Default: the quickest way that is precise enough for the view.");
     own.choice("--skipping", skipping_, on_or_off(), "Take many steps of perturbation at once.");
     own.count("--frames", frames_, 2, 10'000'000,
-              "Zoom in so many frames, to files with {index} in their name, or to -o - --format raw as RGB.");
+              "Render a zoom of N frames. Put {index} in the name after -o, or stream RGB with -o - --format raw.");
     own.value("--zoom-to", "Z", last_zoom_, parse_zoom, "The last frame's zoom.");
     for (const Option& option : own.list()) {
       options.add(option).set = [this, &option](const std::string& text) {
@@ -81,7 +83,8 @@ class Mandelbrot final : public Operation {
   }
 
   void resolve(const Loader& load) override {
-    if (frames_.has_value() != last_zoom_.has_value()) refuse("--frames and --zoom-to go together.");
+    if (frames_.has_value() != last_zoom_.has_value())
+      refuse("--frames and --zoom-to go together. Give both or neither.");
     if (location_.empty()) return;
     const std::string text = load.text(location_);
     try {
@@ -144,7 +147,8 @@ class Mandelbrot final : public Operation {
     if (turned_) notes.push_back(fmt::format("{} rotates or stretches the view, which is left out.", location_));
     if (last_zoom_ && std::abs(last_zoom_->log10() - zoom_.log10()) < 1e-12)
       notes.emplace_back(
-          "--zoom-to is the first frame's zoom too, so all are alike. --zoom 1 starts from the whole set.");
+          "--zoom-to is the first frame's zoom too, so all frames are alike. Add --zoom 1 to start from the whole "
+          "set.");
     return join(notes, " Also, ");
   }
 
@@ -228,8 +232,9 @@ Declaration declare_mandelbrot() {
   return {
       .name = "mandelbrot",
       .summary =
-          "Render the Mandelbrot set or a Julia set at any depth: colours to a picture, escape counts to an array.",
-      .variants = {{"fused", Backend::kKernel, "iteration and colouring in one pass, a pixel a thread", 0.3},
+          "Render the Mandelbrot set or a Julia set at any depth. A picture file gets colours, and an array file gets "
+          "escape counts.",
+      .variants = {{"fused", Backend::kKernel, "iteration and colouring in one pass, a pixel per thread", 0.3},
                    {"vectorised", Backend::kCpu, "the same on all threads; in shallow views, 16 points at once", 0.3}},
       .examples = {"mandelbrot --size 640x480 --zoom 1.5 -o set.png",
                    "mandelbrot --size 320x240 --julia=-0.8,0.156 --zoom 1.6 --palette dusk -o julia.png",

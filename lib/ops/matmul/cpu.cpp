@@ -15,7 +15,9 @@ void multiply_integer_row(const Product& p, Index batch, Index row) {
   }
   for (Index column = 0; column < p.n; ++column) {
     if (overflow || sums[column] > INT64_MAX || sums[column] < INT64_MIN) {
-      fail(ErrorKind::kAnswer, "row {} of the product overflows 64-bit integers. Convert an input to float64 first.",
+      fail(ErrorKind::kAnswer,
+           "row {} of the product overflows 64-bit integers. Convert an input to float64 first, with: convert --dtype "
+           "float64",
            row);
     }
     p.c_at<std::int64_t>(batch, row, column) = static_cast<std::int64_t>(sums[column]);

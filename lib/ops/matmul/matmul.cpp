@@ -32,7 +32,9 @@ DType product_type(const Request& request, const MatmulSettings& settings) {
   const DType b = request.inputs[1].dtype;
   if (!is_floating(a) && !is_floating(b)) {
     if (settings.reduced())
-      refuse("integer products are exact, so --precision does not apply. Convert an input to float32 first.");
+      refuse(
+          "integer products are exact, so --precision does not apply. Leave it out, or convert an input first, with: "
+          "convert --dtype float32");
     return DType::kInt64;
   }
   const DType common = promote_to_floating(a, b);
@@ -64,8 +66,8 @@ class Matmul final : public Operation {
     options.flag("--ta", settings_.transpose_a, "Transpose A first.");
     options.flag("--tb", settings_.transpose_b, "Transpose B first.");
     options.choice("--precision", settings_.precision, precision_choices(),
-                   "full is as accurate as the input type's arithmetic; ieee is that arithmetic. The others "
-                   "let a GPU round the inputs to 11, 11 and 8 bits.");
+                   "ieee is ordinary arithmetic in the inputs' type, and full is any method that is as accurate. tf32 "
+                   "and fp16 let a GPU round the inputs to 11 bits, and bf16 to 8.");
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
@@ -94,8 +96,10 @@ MatmulProblem::MatmulProblem(const Request& request, const MatmulSettings& setti
   const Matrix right = matrix_of(b.shape, transpose_b, false);
   if (left.columns != right.rows) {
     std::string hint;
-    if (b.rank() > 1 && left.columns == right.columns) hint = transpose_b ? " Leave out --tb?" : " Did you mean --tb?";
-    if (a.rank() > 1 && left.rows == right.rows) hint = transpose_a ? " Leave out --ta?" : " Did you mean --ta?";
+    if (b.rank() > 1 && left.columns == right.columns)
+      hint = transpose_b ? " Did you mean to leave out --tb?" : " Did you mean --tb?";
+    if (a.rank() > 1 && left.rows == right.rows)
+      hint = transpose_a ? " Did you mean to leave out --ta?" : " Did you mean --ta?";
     refuse("{}, but the inner sizes must match.{}", operands, hint);
   }
 
@@ -243,9 +247,9 @@ Declaration declare_matmul() {
       .variants =
           {Variant{"single-block", Backend::kKernel, "one block of threads does everything", 0.0003}.by(
                Multiplying::kSingleBlock),
-           Variant{"naive", Backend::kKernel, "one dot product a thread", 0.06}.by(Multiplying::kPlain),
+           Variant{"naive", Backend::kKernel, "one dot product per thread", 0.06}.by(Multiplying::kPlain),
            Variant{"tiled", Backend::kKernel, "tiles in shared memory", 0.13}.by(Multiplying::kTiled),
-           Variant{"register-tiled", Backend::kKernel, "a square of results a thread, in registers", 0.65}.by(
+           Variant{"register-tiled", Backend::kKernel, "a square of results per thread, in registers", 0.65}.by(
                Multiplying::kRegisterTiled),
            Variant{"tensor-mma", Backend::kKernel, "float32 as pairs of float16 on tensor cores, from Ampere on", 0.6,
                    Library::kNone, "cublas,register-tiled"}
@@ -260,7 +264,7 @@ Declaration declare_matmul() {
            {"cusparse", Backend::kLibrary, "cuSPARSE, for a sparse operand", 0.5, Library::kCusparse},
            Variant{"direct", Backend::kCpu, "plain loops, for small or sparse matrices and huge integers", 0.03}.by(
                Multiplying::kPlain),
-           {"openblas", Backend::kCpu, "OpenBLAS, a tile a thread", 0.35, Library::kOpenBlas}},
+           {"openblas", Backend::kCpu, "OpenBLAS, a tile per thread", 0.35, Library::kOpenBlas}},
       .examples = {"matmul data/a.npy data/b.npy -o c.npy", "matmul data/a.npy data/a.npy --ta --verify -o gram.csv"},
       .bench = {{64, 256, 1024, 2048}, {"normal --shape {n}x{n}", "normal --shape {n}x{n} --seed 1"}},
       .hints = {.quiet = true},

@@ -105,7 +105,9 @@ Multiply MatmulProblem::plan(const Variant& variant, const Product& shape, const
         place.zero(overflows.get(), sizeof(int));
         launch_exact_product(product, overflows.get(), place.stream->handle());
         if (place.fetch(overflows.get(), 1)[0] != 0)
-          fail(ErrorKind::kAnswer, "the product overflows 64-bit integers. Convert an input to float64 first.");
+          fail(ErrorKind::kAnswer,
+               "the product overflows 64-bit integers. Convert an input to float64 first, with: convert --dtype "
+               "float64");
       };
     }
     return [launch = variant.is(Multiplying::kSingleBlock) ? launch_single_block_product

@@ -14,7 +14,10 @@ namespace {
 std::optional<size_t> find_channel_axis(const Request& request) {
   const Spec& labels = request.inputs[0];
   const Spec& values = request.inputs[1];
-  if (is_complex(values.dtype)) refuse("{} holds complex numbers, but measure takes real ones.", request.names[1]);
+  if (is_complex(values.dtype))
+    refuse(
+        "{} holds complex numbers, but measure takes real ones. Make it real first, with eval 'abs(x)' or eval x.real.",
+        request.names[1]);
   Shape shape = values.shape;
   std::string dims = values.metadata.dims;
   std::optional<size_t> axis;
@@ -158,7 +161,9 @@ Step MeasureProblem::prepare(const Variant& /*variant*/, const Workspace& /*work
 Declaration declare_measure() {
   return {
       .name = "measure",
-      .summary = "A table with a row for each label: its size, place and shape, and the statistics of A within it.",
+      .summary =
+          "Make a table with a row for each labelled object: its size, place and shape, and the statistics of A within "
+          "it.",
       .inputs = {"LABELS", "A"},
       .optional_inputs = 1,
       .variants = {{"tiles", Backend::kKernel, "a warp sums each label of its tile, and adds that to a hash table",

@@ -148,14 +148,15 @@ Declaration declare_median() {
       .name = "median",
       .summary = "Replace each element by the median of its neighbours, as scipy.ndimage.median_filter does.",
       .inputs = {"A"},
-      .variants = {Variant{"network", Backend::kKernel, "a fixed sequence of comparisons, for up to 49 elements", 0.7}
-                       .by(Ranking::kNetwork),
-                   Variant{"votes", Backend::kKernel, "a warp settles 32 results bit by bit", 0.7}.by(Ranking::kVotes),
-                   Variant{"bisection", Backend::kKernel, "a thread an element, counting", 0.7}.by(Ranking::kBisection),
-                   Variant{"vectors", Backend::kCpu, "the same comparisons as network, on all threads", 0.5}.by(
-                       Ranking::kNetwork),
-                   Variant{"sliding", Backend::kCpu, "sorts a block once, and slides over its ranks", 0.5}.by(
-                       Ranking::kSliding)},
+      .variants =
+          {Variant{"network", Backend::kKernel, "a fixed sequence of comparisons, for up to 49 elements", 0.7}.by(
+               Ranking::kNetwork),
+           Variant{"votes", Backend::kKernel, "a warp settles 32 results bit by bit", 0.7}.by(Ranking::kVotes),
+           Variant{"bisection", Backend::kKernel, "a thread per element, counting", 0.7}.by(Ranking::kBisection),
+           Variant{"vectors", Backend::kCpu, "the same comparisons as network, on all threads", 0.5}.by(
+               Ranking::kNetwork),
+           Variant{"sliding", Backend::kCpu, "sorts a block once, and slides over its ranks", 0.5}.by(
+               Ranking::kSliding)},
       .examples = {"median data/scene.png --size 5 -o smooth.png",
                    "median data/scene.png --radius 6 --percentile 20 -o darker.png"},
       .bench = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}"}, "--size 5"},

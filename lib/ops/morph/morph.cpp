@@ -96,8 +96,7 @@ class Morph final : public Operation {
                                   {"tophat", Morphing::kTophat},
                                   {"fill-holes", Morphing::kFillHoles}},
                 "erode takes each window's least value, and dilate its greatest. open is erode then dilate, and close "
-                "the reverse. tophat is A less its opening. fill-holes gives the mask of all but the zeros that "
-                "connect to the border.")
+                "the reverse. tophat is A minus its opening. fill-holes gives a mask with the enclosed holes filled.")
         .required = true;
     window_.declare(options);
     declare_space_axes(options, axes_);
@@ -135,7 +134,8 @@ class Morph final : public Operation {
 Declaration declare_morph() {
   return {
       .name = "morph",
-      .summary = "Erode, dilate, open or close grey values or a mask, as scipy.ndimage's grey forms do.",
+      .summary =
+          "Erode, dilate, open or close a grey picture or a mask, as scipy.ndimage's grey_erosion and its kin do.",
       .inputs = {"A"},
       .variants = {{"doubling", Backend::kKernel, "extremes of stretches that double, in shared memory", 0.7},
                    {"vectors", Backend::kCpu, "the same in vectors, on all threads", 0.7}},

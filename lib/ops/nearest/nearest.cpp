@@ -16,18 +16,20 @@ class NearestProblem final : public Problem {
       const Spec& input = request.inputs[i];
       if (input.rank() != 2 || element_count(input.shape) == 0 || input.shape[1] > INT32_MAX) {
         refuse(
-            "{}, but it must be a matrix with a row for each point, and not empty. eval 'x[None, :]' makes a row of a "
-            "vector.",
+            "{}, but it must be a matrix with a row for each point, and cannot be empty. To turn a vector into one "
+            "row, use: eval 'x[None, :]'",
             request.describe_input(i));
       }
       if (is_complex(input.dtype))
-        refuse("{} is complex, but points must be real. Put their two parts side by side.", request.names[i]);
+        refuse("{} is complex, but points must be real. Put the real and the imaginary parts in separate columns.",
+               request.names[i]);
       single &= is_floating(input.dtype) && !is_double(input.dtype);
     }
     const Spec& queries = request.inputs[0];
     const Spec& points = request.inputs.back();
     if (queries.shape[1] != points.shape[1])
-      refuse("{} and {}, but their rows must be of one length.", request.describe_input(0), request.describe_input(1));
+      refuse("{} and {}, but their rows must have the same length.", request.describe_input(0),
+             request.describe_input(1));
     require_common_order(request, true);
     const Index candidates = points.shape[0] - (request.inputs.size() == 1 ? 1 : 0);
     if (count > candidates) {
@@ -89,7 +91,8 @@ class Nearest final : public Operation {
     options.count("--count", count_, 1, INT32_MAX, "How many neighbours each query gets.").required = true;
     options.choice("--metric", metric_,
                    Choices<Metric>{{"l2", Metric::kL2}, {"cosine", Metric::kCosine}, {"dot", Metric::kDot}},
-                   "The Euclidean distance, 1 - cos, or the product, of which the largest are taken.");
+                   "l2 is the Euclidean distance, and cosine is 1 - cos. With dot, the rows with the largest dot "
+                   "products are the nearest.");
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
@@ -106,7 +109,8 @@ class Nearest final : public Operation {
 Declaration declare_nearest() {
   return {
       .name = "nearest",
-      .summary = "For each row of QUERIES, the indices of the nearest rows of POINTS. The further result is distances.",
+      .summary =
+          "For each row of QUERIES, find the indices of the nearest rows of POINTS. The further result is distances.",
       .inputs = {"QUERIES", "POINTS"},
       .optional_inputs = 1,
       .results = {"indices", "distances"},

@@ -126,12 +126,16 @@ class NeighbourFinder {
     Side side{{run_.input(input).data<T>(), rows, search_.width}, place_.scratch<double>(rows)};
     const RowSurvey found = survey(MeasureRows<T>{side.rows, side.lengths.get(), survey_.get()});
     if (found.not_finite > 0) {
-      refuse("row {} of {}, counting from 0, has NaN or infinite values. For a table with gaps, add --missing.",
-             rows - found.not_finite, run_.names[input]);
+      refuse(
+          "row {} of {}, counting from 0, has NaN or infinite values. For a table with gaps, add --missing drop or "
+          "--missing mean.",
+          rows - found.not_finite, run_.names[input]);
     }
     if (search_.metric == Metric::kCosine && found.zero > 0) {
-      refuse("row {} of {}, counting from 0, is zero, and so makes no angle. Leave it out, or use --metric l2.",
-             rows - found.zero, run_.names[input]);
+      refuse(
+          "row {} of {}, counting from 0, is zero, so it has no direction for --metric cosine. Leave it out, or use "
+          "--metric l2.",
+          rows - found.zero, run_.names[input]);
     }
     if (search_.metric == Metric::kCosine) side.rows.lengths = side.lengths.get();
     const auto longest = same_bits<double>(found.longest);

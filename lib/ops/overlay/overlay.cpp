@@ -160,7 +160,7 @@ Declaration declare_overlay() {
       .name = "overlay",
       .summary = "Draw the outlines of labelled objects on a picture, in colour. A volume gives a sheet of planes.",
       .inputs = {"A", "LABELS"},
-      .variants = {{"pixels", Backend::kKernel, "a pixel a thread", 0.3},
+      .variants = {{"pixels", Backend::kKernel, "a pixel per thread", 0.3},
                    {"rows", Backend::kCpu, "on all threads", 0.3}},
       .examples = {"eval 'max(x, axis=2) > 200' data/scene.png then overlay data/scene.png _ -o bright.png"},
       .bench = {{64, 256, 1024, 4096}, {"uniform --shape {n}x{n}", "identity --shape {n}x{n}"}},

@@ -65,8 +65,8 @@ class Pad final : public Operation {
   void declare(Options& options) override {
     options
         .value("--width", "N[,N...]", margins_, parse_margins,
-               "Elements to add on both sides, or BEFORE:AFTER. One for all spatial axes, one for each of those, or "
-               "one for each axis.")
+               "Elements to add on both sides, or BEFORE:AFTER. Give one width for all spatial axes, one for each "
+               "spatial axis, or one for each axis.")
         .required = true;
     options.value("--axes", "LIST", axes_, parse_axes, "The axes to pad, in place of the spatial ones.");
     options.choice("--border", border_, border_choices(), "What the margin holds, by the names that convolve takes.");
@@ -85,8 +85,8 @@ class Pad final : public Operation {
     std::vector<size_t> axes = axes_.empty() ? spatial_axes(input) : find_axes(axes_, input, request.names[0]);
     if (axes_.empty() && margins_.size() > 1 && margins_.size() == input.rank()) axes = all_axes(input.rank());
     if (axes.empty() || (margins_.size() > 1 && margins_.size() != axes.size()))
-      refuse("{}, with {} axes to pad, but --width has {} value(s). Name the axes with --axes.",
-             request.describe_input(0), axes.size(), margins_.size());
+      refuse("{}, with {} to pad, but --width has {}. Name the axes with --axes.", request.describe_input(0),
+             counted(axes.size(), "axis", "axes"), counted(margins_.size(), "value"));
 
     Box wanted = Box::whole(input.shape);
     IndexMap map = IndexMap::identity(input.shape);
@@ -157,7 +157,7 @@ Declaration declare_pad() {
       .name = "pad",
       .summary = "Add a margin round an array, as numpy.pad does.",
       .inputs = {"A"},
-      .variants = {{"elements", Backend::kKernel, "16 bytes a thread", 0.4},
+      .variants = {{"elements", Backend::kKernel, "16 bytes per thread", 0.4},
                    {"rows", Backend::kCpu, "on all threads", 0.4}},
       .examples = {"pad data/scene.png --width 20 --fill 255 -o framed.png",
                    "pad data/a.npy --width 0:8,4 --border wrap -o wide.npy"},

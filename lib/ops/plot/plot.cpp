@@ -29,7 +29,7 @@ class Plot final : public Operation {
         "--kind", kind_,
         Choices<Chart::Kind>{
             {"line", Chart::Kind::kLines}, {"scatter", Chart::Kind::kPoints}, {"image", Chart::Kind::kHeatMap}},
-        "Default: lines for a vector, a table or a recording, and a heat map for a matrix.");
+        "What to draw. Default: lines for a vector, a table or a recording, and a heat map for a matrix.");
     options.choice("--log", logarithmic_, Choices<std::string>{{"x", "x"}, {"y", "y"}, {"xy", "xy"}},
                    "The axes that are logarithmic. Values that are not above 0 are then gaps.");
     options.text("--title", "TEXT", title_, "A line above the plot.");
@@ -77,10 +77,12 @@ class Plot final : public Operation {
   void label_heat_map(const Request& request, Chart& chart) const {
     const Spec& input = request.inputs[0];
     if (!x_.empty() || !y_.empty() || logarithmic_)
-      refuse("--x, --y and --log apply to lines and points. For a heat map of logarithms, take eval 'log10(x)' first.");
+      refuse(
+          "--x, --y and --log apply to lines and points. For a heat map of logarithms, put eval 'log10(x)' before "
+          "plot.");
     if (input.rank() != 2) refuse("{}, but a heat map needs a matrix.", request.describe_input(0));
     if (is_complex(input.dtype))
-      refuse("{} is complex, which a heat map cannot show. Take eval 'abs(x)' first.", request.names[0]);
+      refuse("{} is complex, which a heat map cannot show. Make it real first, with eval 'abs(x)'.", request.names[0]);
     chart.up = axis_along(input, 0, "Row");
     chart.across = axis_along(input, 1, "Column");
     chart.quantity = "Value";

@@ -20,8 +20,8 @@ class Psd final : public Operation {
     const double rate = sample_rate_of(request);
     const Index samples = input.shape[time_axis];
     if (samples < length_) {
-      refuse("{} has {} sample(s) along its first axis, which is shorter than a frame of {}. Lower --length.",
-             request.names[0], samples, length_);
+      refuse("{} has {} along its first axis, which is shorter than a frame of {}. Lower --length.", request.names[0],
+             counted(samples, "sample"), length_);
     }
     const Index hop = hop_.value_or(length_ - length_ / 2);
     auto problem = std::make_unique<PsdProblem>(
@@ -80,7 +80,9 @@ std::optional<Fold> PsdProblem::fold() const {
 Declaration declare_psd() {
   return {
       .name = "psd",
-      .summary = "Power spectral density, as scipy.signal.welch gives it. A table of frequency and power, or its plot.",
+      .summary =
+          "Estimate a signal's power spectral density, as scipy.signal.welch does. The result is a table, or a plot if "
+          "-o is a picture.",
       .inputs = {"A"},
       .variants = {{"fused", Backend::kKernel, "window, transform and sum in one pass", 0.4},
                    {"cufft", Backend::kLibrary, "frames cut out for cuFFT, of any length", 0.5, Library::kCufft},

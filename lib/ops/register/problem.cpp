@@ -136,7 +136,9 @@ class Registration {
     run_.result.facts = {{"unmatched", Index{std::ssize(unmatched)}}, {"shifts", std::move(table)}};
     if (unmatched.empty()) return;
     const std::string which =
-        settings_.frames == 1 ? "" : fmt::format("frame(s) {} of ", excerpt(join(unmatched, ", ")));
+        settings_.frames == 1
+            ? ""
+            : fmt::format("{} {} of ", unmatched.size() == 1 ? "frame" : "frames", excerpt(join(unmatched, ", ")));
     place_.log->note(
         fmt::format("{}{} matched nothing, and became NaN.{}", which, run_.names[0],
                     settings_.rigid || settings_.shape.volume ? "" : " A turned frame needs --model rigid."));

@@ -35,12 +35,13 @@ class Register final : public Operation {
  public:
   void declare(Options& options) override {
     options.choice("--model", rigid_, {{"shift", false}, {"rigid", true}},
-                   "rigid also finds a turn by any angle, in two dimensions.");
+                   "shift finds only a shift. rigid also finds a rotation by any angle, in two dimensions.");
     options.choice("--against", against_,
                    Choices<AlignedTo>{
                        {"first", AlignedTo::kFirst}, {"previous", AlignedTo::kPrevious}, {"mean", AlignedTo::kMean}},
                    "Without a REFERENCE, what each frame is compared with. Default: first.");
-    options.choice("--interp", interpolation_, warp_interpolations(), "How the frames are moved, as for warp.");
+    options.choice("--interp", interpolation_, warp_interpolations(),
+                   "How values between elements are found, as in warp.");
     options.value("--axes", "LIST", axes_, parse_axes,
                   "The two or three axes of A to align, in place of the spatial ones.");
   }
@@ -79,7 +80,7 @@ class Register final : public Operation {
     const Spec& reference = request.inputs[1];
     if (against_) refuse("--against is for frames without a reference, but {} is given as one.", request.names[1]);
     if (!std::ranges::equal(std::span(input.shape).subspan(leading), reference.shape))
-      refuse("{} and {}, but each frame must have the reference's shape. Bring them to one with pad or slice.",
+      refuse("{} and {}, but each frame must have the reference's shape. Make them match with pad or slice.",
              request.describe_input(0), request.describe_input(1));
     for (const size_t axis : spatial_axes(reference)) {
       const double ratio =
@@ -108,7 +109,7 @@ class Register final : public Operation {
     const std::string& dims = input.metadata.dims;
     const std::vector<size_t> axes = aligned_axes(request, leading);
     if (request.inputs.size() == 1 && axes.size() < 2)
-      refuse("{}, which is no stack of pictures or volumes. Give a REFERENCE, or join the frames with stack.",
+      refuse("{}, which is not a stack of pictures or volumes. Give a REFERENCE, or join the frames with stack.",
              request.describe_input(0));
     std::vector<size_t> others = all_axes(input.rank());
     std::erase_if(others, [&](size_t axis) { return axis < leading || std::ranges::count(axes, axis) > 0; });
@@ -151,7 +152,9 @@ class Register final : public Operation {
 Declaration declare_register() {
   return {
       .name = "register",
-      .summary = "Align A, or each of its frames, to a reference or to each other. shifts is the table of the moves.",
+      .summary =
+          "Align A to a reference, or align A's frames with each other. The further result, shifts, is a table of the "
+          "moves.",
       .inputs = {"A", "REFERENCE"},
       .optional_inputs = 1,
       .results = {"aligned", "shifts"},

@@ -56,8 +56,8 @@ RateRatio ratio_between(double from, double to) {
   }
   if (ratio.up == 0 || ratio.down == 0)
     refuse("from {} Hz to {} Hz is a factor of more than {}. Resample in two steps.", from, to, kLargestTerm);
-  refuse("from {} Hz to {} Hz is no ratio of whole numbers up to {}. The nearest that is: --to {}", from, to,
-         kLargestTerm, from * static_cast<double>(ratio.up) / static_cast<double>(ratio.down));
+  refuse("from {} Hz to {} Hz is not a ratio of whole numbers up to {}. The nearest rate that works is: --to {}", from,
+         to, kLargestTerm, from * static_cast<double>(ratio.up) / static_cast<double>(ratio.down));
 }
 
 class ResampleOperation final : public Operation {

@@ -44,8 +44,8 @@ class Rotate final : public Operation {
     const Index channels = input.rank() == 3 ? input.shape[2] : 1;
     const std::vector<double>& fill = settings_.fill;
     if (fill.size() > 1 && (std::ssize(fill) != channels || channels > Rotation::kFills)) {
-      refuse("--fill has {} values, but {} has {} channel(s). Give one value, or one for each of up to 4 channels.",
-             fill.size(), request.names[0], channels);
+      refuse("--fill has {} values, but {} has {}. Give one value, or one for each of up to 4 channels.", fill.size(),
+             request.names[0], counted(channels, "channel"));
     }
     const Spec samples = faithful_sample_spec(request);
     Light light = light_of(request, linear_);

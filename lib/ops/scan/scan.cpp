@@ -72,7 +72,7 @@ Step ScanProblem::prepare(const Variant& /*variant*/, const Workspace& workspace
 Declaration declare_scan() {
   return {
       .name = "scan",
-      .summary = "Running sums along the last axis, as NumPy's cumsum.",
+      .summary = "Take running sums along the last axis, as numpy.cumsum does.",
       .inputs = {"A"},
       .variants = {{"cub", Backend::kKernel, "tiles, on CUB's block scan", 0.9},
                    {"tiles", Backend::kCpu, "the same on all threads", 0.6}},

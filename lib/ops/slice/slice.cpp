@@ -98,10 +98,10 @@ Declaration declare_slice() {
       .name = "slice",
       .summary =
           "Crop, flip, or pick channels or columns, by NumPy's indexing: ranges, single indices, ..., None and one "
-          "list. Lettered axes may be named, as in C=1,Z=10:20.",
+          "list. Axes that have letters can be picked by those, as in C=1,Z=10:20.",
       .inputs = {"A"},
       .words = "A INDEX",
-      .variants = {{"strided", Backend::kKernel, "a word a thread", 0.6},
+      .variants = {{"strided", Backend::kKernel, "a word per thread", 0.6},
                    {"rows", Backend::kCpu, "on all threads", 0.8}},
       .examples = {"slice data/scene.png '100:200,::-1,0' -o part.png",
                    "slice data/scene.png '[..., [2,1,0]]' -o bgr.png"},

@@ -24,13 +24,13 @@ class Sobel final : public Operation {
                     {"x", GradientPart::kX},
                     {"y", GradientPart::kY},
                     {"direction", GradientPart::kDirection}},
-                   "x runs along the rows; direction is atan2(y, x) in radians.");
+                   "Which part of the gradient to give. x runs along the rows; direction is atan2(y, x) in radians.");
     options.choice("--operator", smoothing_, {{"sobel", {1, 2}}, {"scharr", {3, 10}}, {"prewitt", {1, 1}}},
                    "The smoothing across the derivative.");
     options.choice("--border", border_, border_choices(), "What lies past the edges, by SciPy's names.");
     options.flag("--per-channel", per_channel_, "Keep the channels apart, instead of reducing colour to luma.");
     declare_linear(options, linear_);
-    options.value("--threshold", "V", threshold_, parse_real, "Give a boolean mask of where the part exceeds V.");
+    options.value("--threshold", "V", threshold_, parse_real, "Give a mask that is true where the result exceeds V.");
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
@@ -122,7 +122,7 @@ Tile SobelProblem::tile(const Box& box) const {
 Declaration declare_sobel() {
   return {
       .name = "sobel",
-      .summary = "Find edges: the gradient of a picture, unscaled as in scipy.ndimage.sobel.",
+      .summary = "Find a picture's edges by its gradient, which is not scaled, as in scipy.ndimage.sobel.",
       .inputs = {"A"},
       .variants = {{"fused", Backend::kKernel, "luma, derivatives and magnitude in one pass", 0.8},
                    {"vectorised", Backend::kCpu, "the same, row by row, on all threads", 0.6}},

@@ -4,8 +4,9 @@
 namespace gpukit {
 
 void fail_as_singular(const DenseSystem& system, const Run& run, std::string_view how) {
-  fail(ErrorKind::kAnswer, "{} is singular {}. Look for equations that repeat others, or unknowns that none fixes.{}",
-       run.names[0], how, system.is_single() ? " If its entries are exact, convert it to float64." : "");
+  fail(ErrorKind::kAnswer,
+       "{} is singular {}. Look for equations that repeat others, or unknowns that no equation fixes.{}", run.names[0],
+       how, system.is_single() ? " If its entries are exact, convert it first, with: convert --dtype float64" : "");
 }
 
 void report_findings(const DenseSystem& system, const DenseFindings& found, const Run& run) {
@@ -26,12 +27,12 @@ void report_findings(const DenseSystem& system, const DenseFindings& found, cons
   const Index full_rank = std::min(system.equations, system.unknowns);
   const double doubt = sensitivity.of_solution * system.given_epsilon;
   if (found.rank < full_rank) {
-    run.workspace.log->note(fmt::format("{} has rank {} of {}, so this is the shortest of many solutions.",
+    run.workspace.log->note(fmt::format("{} has rank {} of {}, so there are many solutions, and this is the shortest.",
                                         run.names[0], found.rank, full_rank));
   } else if (sensitivity.of_solution >= system.limits().harmless) {
     run.workspace.log->note(fmt::format(
-        "{} is ill-conditioned, at about {:.1g}. Its rounding may leave only {:.0f} digit(s) of the solution right.",
-        run.names[0], sensitivity.condition, std::max(0.0, std::floor(-std::log10(doubt)))));
+        "{} is ill-conditioned, at about {:.1g}. Its rounding may leave only {} of the solution right.", run.names[0],
+        sensitivity.condition, counted(static_cast<int>(std::max(0.0, std::floor(-std::log10(doubt)))), "digit")));
   }
 }
 

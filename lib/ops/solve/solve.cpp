@@ -49,13 +49,13 @@ class DenseProblem final : public Problem {
     const Spec& a = request.inputs[0];
     const Spec& b = request.inputs[1];
     if (a.rank() < 2 || element_count(a.shape) == 0)
-      refuse("{}, but it must be a matrix or a stack of matrices, and not empty.", request.describe_input(0));
+      refuse("{}, but it must be a matrix or a stack of matrices, and cannot be empty.", request.describe_input(0));
     const Index equations = a.shape[a.rank() - 2];
     const bool matrix = b.rank() >= 2 && b.shape[b.rank() - 2] == equations;
     if (!matrix && vector_length(b.shape) != equations) {
       refuse("{} and {}, but the right-hand side must have {} rows.{}", request.describe_input(0),
              request.describe_input(1), equations,
-             a.rank() > 2 ? " For a vector to each matrix, add an axis with eval 'x[..., None]'." : "");
+             a.rank() > 2 ? " To give each matrix its own vector, add an axis with eval 'x[..., None]'." : "");
     }
     stacks_ = {Shape(a.shape.begin(), a.shape.end() - 2), matrix ? Shape(b.shape.begin(), b.shape.end() - 2) : Shape()};
     const std::optional<Shape> stack = expr::broadcast_shape(stacks_[0], stacks_[1]);
@@ -197,10 +197,11 @@ class Solve final : public Operation {
 Declaration declare_solve() {
   return {
       .name = "solve",
-      .summary = "Solve the dense system A X = B, by least squares if A is not square. Both may be stacks.",
+      .summary =
+          "Solve the dense system A X = B, by least squares if A is not square. A and B may be stacks of matrices.",
       .inputs = {"A", "B"},
       .variants = {{"cusolver", Backend::kLibrary, "cuSOLVER", 0.6, Library::kCusolver},
-                   {"lapack", Backend::kCpu, "LAPACK, a panel of columns a thread", 0.25, Library::kOpenBlas},
+                   {"lapack", Backend::kCpu, "LAPACK, a panel of columns per thread", 0.25, Library::kOpenBlas},
                    Variant{"refined", Backend::kLibrary,
                            "float32 factors on tensor cores, or CholeskyQR, refined; else cuSOLVER", 0.6,
                            Library::kCusolver, "cusolver"}

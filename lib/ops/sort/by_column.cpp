@@ -84,7 +84,7 @@ std::unique_ptr<Problem> sort_by_column(const Request& request, const std::strin
   const auto named = std::ranges::find(names, column);
   const Index position = named != names.end() ? named - names.begin() + 1 : to_index(column).value_or(0);
   if (position < 1 || position > width)
-    refuse("--by names '{}', but {} has {} column(s) of numbers.{}", excerpt(column), request.names[0], width,
+    refuse("--by names '{}', but {} has {} of numbers.{}", excerpt(column), request.names[0], counted(width, "column"),
            names.empty() ? "" : " They are " + excerpt(join(names, ", ")) + ".");
   return std::make_unique<RowOrderProblem>(table, position - 1, indices, descending);
 }

@@ -17,7 +17,8 @@ class Sort final : public Operation {
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     if (is_complex(request.inputs[0].dtype))
-      refuse("{} is complex, and such values have no order. Take eval 'abs(x)' or 'x.real' first.", request.names[0]);
+      refuse("{} is complex, and such values have no order. Make it real first, with eval 'abs(x)' or eval x.real.",
+             request.names[0]);
     if (!by_.empty()) return sort_by_column(request, by_, indices_, descending_);
     auto problem = std::make_unique<SortProblem>(rows_of(request), indices_, descending_);
     problem->note = note_on_rows(request);

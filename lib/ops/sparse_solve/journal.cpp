@@ -93,12 +93,12 @@ void Journal::warn(bool single_precision, std::optional<double> error) const {
                      run_.names[0]));
   } else if (unmeasured_) {
     note(
-        fmt::format("the residual is small, but {} is too ill-conditioned for iteration to measure the error, so no "
-                    "digit of the solution is vouched for. --method direct bounds it.",
+        fmt::format("the residual is small, but {} is too ill-conditioned for iteration to measure the error, so every "
+                    "digit of the solution may be wrong. --method direct gives a bound on the error.",
                     run_.names[0]));
   } else if (doubt_ > tolerated) {
-    note(fmt::format("{} is ill-conditioned: trust about {:.0f} digit(s) of the solution's largest values.{}",
-                     run_.names[0], std::max(0.0, std::floor(-std::log10(doubt_))),
+    note(fmt::format("{} is ill-conditioned: trust about {} of the solution's largest values.{}", run_.names[0],
+                     counted(static_cast<int>(std::max(0.0, std::floor(-std::log10(doubt_)))), "digit"),
                      worst_.candidate->method == Method::kDirect ? "" : " A smaller --tol gives more."));
   } else if (error && *error > 100 * tolerated) {
     note(fmt::format("x is off by up to {:.1e} although the residual is small: {} is ill-conditioned or singular.",
@@ -108,8 +108,9 @@ void Journal::warn(bool single_precision, std::optional<double> error) const {
 
 std::string Journal::failure(bool cpu_allowed) const {
   if (const Attempt& last = attempts_.back(); last.singular) {
-    return fmt::format("{} is singular{}: {} {}. Look for equations that repeat others, or unknowns that none fixes.",
-                       run_.names[0], last.sensitivity ? " to working precision" : "", last.title(), last.ending);
+    return fmt::format(
+        "{} is singular{}: {} {}. Look for equations that repeat others, or unknowns that no equation fixes.",
+        run_.names[0], last.sensitivity ? " to working precision" : "", last.title(), last.ending);
   }
   std::vector<std::string> stories;
   for (const Attempt& attempt : attempts_) {
@@ -122,7 +123,7 @@ std::string Journal::failure(bool cpu_allowed) const {
                      asked         ? "without --method, --precond, --x0 and --max-iterations, or "
                      : cpu_allowed ? ""
                                    : "--backend auto, which may factorise it on the CPU, or ",
-                     settings_.keep_partial ? "" : "; --keep-partial writes the best iterate");
+                     settings_.keep_partial ? "" : "; --keep-partial writes the best answer so far");
 }
 
 }  // namespace gpukit

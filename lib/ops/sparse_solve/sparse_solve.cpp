@@ -15,22 +15,24 @@ class SparseSolve final : public Operation {
     options.choice("--method", settings_.method, method_choices(),
                    "auto inspects the matrix, factorises it if that is cheap, iterates if not, and falls back.");
     options.choice("--precond", settings_.preconditioning, preconditioning_choices(),
-                   "For the iterative methods; amg is algebraic multigrid.");
-    options.value(
-        "--tol", "V", settings_.tolerance, parse_non_negative,
-        "The true residual to reach, relative to b; for least squares, A'r relative to A and r. Default: 1e-8.");
+                   "The preconditioner for the iterative methods; amg is algebraic multigrid.");
+    options.value("--tol", "V", settings_.tolerance, parse_non_negative,
+                  "Stop when the true residual r is this small relative to B. For least squares, stop when A'r is this "
+                  "small relative to A and r. Default: 1e-8.");
     options.count("--max-iterations", settings_.max_iterations, 1, INT64_MAX,
-                  "For each method tried. Default: up to ten a row, within 1,000 to 50,000.");
+                  "The most iterations for each method that is tried. Default: up to ten for each row of A, but from "
+                  "1,000 to 50,000.");
     options.array("--x0", "FILE", start_path_, "The first guess. Default: zeros.");
     options.array("--coordinates", "FILE", coordinates_path_,
-                  "A structure's nodes x 2 or 3, from which multigrid takes its rigid motions. Each node's unknowns "
-                  "must follow each other.");
-    options.array("--null-space", "FILE", null_space_path_,
-                  "Such motions themselves, as the columns of unknowns x 1 to 8 values.");
+                  "The positions of a structure's nodes, a row of 2 or 3 values each, from which multigrid works out "
+                  "the rigid motions. Each node's unknowns must be consecutive.");
+    options.array(
+        "--null-space", "FILE", null_space_path_,
+        "The rigid motions themselves, in place of --coordinates: 1 to 8 columns, with a row for each unknown.");
     options.text("--history", "FILE", settings_.history,
                  "Write each iteration's residual: as a plot to .svg, or else as a table.");
     options.flag("--keep-partial", settings_.keep_partial,
-                 "Write the best iterate even if it is no solution. The exit code stays 3.");
+                 "Write the best answer so far, even if it misses --tol. The exit code stays 3.");
   }
 
   Binding bind(std::vector<std::string> words, const Surroundings& /*around*/) override {
@@ -43,7 +45,7 @@ class SparseSolve final : public Operation {
 
   void resolve(const Loader& /*load*/) override {
     if (settings_.method == Method::kDirect && settings_.preconditioning > Preconditioning::kNone)
-      refuse("--precond applies to the iterative methods, not to direct.");
+      refuse("--precond applies to the iterative methods, not to --method direct.");
     if (!coordinates_path_.empty() && !null_space_path_.empty())
       refuse("give --coordinates or --null-space, not both.");
   }
@@ -104,11 +106,11 @@ SolveProblem::SolveProblem(const Request& request, SolveSettings settings)
   settings_.backends = request.backends;
   const Spec& a = request.inputs[0];
   if (a.rank() != 2 || a.shape[0] < a.shape[1] || a.shape[1] == 0)
-    refuse("{}, but the matrix must be square or tall, and not empty.", request.describe_input(0));
+    refuse("{}, but the matrix must be square or tall, and cannot be empty.", request.describe_input(0));
   if (a.shape[0] > a.shape[1] &&
       ((settings_.method > Method::kCg && settings_.method != Method::kDirect) ||
        (settings_.preconditioning != Preconditioning::kAuto && settings_.preconditioning != Preconditioning::kJacobi)))
-    refuse("{}, so it is solved by least squares, with --method cg or direct, and --precond jacobi.",
+    refuse("{}, so it is solved by least squares. That takes only --method cg or direct, and --precond jacobi.",
            request.describe_input(0));
   const Index n = a.shape[0];
   const Spec& b = request.inputs.back();
@@ -192,7 +194,9 @@ std::shared_ptr<void> SolveProblem::begin_early(const HostInputs& on_host, const
 Declaration declare_sparse_solve() {
   return {
       .name = "sparse-solve",
-      .summary = "Solve a sparse system A X = B, a tall one by least squares. Without B, X is all ones.",
+      .summary =
+          "Solve the sparse system A X = B, by least squares if A is tall. Without B, solve a test system whose answer "
+          "is all ones.",
       .inputs = {"A", "B"},
       .optional_inputs = 1,
       .variants = {{"fused", Backend::kKernel, "own sparse product, fused updates, scalars kept on the GPU", 0.85},

@@ -70,8 +70,8 @@ class Concat final : public Operation {
       Shape others = shapes.emplace_back(request.inputs[i].shape);
       if (axis < others.size()) others[axis] = first.shape[axis];
       if (others != first.shape)
-        refuse("{} and {}, but they may differ on axis {} alone.", request.describe_input(0), request.describe_input(i),
-               axis);
+        refuse("{} and {}, but they may differ only along axis {}.", request.describe_input(0),
+               request.describe_input(i), axis);
       require_same_meaning(request, axis, i);
     }
     if (axis > 0) require_common_rows(request);
@@ -89,10 +89,10 @@ class Concat final : public Operation {
 Declaration declare_concat() {
   return {
       .name = "concat",
-      .summary = "Join arrays along an axis that they have, as numpy.concatenate does.",
+      .summary = "Join arrays along an existing axis, as numpy.concatenate does.",
       .inputs = {"A"},
       .words = "A...",
-      .variants = {{"strided", Backend::kKernel, "a word a thread", 0.8},
+      .variants = {{"strided", Backend::kKernel, "a word per thread", 0.8},
                    {"rows", Backend::kCpu, "on all threads", 0.8}},
       .examples = {"concat data/scene.png data/scene.png --axis X -o pair.png"},
       .keeps_looks = true,

@@ -51,7 +51,7 @@ class Stack final : public Operation {
     const Spec& first = request.inputs[0];
     for (size_t i = 1; i < request.inputs.size(); ++i) {
       if (request.inputs[i].shape != first.shape)
-        refuse("{} and {}, but all must have one shape.", request.describe_input(0), request.describe_input(i));
+        refuse("{} and {}, but all must have the same shape.", request.describe_input(0), request.describe_input(i));
     }
     require_common_rows(request);
     require_common_order(request, true);
@@ -77,7 +77,7 @@ Declaration declare_stack() {
       .summary = "Join arrays of one shape along a new axis. A folder stands for its files, in natural order.",
       .inputs = {"A"},
       .words = "A...",
-      .variants = {{"strided", Backend::kKernel, "a word a thread", 0.8},
+      .variants = {{"strided", Backend::kKernel, "a word per thread", 0.8},
                    {"rows", Backend::kCpu, "on all threads", 0.8}},
       .examples = {"stack data/a.npy data/a.npy data/a.npy then eval 'median(x, axis=0)' -o median.npy"},
       .make = make_operation<Stack>,

@@ -215,7 +215,7 @@ class LeadingSearch {
     }
     if (++repeats_ == kMostRepeats) {
       fail(ErrorKind::kAnswer,
-           "the singular vectors of {} did not converge: the residual is {:.1e}, but --tol is {:.1e}. Raise that.",
+           "the singular vectors of {} did not converge: the residual is {:.1e}, but --tol is {:.1e}. Raise --tol.",
            problem_.name, residual_, problem_.tolerance);
     }
     left_ = {};

@@ -102,7 +102,7 @@ LeadingProblem::LeadingProblem(const Request& request, const Truncation& truncat
       standardised(truncation.standardised) {
   const Spec& a = request.inputs[0];
   if (a.rank() < 2 || element_count(a.shape) == 0)
-    refuse("{}, but it must be a matrix or a stack of matrices, and not empty.", request.describe_input(0));
+    refuse("{}, but it must be a matrix or a stack of matrices, and cannot be empty.", request.describe_input(0));
   const Shape stack(a.shape.begin(), a.shape.end() - 2);
   matrices = element_count(stack);
   rows = a.shape[a.rank() - 2];

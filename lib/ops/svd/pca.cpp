@@ -15,7 +15,8 @@ class Pca final : public Operation {
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     const Spec& a = request.inputs[0];
     if (a.rank() != 2 || a.shape[0] < 2 || a.shape[1] == 0)
-      refuse("{}, but it must be a matrix with a row for each of two samples or more.", request.describe_input(0));
+      refuse("{}, but it must be a matrix with a row for each sample, and at least two rows.",
+             request.describe_input(0));
     if (is_complex(a.dtype))
       refuse("{} is complex, but pca takes real samples. Subtract the mean, and use svd --rank.", request.names[0]);
     return std::make_unique<LeadingProblem>(request, Truncation{rank_.value_or(1), tolerance_, true, standardised_});
@@ -32,7 +33,9 @@ class Pca final : public Operation {
 Declaration declare_pca() {
   return {
       .name = "pca",
-      .summary = "The principal component scores of A's rows. The further results are components, variance and mean.",
+      .summary =
+          "Find the principal components of A's rows, and give their scores. The further results are components, "
+          "variance and mean.",
       .inputs = {"A"},
       .results = {"scores", "components", "variance", "mean"},
       .variants = {{"cusolver", Backend::kLibrary, "block Krylov, by cuBLAS and cuSOLVER", 0.5, Library::kCusolver},

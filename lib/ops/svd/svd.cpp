@@ -18,8 +18,9 @@ namespace {
 class Svd final : public Operation {
  public:
   void declare(Options& options) override {
-    options.count("--rank", rank_, 1, INT32_MAX,
-                  "Find only so many leading values, by block Krylov. A may then be sparse, or larger than memory.");
+    options.count(
+        "--rank", rank_, 1, INT32_MAX,
+        "Find only the N largest values, by a block Krylov method. A may then be sparse, or larger than memory.");
     options.value(
         "--tol", "T", tolerance_, parse_non_negative,
         "With --rank, the largest residual, relative to the largest value. Default: 1e-8, or 1e-4 for float32.");
@@ -48,7 +49,7 @@ void require_finite_matrix(const Run& run) {
 SvdProblem::SvdProblem(const Request& request) {
   const Spec& a = request.inputs[0];
   if (a.rank() < 2 || element_count(a.shape) == 0)
-    refuse("{}, but it must be a matrix or a stack of matrices, and not empty.", request.describe_input(0));
+    refuse("{}, but it must be a matrix or a stack of matrices, and cannot be empty.", request.describe_input(0));
   const Shape stack(a.shape.begin(), a.shape.end() - 2);
   matrices_ = element_count(stack);
   rows_ = a.shape[a.rank() - 2];
@@ -173,7 +174,8 @@ Step SvdProblem::prepare(const Variant& variant, [[maybe_unused]] const Workspac
 Declaration declare_svd() {
   return {
       .name = "svd",
-      .summary = "Singular values s, largest first. The further results u and vt are the thin factors, as in NumPy.",
+      .summary =
+          "Find the singular values s, largest first. The further results u and vt are the thin factors, as in NumPy.",
       .inputs = {"A"},
       .results = {"s", "u", "vt"},
       .variants = {{"cusolver", Backend::kLibrary, "cuSOLVER", 0.1, Library::kCusolver},

@@ -138,7 +138,8 @@ void ThresholdSearch::take_range(const Limits& range) {
   constexpr Index kBinsOfFloats = 256;
   const auto [lowest, highest] = range;
   if (!is_floating(dtype_) && std::max(-lowest, highest) >= 0x1p52)
-    fail(ErrorKind::kAnswer, "integers beyond 2^52 cannot be told apart here. Subtract an offset first, with eval.");
+    fail(ErrorKind::kAnswer,
+         "integers beyond 2^52 cannot be told apart here. Subtract an offset first, as in: eval 'x - min(x)'");
   if (lowest >= highest) return settle(lowest == highest ? lowest : NAN);
   bin_a_level_ = !is_floating(dtype_) && highest - lowest < kMostLevels;
   if (method_ == ThresholdMethod::kMean || (method_ == ThresholdMethod::kLi && !bin_a_level_)) {
@@ -151,8 +152,8 @@ void ThresholdSearch::take_range(const Limits& range) {
     question_ = {ThresholdQuestion::Kind::kCounts, even_edges(range, kBinsOfFloats, dtype_ == DType::kFloat32)};
     if (std::ranges::adjacent_find(question_.edges) == question_.edges.end()) return;
     fail(ErrorKind::kAnswer,
-         "the values from {} to {} differ too little for {} bins. Subtract an offset first, with eval.", lowest,
-         highest, kBinsOfFloats);
+         "the values from {} to {} differ too little for {} bins. Subtract an offset first, as in: eval 'x - min(x)'",
+         lowest, highest, kBinsOfFloats);
   }
 }
 

@@ -154,16 +154,17 @@ class Threshold final : public Operation {
   }
 
   void resolve(const Loader& /*load*/) override {
-    if (value_ && (method_ || !each_.empty())) refuse("--value takes the place of --method and --each.");
+    if (value_ && (method_ || !each_.empty()))
+      refuse("--value takes the place of --method and --each. Leave those out.");
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     const Spec& input = request.inputs[0];
     if (is_complex(input.dtype))
-      refuse("{} is complex, and such values have no order. Take eval 'abs(x)' first.", request.names[0]);
+      refuse("{} is complex, and such values have no order. Make it real first, with eval 'abs(x)'.", request.names[0]);
     if (input.rank() == 0 || input.rank() > kMaxRank || element_count(input.shape) == 0)
       refuse("{}, but threshold takes 1 to {} axes, none of them empty.", request.describe_input(0), kMaxRank);
-    if (input.metadata.origin.record) refuse("{} is a table with fields. Pick one first, with eval.", request.names[0]);
+    require_no_fields(input, request.names[0]);
     if (value_ && !is_floating(input.dtype) && size_of(input.dtype) == 8 && std::abs(*value_) >= 0x1p53)
       refuse("--value is too large to be exact. Compare such integers with eval.");
     Thresholding settings{method_.value_or(ThresholdMethod::kOtsu)};
@@ -253,7 +254,7 @@ std::optional<Fold> ThresholdProblem::fold() const {
 Declaration declare_threshold() {
   return {
       .name = "threshold",
-      .summary = "The mask of the values above a threshold, which is found as scikit-image finds it.",
+      .summary = "Make a mask of the values above a threshold, which you give or one of scikit-image's methods finds.",
       .inputs = {"A"},
       .variants = {{"counts", Backend::kKernel, "a histogram in shared memory, then a comparison", 0.7},
                    {"threaded", Backend::kCpu, "the same on all threads", 0.7}},

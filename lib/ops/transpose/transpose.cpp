@@ -28,7 +28,9 @@ class Transpose final : public Operation {
     std::iota(axes.begin(), axes.end(), 0);
     if (rank > 1) std::swap(axes[0], axes[1]);
     if (!axes_.empty()) axes = find_axes(axes_, request.inputs[0], request.names[0]);
-    if (axes.size() != rank) refuse("{}, so --axes must list all {} axes.", request.describe_input(0), rank);
+    if (axes.size() != rank)
+      refuse("{}, so --axes must list {}.", request.describe_input(0),
+             rank == 1 ? "its one axis" : fmt::format("all {} axes", rank));
     auto problem = std::make_unique<TransposeProblem>(request.inputs[0], axes, conjugate_);
     if (SparseResultProblem::suits(request) && axes[0] == 1) return kept_sparse(request, *problem, conjugate_);
     return problem;
@@ -98,7 +100,7 @@ Declaration declare_transpose() {
       .name = "transpose",
       .summary = "Swap the first two axes, or put all axes in a new order.",
       .inputs = {"A"},
-      .variants = {{"naive", Backend::kKernel, "one element a thread", 0.2},
+      .variants = {{"naive", Backend::kKernel, "one element per thread", 0.2},
                    Variant{"tiled", Backend::kKernel, "tiles in shared memory, shaped to suit the axes and the element",
                            0.9}
                        .by(Transposing::kTiled),

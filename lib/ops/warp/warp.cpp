@@ -42,7 +42,7 @@ class Warp final : public Operation {
         "--shape", "N[xN...]", shape_, [](const std::string& text) { return parse_indices(text, "x,", 1); },
         "The result's extents along the warped axes. Default: A's.");
     options.choice("--interp", interpolation_, warp_interpolations(),
-                   "As for rotate, along two or three axes. Default: bilinear; nearest for labels.");
+                   "How values between elements are found, as in rotate. Default: bilinear; nearest for labels.");
     options.value("--fill", "V[,V...]", fill_, parse_reals,
                   "The value outside the input, or one for each channel. Default: 0.");
     options.value("--axes", "LIST", axes_, parse_axes, "The two or three axes to warp, in place of the spatial ones.");
@@ -78,16 +78,17 @@ class Warp final : public Operation {
     // A flat map moves each plane of a volume.
     if (axes_.empty() && axes.size() == 3 && !fits(3) && fits(2)) std::erase(axes, input.metadata.dims.find('Z'));
     if (axes.size() < 2 || axes.size() > 3)
-      refuse("{}, with {} axes to warp, but warp takes two or three. Name them with --axes or --dims.",
-             request.describe_input(0), axes.size());
+      refuse("{}, with {} to warp, but warp takes two or three. Name them with --axes or --dims.",
+             request.describe_input(0), counted(axes.size(), "axis", "axes"));
     if (!fits(axes.size())) {
-      refuse("{}, with {} axes to warp, but {}. Name the axes with --axes or --dims.", request.describe_input(0),
-             axes.size(),
+      refuse("{}, with {} to warp, but {}. Name the axes with --axes or --dims.", request.describe_input(0),
+             counted(axes.size(), "axis", "axes"),
              matrix_.empty() ? fmt::format("--shift has {} values", shift_.size())
                              : fmt::format("--matrix {} is {}", matrix_, describe(request.option_arrays[0]->shape())));
     }
     if (!shape_.empty() && (shape_.size() != axes.size() || std::ranges::max(shape_) > kLongestSide))
-      refuse("--shape is {}, but it needs {} extents of at most {}.", describe(shape_), axes.size(), kLongestSide);
+      refuse("--shape is {}, but it needs {} extents of at most {}.", describe_extents(shape_), axes.size(),
+             kLongestSide);
     return axes;
   }
 
@@ -109,8 +110,8 @@ class Warp final : public Operation {
     const Spec& input = request.inputs[0];
     const Index channels = input.rank() > rank ? input.shape.back() : 1;
     if (fill_.size() > 1 && (std::ssize(fill_) != channels || channels > Warping::kFills)) {
-      refuse("--fill has {} values, but {} has {} channel(s) last. Give one value, or one for each of up to 4.",
-             fill_.size(), request.names[0], channels);
+      refuse("--fill has {} values, but {} has {} along its last axis. Give one value, or one for each of up to 4.",
+             fill_.size(), request.names[0], counted(channels, "channel"));
     }
     Warping warping = map_for(request, rank);
     for (size_t c = 0; c < Warping::kFills; ++c) warping.fill[c] = fill_[std::min(c, fill_.size() - 1)];
