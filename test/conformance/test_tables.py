@@ -5,6 +5,13 @@ from harness import FLOATING, assert_equal, random, saved
 TABLE = np.array([[1.5, -2, 3e-7], [4, 5.25, 6000]])
 
 
+@pytest.mark.parametrize("separator", [",", "\t"])
+@pytest.mark.parametrize("cells", [["1.5+2j", "3-4j"], ["1e-05", "2e-07"], ["nan", "inf"]])
+def test_a_lone_row_of_numbers_with_letters_is_no_header(gpukit, separator, cells):
+    expected = np.array([[complex(cell) if "j" in cell else float(cell) for cell in cells]])
+    assert_equal(gpukit.array("convert", gpukit.write("a.csv", separator.join(cells) + "\n")), expected)
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -221,7 +221,9 @@ std::vector<std::string> lone_header(InputFile& file) {
   const std::string_view line = std::string_view(text).substr(0, text.find_last_not_of("\r\n") + 1);
   Cells cells;
   split_cells(line, contains(line, '\t') ? '\t' : ',', cells);
-  const auto is_word = [](std::string_view cell) { return is_label(cell) && cell.find_first_of(" \r\n") == cell.npos; };
+  const auto is_word = [](std::string_view cell) {
+    return is_label(cell) && !is_number(cell, ',') && cell.find_first_of(" \r\n") == cell.npos;
+  };
   return cells.size() > 1 && std::ranges::all_of(cells, is_word) ? column_names(cells, 0) : std::vector<std::string>();
 }
 
