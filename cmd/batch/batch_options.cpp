@@ -88,7 +88,8 @@ Usage BatchOptions::usage(const Job& job) {
   options.flag("-r,--recursive", listing.recursive, "Read subfolders too.");
   options
       .add("--include", "GLOB",
-           "Take only the files in a folder that match this pattern. Repeat it for several patterns.",
+           "Take only the files in a folder that match this pattern, in upper or lower case. Repeat it for several "
+           "patterns.",
            [this](const std::string& text) { listing.includes.push_back(text); })
       .repeats = true;
   options.text("--gather", "FILE", gather,

@@ -42,7 +42,9 @@ class Lister {
 
  private:
   [[nodiscard]] bool is_included(const std::string& name) const {
-    const auto matches = [&](const std::string& pattern) { return fnmatch(pattern.c_str(), name.c_str(), 0) == 0; };
+    const auto matches = [&](const std::string& pattern) {
+      return fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
+    };
     return options_.includes.empty() || std::ranges::any_of(options_.includes, matches);
   }
 
@@ -120,7 +122,10 @@ std::vector<Listed> list_inputs(const ListingOptions& options, const Job& job) {
   Lister lister(options, job);
   for (const std::string& argument : options.arguments) lister.add(argument, true);
   if (!options.list.empty()) add_list(lister, options, job);
-  return lister.take();
+  std::vector<Listed> inputs = lister.take();
+  if (inputs.empty() && !options.includes.empty())
+    fail(ErrorKind::kFile, "no file matches --include {}.", join(options.includes, " or "));
+  return inputs;
 }
 
 }  // namespace gpukit::batch

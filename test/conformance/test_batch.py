@@ -338,3 +338,13 @@ def test_a_log_replaces_no_file_that_the_batch_reads_or_that_it_never_uses(gpuki
     gpukit.fails(2, "batch", "in", "--log", "k.csv", "--", "convolve", "--kernel=k.csv", saying="is an input")
     gpukit.fails(1, "batch", "in", "--log", "k.csv", "--", "matmul", "gone.npy", saying="gone.npy")
     assert (gpukit.folder / "k.csv").read_text() == "1,2"
+
+
+def test_include_ignores_case_and_must_match(gpukit):
+    (gpukit.folder / "in").mkdir()
+    for name in ("a.csv", "B.CSV", "c.txt"):
+        gpukit.write(f"in/{name}", "1,2\n3,4\n")
+    job = ["-o", "out/{stem}.npy", "--", "transpose"]
+    gpukit.fails(1, "batch", "in", "--include", "*.tif", *job, saying="no file matches --include *.tif")
+    gpukit.run("batch", "in", "--include", "*.csv", *job)
+    assert sorted(path.name for path in (gpukit.folder / "out").iterdir()) == ["B.npy", "a.npy"]
