@@ -129,7 +129,7 @@ std::unique_ptr<ArrayWriter> begin_raw_radio(const Beginning& beginning, DType p
 constexpr double kJpegBreakEven = 2e-3;
 
 std::string npy_header(const Spec& spec);
-void print_array(const Writing& writing, bool shorten);
+void print_array(const Writing& writing, bool on_terminal);
 
 // These refuse what the format cannot hold.
 void accept_mat(const Spec& spec, const std::string& variable, const std::string& name);

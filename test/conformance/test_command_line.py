@@ -117,6 +117,15 @@ def test_the_result_is_printed_in_full_unless_on_a_terminal(gpukit):
     assert b"..." in os.read(master, 1 << 16)
 
 
+@pytest.mark.parametrize("rows", [2, 500])
+def test_a_terminal_is_shown_the_names_of_columns(gpukit, rows):
+    table = gpukit.write("a.csv", "mass,speed\n" + "1.5,2.5\n" * rows)
+    master, terminal = pty.openpty()
+    assert gpukit.start("convert", table, stdout=terminal).wait() == 0
+    assert os.read(master, 1 << 16).split()[:3] == [b"mass", b"speed", b"1.5"]
+    assert gpukit.run("convert", table).stdout.split()[0] == b"1.5"
+
+
 @backends
 def test_pipes(gpukit, backend):
     a, stream = random((900, 800)), io.BytesIO()

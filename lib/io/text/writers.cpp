@@ -131,13 +131,21 @@ std::vector<Index> ends_of(Index size, Index each) {
 void print_shortened(const Array& array, OutputFile& file) {
   const Index width = array.spec.rank() > 1 ? array.shape().back() : 1;
   std::string text;
-  for (const Index row : ends_of(array.spec.stored() / width, 8)) {
+  const auto add_line = [&](const std::function<std::string(Index)>& cell_in) {
     for (const Index column : ends_of(width, is_complex(array.dtype()) ? 2 : 3)) {
-      std::string cell = row < 0 || column < 0 ? "..." : "";
-      if (cell.empty()) append_element(cell, array, row * width + column, {.widen = false});
-      text += fmt::format("{:>{}} ", cell, is_floating(array.dtype()) ? 4 * size_of(array.dtype()) * 3 / 4 : 6);
+      text += fmt::format("{:>{}} ", column < 0 ? "..." : cell_in(column),
+                          is_floating(array.dtype()) ? 3 * size_of(array.dtype()) : 6);
     }
     text.back() = '\n';
+  };
+  const std::vector<std::string>& names = array.spec.metadata.columns;
+  if (std::ssize(names) == width) add_line([&](Index column) { return printable(names[column]); });
+  for (const Index row : ends_of(array.spec.stored() / width, 8)) {
+    add_line([&](Index column) {
+      std::string cell = row < 0 ? "..." : "";
+      if (row >= 0) append_element(cell, array, row * width + column, {.widen = false});
+      return cell;
+    });
   }
   file.append(text + fmt::format("[{}{} of {}; -o FILE keeps all of it]\n", describe_extents(array.shape()),
                                  array.spec.rank() == 1 ? " values" : "", name_of(array.dtype())));
@@ -149,17 +157,19 @@ void write_csv(const Writing& writing) { write_table(writing, ','); }
 void write_tsv(const Writing& writing) { write_table(writing, '\t'); }
 void write_text(const Writing& writing) { write_table(writing, ' '); }
 
-void print_array(const Writing& writing, bool shorten) {
+void print_array(const Writing& writing, bool on_terminal) {
   const Array& array = writing.array;
   OutputFile& file = writing.file;
   constexpr Index kMostInFull = 400;
-  if (shorten && array.spec.stored() > kMostInFull) {
+  if (on_terminal && array.spec.stored() > kMostInFull) {
     if (!array.spec.sparse()) return print_shortened(array, file);
     file.append(fmt::format("... [a sparse {} matrix with {} entries; -o FILE.mtx keeps it]\n", describe(array.shape()),
                             array.spec.stored()));
   } else if (array.spec.sparse()) {
     write_matrix_market(writing);
   } else {
+    const std::vector<std::string>& names = array.spec.metadata.columns;
+    if (on_terminal && !names.empty()) file.append(printable(join(names, " ")) + "\n");
     write_rows(writing, ' ', {.widen = false});
   }
 }
