@@ -17,9 +17,11 @@ constexpr double kRingBytes = 2.5e10;  // the host fills the pinned ring no fast
 constexpr double kCoreBytes = 6e9;
 constexpr double kHostBytes = 5e10;
 constexpr double kCoreFlops = 8e10;
-constexpr double kMappedBytes = 2e10;   // through whole arrays on the host, where a card has a small ring
-constexpr double kFreshBytes = 3e10;    // host memory, touched for the first time by all threads
-constexpr double kCardCodecSpeed = 10;  // in cores, for the smallest pictures that a card takes
+constexpr double kMappedBytes = 2e10;  // through whole arrays on the host, where a card has a small ring
+constexpr double kFreshBytes = 3e10;   // host memory, touched for the first time by all threads
+constexpr double kWakingThreads = 3e-4;
+constexpr double kBytesForThreads = 5e5;  // less work stays on one
+constexpr double kCardCodecSpeed = 10;    // in cores, for the smallest pictures that a card takes
 
 std::string duration(double seconds) {
   return seconds < 1 ? fmt::format("{:.3g} ms", 1e3 * seconds) : fmt::format("{:.1f} s", seconds);
@@ -39,7 +41,7 @@ class Chooser {
     if (declaration.plain) return {declaration.variants.data()};
     const std::string& option = name_in(backend_choices(), settings_.backend);
     if (stage.variant != nullptr && !allows(settings_.backend, stage.variant->backend)) {
-      refuse("--variant {} belongs to the {} back end, but {} was asked for.", stage.variant->name,
+      refuse("{} --variant {} belongs to the {} back end, but {} was asked for.", declaration.name, stage.variant->name,
              name_of(stage.variant->backend), option);
     }
     std::vector<const Variant*> found;
@@ -50,7 +52,8 @@ class Chooser {
       if (refusal.empty()) found.push_back(&variant);
     }
     if (found.empty() && stage.variant != nullptr)
-      refuse("--variant {} cannot take this input: {}. Leave the option out.", stage.variant->name, refusal);
+      refuse("{} --variant {} cannot take this input: {}. Leave the option out.", declaration.name, stage.variant->name,
+             refusal);
     if (found.empty())
       refuse("{} cannot run with --backend {}: {}. Use --backend auto.", declaration.name, option, refusal);
     std::ranges::stable_sort(found, {}, [&](const Variant* variant) { return rank(problem, *variant); });
@@ -133,6 +136,7 @@ std::vector<Choice> choose(std::span<const Stage> stages, std::span<const Proble
       prefer(choices[i].order, gpu);
       const Variant& variant = *choices[i].order.front();
       const double bytes = problems[i]->footprint() - problems[i]->cost(variant).unread;
+      if (!variant.on_gpu() && bytes > kBytesForThreads && settings.threads > settings.lanes) total += kWakingThreads;
       total += chooser.seconds(*problems[i], variant) +
                (!variant.on_gpu() ? chooser.shared(bytes / kFreshBytes) + (i == 0 ? bytes / kMappedBytes : 0)
                 : uses_gpu        ? 0

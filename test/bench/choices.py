@@ -40,7 +40,7 @@ JOBS = {
     "threshold": ("{0} --value 0.7 then label", [SQUARE], SIDES),
     "combine": ("{0} --method median", [STACK], SHORT_SIDES),
     "deconvolve": ("{0} --psf gaussian:2 --iterations 5", [SQUARE], (200, 700, 3000)),
-    "find": ("{1} {0} --method ncc --threshold 0.3", [SQUARE, "uniform --shape 16x16"], (700, 1500, 3000)),
+    "find": ("{1} {0} --method ncc --threshold 0.2", [SQUARE, "uniform --shape 16x16"], (700, 1500, 3000)),
     "mandelbrot": ("--size {n}x{n} --center=-0.745,0.11 --zoom 100 --iterations 2000", [], (200, 700, 3000)),
     "sparse-solve": ("{0}", ["poisson --shape {n}x{n}x{n}"], (20, 60, 90)),
     "eval": ("2*x+3*sin(x) {0}", [LINE], LENGTHS),

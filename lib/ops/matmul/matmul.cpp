@@ -264,7 +264,7 @@ Declaration declare_matmul() {
            {"cusparse", Backend::kLibrary, "cuSPARSE, for a sparse operand", 0.5, Library::kCusparse},
            Variant{"direct", Backend::kCpu, "plain loops, for small or sparse matrices and huge integers", 0.03}.by(
                Multiplying::kPlain),
-           {"openblas", Backend::kCpu, "OpenBLAS, a tile per thread", 0.35, Library::kOpenBlas}},
+           {"openblas", Backend::kCpu, "OpenBLAS, a tile per thread", 0.55, Library::kOpenBlas}},
       .examples = {"matmul data/a.npy data/b.npy -o c.npy", "matmul data/a.npy data/a.npy --ta --verify -o gram.csv"},
       .bench = {{64, 256, 1024, 2048}, {"normal --shape {n}x{n}", "normal --shape {n}x{n} --seed 1"}},
       .hints = {.quiet = true},

@@ -123,7 +123,7 @@ Declaration declare_nearest() {
                    Variant{"cublas", Backend::kLibrary, "cuBLAS's products pick them, tile by tile", 0.5,
                            Library::kCublas}
                        .by(Screening::kCublas),
-                   Variant{"openblas", Backend::kCpu, "the same on all threads", 0.5, Library::kOpenBlas}.by(
+                   Variant{"openblas", Backend::kCpu, "the same on all threads", 0.3, Library::kOpenBlas}.by(
                        Screening::kOpenBlas)},
       .examples = {"nearest data/a.npy --count 3 -o neighbours.csv -o distances=distances.csv",
                    "nearest data/a.npy data/a.npy --count 1 --metric cosine -o all.npz"},

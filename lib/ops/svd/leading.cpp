@@ -173,7 +173,7 @@ Cost LeadingProblem::cost(const Variant& variant) const {
                                         : 4) *
                    terms,
           .scratch = copies + (3 * rows * block() + 4 * columns * held) * (is_complex(a.dtype) ? 16 : 8),
-          .delay = variant.on_gpu() ? static_cast<double>(matrices) * visits * 1e-2 : 0};
+          .delay = variant.on_gpu() ? static_cast<double>(matrices) * visits * 2e-3 : 0};
 }
 
 Step LeadingProblem::prepare(const Variant& /*variant*/, const Workspace& workspace) const {

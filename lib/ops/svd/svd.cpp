@@ -81,11 +81,15 @@ SvdProblem::SvdProblem(const Request& request) {
 Cost SvdProblem::cost(const Variant& variant) const {
   const bool vectors = further[0] || further[1];
   const Index bytes = inputs[0].bytes() / matrices_;
-  const auto elements = static_cast<double>(inputs[0].stored());
   const auto values = static_cast<double>(values_);
   constexpr Index kFewestForGram = Index{1} << 20;  // elements
   const bool gram_pays = gram_applies() && rows_ * columns_ >= kFewestForGram;
   const double effort = variant.is(Decomposing::kByLibrary) ? 1 : gram_pays ? 0.2 : 1.5;
+  // Through A'A, what A has beyond a square only goes into products, which run near the peak.
+  constexpr double kProductsSpeed = 50;
+  const double squares = static_cast<double>(matrices_) * values * values;
+  const double elements =
+      squares + (static_cast<double>(inputs[0].stored()) - squares) / (effort < 1 ? kProductsSpeed : 1);
   // Half of the reduction to two diagonals is bound by memory, and a card starts each column's work by itself.
   return {.bytes = effort * elements * values * 2,
           .flops = effort * (vectors ? 14 : 4) * elements * values * (is_complex(inputs[0].dtype) ? 4 : 1),
