@@ -248,9 +248,11 @@ def matrix_jobs():
 
 
 def sanitize(tool, group):
-    # racecheck warns of writes within cuSPARSE's own product kernel, which gpukit can do nothing about.
-    exclude = ["--kernel-name-exclude", "kns=csrmv"] if tool == "racecheck" else []
-    command = ["compute-sanitizer", "--tool", tool, *exclude, "--error-exitcode", "9", RIG, "--script", f"{group}.txt"]
+    # Races within NVIDIA's kernels are not gpukit's to mend, and looking for them takes many minutes.
+    only = (
+        ["--kernel-name", "kns=gpukit"] if tool == "racecheck" and group in ("sparse", "matrices", "libraries") else []
+    )
+    command = ["compute-sanitizer", "--tool", tool, *only, "--error-exitcode", "9", RIG, "--script", f"{group}.txt"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     reports = done.stdout.count('"passed":true')
     findings = [line for line in done.stdout.splitlines() if not line.startswith("{")]

@@ -21,7 +21,7 @@ if ! grep -q 'libpng.* => .*/bundle/gpukit/' <<<"$(ldd "$top/build/gpukit")"; th
   exit 1
 fi
 
-cp -r data docs pyproject.toml LICENSE "$top"
+cp -r README.md data docs pyproject.toml LICENSE "$top"
 cp -r test/conformance test/bench test/gpu.sh test/check_gpu.py test/sanitize.py test/soak.py test/requirements.txt "$top/test"
 tar -C "$build/bundle" --exclude __pycache__ -I 'xz -T0 -3' -cf "$build/gpukit-bundle.tar.xz" gpukit
 echo "$build/gpukit-bundle.tar.xz: unpack it on a GPU host, and run gpukit/test/gpu.sh"

@@ -70,7 +70,7 @@ class Batch {
       const Resumption resumption{options.skip_existing, options.shard, options.listing.recursive};
       if (const Index dropped = settle_outputs(inputs_, templates_, others, resumption, session.job); dropped > 0) {
         session.console.note(
-            fmt::format("{} file(s) among the inputs have the names of outputs, and are taken for those.", dropped));
+            fmt::format("skipped {} that the batch would also write as output.", counted(dropped, "input")));
       }
     }
     std::vector<FileRead> read;

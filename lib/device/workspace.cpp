@@ -35,7 +35,7 @@ Buffer charged(Buffer buffer, Budget& budget, Index bytes, bool on_card) {
 
 Buffer allocate_on_host(Pool& pool, Budget* budget, Index bytes) {
   if (budget != nullptr && budget->used + bytes > budget->limit) {
-    fail(ErrorKind::kMemory, "this job needs at least {} of host memory, but --host-memory-limit is {}.",
+    fail(ErrorKind::kMemory, "this job needs at least {} of host memory, but --host-memory-limit is {}. Raise it.",
          size_text(budget->used + bytes), size_text(budget->limit));
   }
   // Linux grants more than it has, and kills the process later; refuse now instead.

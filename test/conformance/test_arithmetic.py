@@ -122,9 +122,9 @@ def test_the_digits_that_are_promised_are_there(gpukit, backend, method, n):
         return
     real = -np.log10(np.abs(np.load(gpukit.folder / "x.npy") - x).max() / x.max() + 1e-17)
     stated = re.search(r"trust about (\d+) digit", said)
-    if "vouched" not in said:
+    if "may be wrong" not in said:
         assert abs(int(stated[1]) + 0.5 - max(real, 0.5)) < 1 if stated else real > 4.5, said
-    assert backend == "gpu" or "vouched" not in said
+    assert backend == "gpu" or "may be wrong" not in said
 
 
 def test_the_report_says_how_much_was_checked(gpukit):

@@ -86,7 +86,7 @@ ADD = ["add.cu:add", "in:a.npy", "in:b.npy", "out:float32:1000", "int32:1000"]
 @pytest.mark.parametrize(
     "words, saying",
     [
-        (ADD[:-1], r"add\(float const\*, float const\*, float\*, int\) takes 4 argument\(s\), but has 3"),
+        (ADD[:-1], r"add\(float const\*, float const\*, float\*, int\) takes 4 arguments, but was given 3"),
         ([*ADD[:-1], "int64:1000"], "parameter 4 .* int32:VALUE"),
         ([*ADD[:-1], "float32:1000"], "parameter 4 .* int32:VALUE"),
         ([*ADD[:-1], "uint32:4000000000"], "does not fit int32"),

@@ -89,7 +89,7 @@ std::string misfit(const Parameter& parameter, const Argument& argument) {
                        record->size, wanted);
   const Index row = argument.spec.shape.empty() ? 0 : argument.spec.shape.back() * size_of(argument.spec.dtype);
   if (known ? argument.size() % wanted == 0 : row == wanted) return {};
-  return fmt::format("that is {} of {}, and an element has {} bytes", describe(argument.spec.shape),
+  return fmt::format("that is {} of {}, and an element has {} bytes", gpukit::describe_extents(argument.spec.shape),
                      name_of(argument.spec.dtype), wanted);
 }
 
@@ -100,7 +100,8 @@ void require_fit(const std::string& name, const std::vector<Parameter>& paramete
   std::vector<std::string> types;
   for (const Parameter& parameter : parameters) types.push_back(parameter.type);
   if (parameters.size() != arguments.size())
-    refuse("{}({}) takes {} argument(s), but has {}.", name, join(types, ", "), parameters.size(), arguments.size());
+    refuse("{}({}) takes {}, but was given {}.", name, join(types, ", "), counted(parameters.size(), "argument"),
+           arguments.size());
   for (size_t i = 0; i < parameters.size(); ++i) {
     if (const std::string why = misfit(parameters[i], arguments[i]); !why.empty())
       refuse("parameter {} of {} is {}, but is given {}: {}.", i + 1, name, types[i], arguments[i].word, why);

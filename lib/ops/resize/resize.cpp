@@ -46,7 +46,8 @@ class Resize final : public Operation {
     options.value("--cover", "WxH", cover_, parse_both_sides, "Fill this, keeping its shape, and crop the middle.");
     options.value("--contain", "WxH", contain_, parse_both_sides, "As --fit, then centre and pad to this size.");
     options.value("--fill", "V[,V...]", fill_, parse_reals,
-                  "What --contain pads with, for all channels or each. Default: 0, black or transparent.");
+                  "The colour of the margins that --contain adds: one value, or one for each channel. Default: 0, "
+                  "which is black or transparent.");
     options.flag("--enlarge", enlarge_, "Let --fit and --contain enlarge a smaller picture too.");
     options.value("--scale", "F", scale_, parse_scale, "A factor for both sides, such as 0.5 or 200%.");
     options.choice(
@@ -166,8 +167,8 @@ class Resize final : public Operation {
     const Spec& input = request.inputs[0];
     const Index channels = input.rank() == 3 ? input.shape[2] : 1;
     if (fill_.size() > 1 && std::ssize(fill_) != channels) {
-      refuse("--fill has {} values, but the result has {} channel(s). Give one value, or one for each.", fill_.size(),
-             channels);
+      refuse("--fill has {} values, but the result has {}. Give one value, or one for each.", fill_.size(),
+             counted(channels, "channel"));
     }
     const Size size = contain_.value_or(Size{axes[1].out_length, axes[0].out_length});
     Frame frame{size.height, size.width, (size.height - axes[0].out_length) / 2, (size.width - axes[1].out_length) / 2,
