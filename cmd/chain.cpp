@@ -69,7 +69,7 @@ Usage usage_of(Stage& stage, std::string& name, CommonOptions& common) {
   }
   if (!declaration.inputs.empty()) common.declare_input(usage.add_group("Input"));
   common.declare_output(usage.add_group("Output"));
-  common.declare(usage.add_group("Options of every command"));
+  common.declare(usage.add_group("General options"));
   return usage;
 }
 

@@ -13,7 +13,7 @@ from commands import commands_of, help_of, rows, sections
 
 def markdown(binary: str) -> None:
     """Each command's help, less what it shares with the others."""
-    shared = re.compile(r"\n(?:Input|Output|Options of every command):\n(?:  .*\n)+")
+    shared = re.compile(r"\n(?:Input|Output|General options):\n(?:  .*\n)+")
     of_stages = re.compile(r"^  --(?:as|dtype|variant) .*\n(?: {3,}.*\n)*", re.MULTILINE)
     print("# Commands\n\n`make manual` generates this page from `gpukit --help`. The examples run in the top folder.\n")
     print(f"```\n{help_of(binary)}```\n\n## Common options\n\nEvery operation takes these, and so does `batch`.\n")

@@ -60,7 +60,9 @@ class InputLog final : public Log {
 class Batch {
  public:
   Batch(Session& session, const BatchOptions& options)
-      : session_(session), options_(options), inputs_(list_inputs(options.listing, session.job)) {
+      : session_(session),
+        options_(options),
+        inputs_(list_inputs(options.listing, session.job, &subfolders_left_out_)) {
     const OtherFiles others = options.other_files(inputs_, session.job);
     settle_accounts(inputs_, others, session.job);
     for (const Chain::Destination& destination : options.chain.destinations) {
@@ -111,6 +113,9 @@ class Batch {
   // Throws only what stops the whole batch.
   void run(Ledger& ledger, Timeline* timeline) {
     timeline_ = timeline;
+    if (subfolders_left_out_ > 0)
+      session_.console.note(
+          fmt::format("left out {}. --recursive reads subfolders too.", counted(subfolders_left_out_, "subfolder")));
     const std::vector<std::string> devices = choose_devices(session_, options_);
     const Settings settings = lane_settings(std::ssize(devices));
     const int lanes = settings.lanes;
@@ -253,6 +258,7 @@ class Batch {
 
   Session& session_;
   const BatchOptions& options_;
+  Index subfolders_left_out_ = 0;
   std::vector<Listed> inputs_;
   std::vector<NameTemplate> templates_;  // of the destinations that are files, which come first
   std::optional<Gatherer> gatherer_;

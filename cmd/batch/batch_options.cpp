@@ -88,7 +88,8 @@ Usage BatchOptions::usage(const Job& job) {
   options.flag("-r,--recursive", listing.recursive, "Read subfolders too.");
   options
       .add("--include", "GLOB",
-           "Take only the files in a folder that match this pattern, in upper or lower case. Repeat it for several "
+           "Take only the files in a folder that match this pattern, such as '*.{jpg,png}', in upper or "
+           "lower case. Repeat it for several "
            "patterns.",
            [this](const std::string& text) { listing.includes.push_back(text); })
       .repeats = true;
@@ -103,7 +104,7 @@ Usage BatchOptions::usage(const Job& job) {
       "Take every Nth input, starting with number I, counted from 0. auto asks Slurm or the MPI launcher.");
   common.declare_input(usage.add_group("Input"));
   common.declare_output(usage.add_group("Output"));
-  common.declare(usage.add_group("Options of every command"));
+  common.declare(usage.add_group("General options"));
   return usage;
 }
 

@@ -16,6 +16,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// In either case, and with a shell's {a,b}.
+bool matches(const std::string& name, const std::string& pattern) {
+  const size_t close = pattern.find('}');
+  const size_t open = close == std::string::npos ? close : pattern.rfind('{', close);
+  if (open == std::string::npos || pattern.find(',', open) > close)
+    return fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
+  return std::ranges::any_of(split(std::string_view(pattern).substr(open + 1, close - open - 1), ","),
+                             [&](std::string_view choice) {
+                               return matches(name, std::string(pattern).replace(open, close + 1 - open, choice));
+                             });
+}
+
 class Lister {
  public:
   Lister(const ListingOptions& options, const Job& job) : options_(options), job_(job) {}
@@ -38,14 +50,13 @@ class Lister {
     std::ranges::sort(inputs_.begin() + before, inputs_.end(), {}, &Listed::path);
   }
 
+  [[nodiscard]] Index subfolders_left_out() const { return subfolders_left_out_; }
   std::vector<Listed> take() { return std::move(inputs_); }
 
  private:
   [[nodiscard]] bool is_included(const std::string& name) const {
-    const auto matches = [&](const std::string& pattern) {
-      return fnmatch(pattern.c_str(), name.c_str(), FNM_CASEFOLD) == 0;
-    };
-    return options_.includes.empty() || std::ranges::any_of(options_.includes, matches);
+    return options_.includes.empty() ||
+           std::ranges::any_of(options_.includes, [&](const std::string& pattern) { return matches(name, pattern); });
   }
 
   // Hidden names are passed over, as a shell's * does, and links to folders are not followed. A store counts as a file,
@@ -62,6 +73,7 @@ class Lister {
       const bool store = entry.is_directory(dangling) && io::is_store(folder + name, job_);
       if (entry.is_directory(dangling) && !store) {
         if (options_.recursive && !entry.is_symlink()) add_folder(folder + name + "/", root);
+        subfolders_left_out_ += options_.recursive ? 0 : 1;
       } else if ((store || dangling || entry.is_regular_file()) && is_included(name)) {
         inputs_.push_back({folder + name, root, true});
       }
@@ -95,6 +107,7 @@ class Lister {
   const ListingOptions& options_;
   const Job& job_;
   std::vector<Listed> inputs_;
+  Index subfolders_left_out_ = 0;
 };
 
 void add_list(Lister& lister, const ListingOptions& options, const Job& job) {
@@ -118,10 +131,11 @@ void add_list(Lister& lister, const ListingOptions& options, const Job& job) {
 
 }  // namespace
 
-std::vector<Listed> list_inputs(const ListingOptions& options, const Job& job) {
+std::vector<Listed> list_inputs(const ListingOptions& options, const Job& job, Index* subfolders_left_out) {
   Lister lister(options, job);
   for (const std::string& argument : options.arguments) lister.add(argument, true);
   if (!options.list.empty()) add_list(lister, options, job);
+  if (subfolders_left_out != nullptr) *subfolders_left_out = lister.subfolders_left_out();
   std::vector<Listed> inputs = lister.take();
   if (inputs.empty() && !options.includes.empty())
     fail(ErrorKind::kFile, "no file matches --include {}.", join(options.includes, " or "));

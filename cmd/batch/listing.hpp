@@ -20,6 +20,6 @@ struct ListingOptions {
 };
 
 // In the order given; within a folder or a pattern, sorted by bytes, so that every machine agrees.
-std::vector<Listed> list_inputs(const ListingOptions& options, const Job& job);
+std::vector<Listed> list_inputs(const ListingOptions& options, const Job& job, Index* subfolders_left_out = nullptr);
 
 }  // namespace gpukit::batch

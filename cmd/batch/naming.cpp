@@ -223,8 +223,10 @@ Index settle_outputs(std::vector<Listed>& inputs, const std::vector<NameTemplate
         !part.empty() && io::place_of_output(name_of(*clash)) == file)
       refuse("a batch cannot add to one file, {}, from many inputs at once. Write to a .zarr store, or use --gather.",
              file);
-    refuse("{} and {} would both be written to {}. Put {{name}}, {{dir}} or {{index}} in -o.", first.path,
-           inputs[(clash + 1)->writer].path, name_of(*clash));
+    const Listed& second = inputs[(clash + 1)->writer];
+    const bool namesakes = NameTemplate("{name}").expand(first, 0) == NameTemplate("{name}").expand(second, 0);
+    refuse("{} and {} would both be written to {}. Put {} or {{index}} in -o.", first.path, second.path,
+           name_of(*clash), namesakes ? "{dir}" : "{name}");
   }
   return static_cast<Index>(
       std::erase_if(inputs, [&](const Listed& input) { return dropped[&input - inputs.data()]; }));

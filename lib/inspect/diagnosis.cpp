@@ -54,8 +54,8 @@ Finding libraries(const Facts& machine) {
             "12), and add the folder of libcudss.so.1 to LD_LIBRARY_PATH";
   if (missing.empty()) return {kPassed, "found " + join(found, ", ") + cudss};
   return {kWarning,
-          fmt::format("found {}; not {}{}", found.empty() ? "none" : join(found, ", "), join(missing, ", "), cudss),
-          "gpukit's own kernels work without them. To use them, add their folder to LD_LIBRARY_PATH."};
+          fmt::format("found {}, but not {}{}", found.empty() ? "none" : join(found, ", "), join(missing, ", "), cudss),
+          "gpukit's own kernels work without NVIDIA's libraries. To use one, add its folder to LD_LIBRARY_PATH."};
 }
 
 Finding trial_named(const Facts& card, std::string_view name, const std::string& success, const char* remedy = kDrain) {

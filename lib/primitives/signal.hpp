@@ -1,6 +1,9 @@
 // An array seen as a recording: time along the first axis, and channels along the others.
 #pragma once
 
+#include <algorithm>
+
+#include "lib/core/text.hpp"
 #include "lib/model/operation.hpp"
 
 namespace gpukit {
@@ -8,11 +11,22 @@ namespace gpukit {
 // A single row, as MATLAB and one line of text give, is one channel too.
 inline size_t time_axis_of(const Shape& shape) { return shape.size() == 2 && shape[0] == 1 ? 1 : 0; }
 
-// The first input's. Refuses one that is empty or has no axis.
+// Whether a table's column has a name such as "Time (s)".
+inline bool names_a_clock(const std::string& column) {
+  const std::string name = lower_case(column);
+  const std::string word = name.substr(0, name.find_first_of(" _([/"));
+  return column == "t" || word == "time" || word == "timestamp" || word == "seconds";
+}
+
+// The first input's. Refuses one that is empty, has no axis, or has its times among its channels.
 inline size_t time_axis_of(const Request& request) {
   const Spec& input = request.inputs[0];
   if (input.rank() == 0 || element_count(input.shape) == 0)
     refuse("{}, but a signal is N or N x channels, with N samples, and cannot be empty.", request.describe_input(0));
+  const std::vector<std::string>& columns = input.metadata.columns;
+  if (const auto clock = std::ranges::find_if(columns, names_a_clock); clock != columns.end() && columns.size() > 1)
+    refuse("{0} has a column '{1}', which would be treated as a channel. Add --index '{1}' to set it aside.",
+           request.names[0], printable(*clock));
   return input.metadata.sample_rate > 0 ? 0 : time_axis_of(input.shape);
 }
 

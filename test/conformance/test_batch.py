@@ -345,6 +345,7 @@ def test_include_ignores_case_and_must_match(gpukit):
     for name in ("a.csv", "B.CSV", "c.txt"):
         gpukit.write(f"in/{name}", "1,2\n3,4\n")
     job = ["-o", "out/{stem}.npy", "--", "transpose"]
-    gpukit.fails(1, "batch", "in", "--include", "*.tif", *job, saying="no file matches --include *.tif")
-    gpukit.run("batch", "in", "--include", "*.csv", *job)
+    gpukit.fails(1, "batch", "in", "--include", "*.tif", *job, saying="no file matches --include")
+    (gpukit.folder / "in/more").mkdir()
+    assert "left out 1 subfolder" in gpukit.run("batch", "in", "--include", "*.{tif,csv}", *job).stderr
     assert sorted(path.name for path in (gpukit.folder / "out").iterdir()) == ["B.npy", "a.npy"]

@@ -177,3 +177,15 @@ def test_sections_that_cannot_run(gpukit):
 def test_the_given_rate_must_not_contradict_the_files(gpukit):
     wavfile.write(gpukit.folder / "a.wav", 8000, random(100))
     gpukit.fails(2, "filter", "a.wav", "--lowpass", 10, "--rate", 9000, saying="a.wav has a rate of 8000")
+
+
+@pytest.mark.parametrize("job", ["filter --highpass 20", "resample --to 250", "psd --length 64"])
+@pytest.mark.parametrize("clock", ["t", "Time (s)", "time_ms"])
+def test_a_column_of_times_is_no_channel(gpukit, job, clock):
+    volts = random(200, "float64")
+    table = gpukit.write("log.csv", f"{clock},volts\n" + "".join(f"{i / 500},{v}\n" for i, v in enumerate(volts)))
+    words = [*job.split(), "--rate", 500]
+    gpukit.fails(2, *words, table, saying="treated as a channel.*--index")
+    np.testing.assert_array_equal(
+        gpukit.array(*words, table, "--index", clock).ravel(), gpukit.array(*words, volts).ravel()
+    )

@@ -19,7 +19,10 @@ InputFile::InputFile(const std::string& path, const Job& job, std::optional<Inde
   if (path != "-") {
     descriptor_ = open_for_reading(path, job);
     if (fstat(descriptor_.get(), &facts) != 0) fail(ErrorKind::kFile, "cannot open {}: {}.", name_, system_message());
-    if (S_ISDIR(facts.st_mode)) reject("is a folder. To run a command on each file in it, use gpukit batch.");
+    if (S_ISDIR(facts.st_mode))
+      reject(
+          "is a folder. To run a command on each file in it, use gpukit batch. To treat its files as one array, start "
+          "the chain with stack.");
   }
   if (S_ISREG(facts.st_mode)) {
     size_ = facts.st_size;

@@ -275,7 +275,9 @@ TableLayout survey_table(const InputFile& file, const TableSettings& given) {
     if (const auto layout = Survey(file, given).run(text)) return *layout;
     if (whole) break;
   }
-  file.reject("is text, but holds no table of numbers. If its rows start with # or %, add --no-comments.");
+  const bool commented = first_lines(file, kGrain).find_first_of("#%") != std::string::npos;
+  file.reject(fmt::format("is text, but holds no table of numbers.{}",
+                          commented ? " If its rows start with # or %, add --no-comments." : ""));
 }
 
 }  // namespace gpukit::io

@@ -188,7 +188,7 @@ class Convolve final : public Operation {
     if (axes.empty() || meaning.dims.find(kUnnamedAxis) != std::string::npos) {
       const size_t y = axes.empty() ? 1 : meaning.dims.find('Y');
       refuse("{}, a stack. Add --axes {},{} to filter each page{}.", request.describe_input(0), y, y + 1,
-             y == 1 ? ", or --axes 0,1,2 for the volume" : "");
+             y == 1 ? ", or --dims ZYX if it is a volume" : "");
     }
     // A flat kernel runs over each plane of a volume.
     if (source.rank() == 2 && axes.size() == 3) std::erase(axes, meaning.dims.find('Z'));
