@@ -224,9 +224,13 @@ Index settle_outputs(std::vector<Listed>& inputs, const std::vector<NameTemplate
       refuse("a batch cannot add to one file, {}, from many inputs at once. Write to a .zarr store, or use --gather.",
              file);
     const Listed& second = inputs[(clash + 1)->writer];
-    const bool namesakes = NameTemplate("{name}").expand(first, 0) == NameTemplate("{name}").expand(second, 0);
-    refuse("{} and {} would both be written to {}. Put {} or {{index}} in -o.", first.path, second.path,
-           name_of(*clash), namesakes ? "{dir}" : "{name}");
+    const auto tells_apart = [&](const char* field) {
+      return NameTemplate(field).expand(first, 0) != NameTemplate(field).expand(second, 0);
+    };
+    refuse("{} and {} would both be written to {}. Put {} in -o.", first.path, second.path, name_of(*clash),
+           tells_apart("{name}")         ? "{name}"
+           : tells_apart("{dir}/{name}") ? "{dir}"
+                                         : "{index}");
   }
   return static_cast<Index>(
       std::erase_if(inputs, [&](const Listed& input) { return dropped[&input - inputs.data()]; }));

@@ -13,7 +13,7 @@ SharedLaunches::SharedLaunches(const Workspace& place, bool wanted) : own_(place
   enqueuing_.emplace(workspace_);
 }
 
-// Uploads may be left, on which a step that stays prepared relies. The job's next wait reports a fault.
+// Uploads may be left, on which a step that stays prepared relies. That happens only while an error unwinds.
 SharedLaunches::~SharedLaunches() {
   try {
     downloads_.clear();
@@ -80,8 +80,13 @@ Stream& SharedLaunches::alone() {
 void SharedLaunches::synchronize() {
   const std::vector<Download> downloads = std::exchange(downloads_, {});
   slot_used_ = 0;
-  if (std::exchange(alone_, false)) own_->synchronize();
-  if (!passes_.empty()) workspace_.card->launch_queue().run(std::exchange(passes_, {}), *own_);
+  try {
+    if (std::exchange(alone_, false)) own_->synchronize();
+    if (!passes_.empty()) workspace_.card->launch_queue().run(std::exchange(passes_, {}), *own_);
+  } catch (const Error&) {
+    failure_ = std::current_exception();
+  }
+  if (failure_) std::rethrow_exception(failure_);
   for (const auto& [host, pinned, bytes] : downloads) std::copy_n(pinned, bytes, static_cast<std::byte*>(host));
 }
 

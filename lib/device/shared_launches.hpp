@@ -51,6 +51,7 @@ class SharedLaunches final : public Stream {
   Workspace workspace_;
   std::optional<EnqueuingScope> enqueuing_;  // no memory is given up while a pass on it is held back
   bool alone_ = false;                       // the job's own stream has work in flight
+  std::exception_ptr failure_;               // passes were lost, so every later wait fails too
   std::vector<HeldPass> passes_;
   std::vector<Download> downloads_;
   ObjectPool<Slot>::Lease slot_;

@@ -11,11 +11,22 @@ namespace gpukit {
 // A single row, as MATLAB and one line of text give, is one channel too.
 inline size_t time_axis_of(const Shape& shape) { return shape.size() == 2 && shape[0] == 1 ? 1 : 0; }
 
-// Whether a table's column has a name such as "Time (s)".
+// Whether a table's column has a name such as "Time (s)": the word, and at most a unit.
 inline bool names_a_clock(const std::string& column) {
   const std::string name = lower_case(column);
-  const std::string word = name.substr(0, name.find_first_of(" _([/"));
-  return column == "t" || word == "time" || word == "timestamp" || word == "seconds";
+  std::vector<std::string_view> words = split(name, " _()[]/");
+  std::erase(words, "");
+  if (column == "t") return true;
+  if (words.empty() || (words[0] != "time" && words[0] != "timestamp" && words[0] != "seconds")) return false;
+  return words.size() == 1 || (words.size() == 2 && (words[1].size() <= 3 || words[1].ends_with("seconds")));
+}
+
+inline void require_no_clock_among_channels(const Metadata& table, const std::string& name) {
+  const auto clock = std::ranges::find_if(table.columns, names_a_clock);
+  if (clock == table.columns.end() || table.columns.size() == 1 || table.row_names) return;
+  refuse("{} has a column '{}', which would be treated as a channel. {}.", name, printable(*clock),
+         table.origin.record ? fmt::format("Name the field to work on, as in {}:FIELD", name)
+                             : fmt::format("Add --index '{}' to set it aside", printable(*clock)));
 }
 
 // The first input's. Refuses one that is empty, has no axis, or has its times among its channels.
@@ -23,10 +34,7 @@ inline size_t time_axis_of(const Request& request) {
   const Spec& input = request.inputs[0];
   if (input.rank() == 0 || element_count(input.shape) == 0)
     refuse("{}, but a signal is N or N x channels, with N samples, and cannot be empty.", request.describe_input(0));
-  const std::vector<std::string>& columns = input.metadata.columns;
-  if (const auto clock = std::ranges::find_if(columns, names_a_clock); clock != columns.end() && columns.size() > 1)
-    refuse("{0} has a column '{1}', which would be treated as a channel. Add --index '{1}' to set it aside.",
-           request.names[0], printable(*clock));
+  require_no_clock_among_channels(input.metadata, request.names[0]);
   return input.metadata.sample_rate > 0 ? 0 : time_axis_of(input.shape);
 }
 

@@ -349,3 +349,14 @@ def test_include_ignores_case_and_must_match(gpukit):
     (gpukit.folder / "in/more").mkdir()
     assert "left out 1 subfolder" in gpukit.run("batch", "in", "--include", "*.{tif,csv}", *job).stderr
     assert sorted(path.name for path in (gpukit.folder / "out").iterdir()) == ["B.npy", "a.npy"]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "field"), [(["x/a.csv", "x/a.txt"], "{name}"), ([".", "-r"], "{dir}"), (["x", "y"], "{index}")]
+)
+def test_a_clash_names_a_field_that_tells_the_files_apart(gpukit, inputs, field):
+    for folder in "xy":
+        (gpukit.folder / folder).mkdir()
+        gpukit.write(f"{folder}/a.csv", "1,2\n3,4\n")
+    said = gpukit.run("batch", *inputs, "-o", "out/{stem}.npy", "--", "transpose", code=2).stderr
+    assert f"Put {field} in -o" in said

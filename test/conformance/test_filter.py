@@ -189,3 +189,11 @@ def test_a_column_of_times_is_no_channel(gpukit, job, clock):
     np.testing.assert_array_equal(
         gpukit.array(*words, table, "--index", clock).ravel(), gpukit.array(*words, volts).ravel()
     )
+
+
+def test_only_a_clock_is_refused_and_a_record_gets_advice_of_its_own(gpukit):
+    job = ["filter", "--rate", 500, "--lowpass", 20]
+    assert gpukit.array(*job, gpukit.write("a.csv", "time_of_flight,x\n" + "1.5,2.5\n" * 99)).shape == (99, 2)
+    np.save(gpukit.folder / "r.npy", np.ones(99, [("time", "f8"), ("x", "f8")]))
+    gpukit.fails(2, *job, "r.npy", saying="r.npy:FIELD")
+    np.testing.assert_allclose(gpukit.array(*job, "r.npy:x"), 1)

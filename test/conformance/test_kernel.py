@@ -129,6 +129,8 @@ def test_check_compiles_without_a_gpu(tool):
     tool.run("kernel", "sized.cu", "--check", "-D", "N=2")
     for options in (["-D", "N=3"], ["--tune", "-D", "N=2,3", "--block", 32]):
         assert "sized.cu(2): error" in tool.run("kernel", "sized.cu", "--check", *options, code=2).stderr
+    tool.write("template.cu", "template <class T> __global__ void k(T* a) { a->x = 1; }\n")
+    assert "needs its arguments" in tool.run("kernel", "template.cu", "--check", code=2).stderr
     tool.fails(2, "kernel", "add.cu:absent", "--check", saying="has no kernel absent")
     tool.fails(2, "kernel", *ADD, "--check", "-o", "c.npy", saying="runs nothing")
 

@@ -97,15 +97,22 @@ void write_rows(const Writing& writing, char separator, Style style) {
   });
 }
 
+// Those of the columns, after the titles of the rows' names.
+std::vector<std::string> heading_names(const Spec& spec) {
+  std::vector<std::string> names;
+  for (const RowNames* rows = row_names_of(spec); rows != nullptr; rows = rows->second.get())
+    names.push_back(rows->title);
+  names.insert(names.end(), spec.metadata.columns.begin(), spec.metadata.columns.end());
+  return names;
+}
+
 // The header is written so that it reads back as one: where a name could pass for a number, all are quoted.
 void write_table(const Writing& writing, char separator) {
   const Spec& spec = writing.array.spec;
-  std::vector<std::string> names = spec.metadata.columns;
   const Index width = spec.rank() > 1 ? spec.shape.back() : 1;
-  if (writing.settings.no_header || spec.rank() == 0 || std::ssize(names) != width)
+  if (writing.settings.no_header || spec.rank() == 0 || std::ssize(spec.metadata.columns) != width)
     return write_rows(writing, separator, {.marks_first_row = true});
-  for (const RowNames* rows = row_names_of(spec); rows != nullptr; rows = rows->second.get())
-    names.insert(names.end() - width, rows->title);
+  const std::vector<std::string> names = heading_names(spec);
   const bool quoted = std::ranges::any_of(names, [&](const std::string& name) {
     return is_number(name, separator) || is_missing(name) || is_comment(name);
   });
@@ -168,8 +175,8 @@ void print_array(const Writing& writing, bool on_terminal) {
   } else if (array.spec.sparse()) {
     write_matrix_market(writing);
   } else {
-    const std::vector<std::string>& names = array.spec.metadata.columns;
-    if (on_terminal && !names.empty()) file.append(printable(join(names, " ")) + "\n");
+    if (on_terminal && !array.spec.metadata.columns.empty())
+      file.append(printable(join(heading_names(array.spec), " ")) + "\n");
     write_rows(writing, ' ', {.widen = false});
   }
 }

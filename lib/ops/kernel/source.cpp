@@ -68,10 +68,9 @@ Source::Source(std::string path, std::string text, std::string name, std::vector
     : path_(std::move(path)), text_(std::move(text)), name_(std::move(name)), options_(std::move(options)) {
   const std::vector<std::string> names = kernel_names();
   if (name_.empty() && names.empty()) refuse("{} has no __global__ function.", path_);
-  if (name_.empty() && !only_checked) {
-    if (names.size() > 1) refuse("say which kernel to run, as in {}:NAME. It has {}.", path_, join(names, ", "));
-    name_ = names[0];
-  }
+  if (name_.empty() && names.size() == 1) name_ = names[0];
+  if (name_.empty() && !only_checked)
+    refuse("say which kernel to run, as in {}:NAME. It has {}.", path_, join(names, ", "));
   if (!std::ranges::all_of(name_, [](char c) {
         return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
                std::string_view("_:<>,.* -").find(c) != std::string_view::npos;
