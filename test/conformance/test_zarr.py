@@ -150,6 +150,9 @@ def test_damage_unknown_codecs_and_huge_claims_are_refused(gpukit):
     refused("--input-limit", shape=[2**40] * 3)
     refused("metadata", shape="wide")
     refused("chunks do not fit", shape=[5])
+    for size in (2.5, 1e49):
+        refused("a.zarr", shape=[size, 20, 30])
+        refused("chunks do not fit", chunk_grid={"name": "regular", "configuration": {"chunk_shape": [size, 20, 30]}})
     gpukit.run("convert", VOLUME, "--spacing", "1,1,1um", "-o", "b.zarr")
     escape = {"multiscales": [{"datasets": [{"path": "../a.zarr"}]}]}
     refused("leads outside", "b.zarr/zarr.json", attributes={"ome": escape})

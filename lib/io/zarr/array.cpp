@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "lib/arrays/conversion.hpp"
 #include "lib/arrays/permute.hpp"
@@ -17,6 +18,18 @@
 
 namespace gpukit::io {
 namespace {
+
+// -1 for a number that is no size, such as 2.5 or 1e49.
+Index size_in(const Attributes& number) {
+  const auto value = number.get<double>();
+  return value == std::rint(value) && value >= 0 && value < 0x1p62 ? number.get<Index>() : -1;
+}
+
+Shape sizes_in(const Attributes& list) {
+  Shape sizes;
+  for (const Attributes& number : list.get_ref<const Attributes::array_t&>()) sizes.push_back(size_in(number));
+  return sizes;
+}
 
 // Those of a chunk, or of a shard's index.
 struct ZarrCodecs {
@@ -119,7 +132,7 @@ class ZarrChunks {
   }
 
   Shape extents_in(const Attributes& list) const {
-    Shape extents = list.get<Shape>();
+    Shape extents = sizes_in(list);
     if (extents.size() != grid_.shape.size() || std::ranges::any_of(extents, [](Index extent) { return extent < 1; }))
       reject("its chunks do not fit its shape");
     return extents;
@@ -143,8 +156,9 @@ class ZarrChunks {
     if (!kKinds.contains(name) || (name == "delta" && !plain_delta))
       reject(fmt::format("gpukit does not know its codec '{}'", excerpt(name)));
     const Attributes& size = member_of(settings, "elementsize");
+    if (!size.is_null() && size_in(size) < 0) reject("its shuffle has no usable elementsize");
     codecs.filters.push_back(
-        {kKinds.at(name), name == "shuffle" ? (size.is_null() ? 4 : size.get<Index>()) : size_of(dtype_)});
+        {kKinds.at(name), name == "shuffle" ? (size.is_null() ? 4 : size_in(size)) : size_of(dtype_)});
   }
 
   void read_version2(const Attributes& metadata) {
@@ -278,7 +292,7 @@ class ZarrChunks {
 std::optional<Spec> zarr_spec(const ZarrNode& array) {
   const Attributes& type = member_of(array.metadata, array.version == 3 ? "data_type" : "dtype");
   const std::string name = type.is_string() ? type.get<std::string>() : "";
-  const Shape shape = array.metadata.at("shape");
+  const Shape shape = sizes_in(array.metadata.at("shape"));
   for (int number = 0; number <= static_cast<int>(DType::kComplex128); ++number) {
     const auto dtype = static_cast<DType>(number);
     const size_t order_mark = array.version == 3 || name.empty() ? 0 : 1;
