@@ -22,21 +22,23 @@ std::exception_ptr LaunchQueue::launch_for(const std::vector<Waiter*>& group, St
 }
 
 void LaunchQueue::run(std::span<const HeldPass> passes, Stream& own) {
+  constexpr int kMostInFlight = 4;  // with fewer the jobs wait for each other, and with more for the driver
   std::vector<std::uintptr_t> sequence;
   for (const HeldPass& pass : passes) sequence.push_back(reinterpret_cast<std::uintptr_t>(pass.launch));
   Waiter self{passes};
   std::unique_lock lock(mutex_);
   Line& line = lines_[sequence];
   line.waiting.push_back(&self);
-  line.moved.wait(lock, [&] { return self.served || !line.busy; });
+  line.moved.wait(lock, [&] { return self.served || (!self.taken && line.in_flight < kMostInFlight); });
   if (!self.served) {
     const std::vector<Waiter*> group = std::exchange(line.waiting, {});
-    line.busy = true;
+    for (Waiter* const waiter : group) waiter->taken = true;
+    ++line.in_flight;
     lock.unlock();
     const std::exception_ptr failure = launch_for(group, own);
     lock.lock();
-    line.busy = false;
-    for (Waiter* const waiter : group) *waiter = {{}, true, failure};
+    --line.in_flight;
+    for (Waiter* const waiter : group) *waiter = {{}, true, true, failure};
     lock.unlock();
     line.moved.notify_all();
   }

@@ -11,9 +11,9 @@ namespace gpukit {
 
 class Stream;
 
-// Where a card's small jobs meet. Those that want the same sequence of passes stand in one line. While the card works
-// for that line, more arrive, and the first of them then launches for all. So nobody waits for company, and the
-// groups grow when the card or its driver is the bottleneck. Safe for any number of threads.
+// Where a card's small jobs meet. Those that want the same sequence of passes stand in one line. The card works for a
+// few groups of a line at once. Meanwhile more jobs arrive, and one of them then launches for all. So nobody waits for
+// company, and the groups grow when the card or its driver is the bottleneck. Safe for any number of threads.
 class LaunchQueue {
  public:
   // Returns when the passes have run, on this stream or on another job's. A launch that fails, fails all its jobs.
@@ -22,13 +22,14 @@ class LaunchQueue {
  private:
   struct Waiter {
     std::span<const HeldPass> passes;
+    bool taken = false;  // into a group
     bool served = false;
     std::exception_ptr failure;
   };
 
   struct Line {
     std::vector<Waiter*> waiting;
-    bool busy = false;
+    int in_flight = 0;  // groups
     std::condition_variable moved;
   };
 

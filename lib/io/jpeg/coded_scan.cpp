@@ -81,6 +81,9 @@ bool fill_parcel(CodedScan& scan, const DecodingTables& tables, std::string_view
   bytes.reserve(CodedScan::kBitsAt + stuffed.size() + stuffed.size() / 8);
   bytes.append(reinterpret_cast<const char*>(&tables), sizeof tables);
   std::vector<Part> list;
+  // A small file leaves most of the card idle, and shorter parts end its passes sooner.
+  constexpr size_t kSmallFile = 300'000;
+  const unsigned part_bytes = stuffed.size() < kSmallFile ? Part::kMostBytes / 4 : Part::kMostBytes;
   const auto next_bit = [&] { return 8 * static_cast<unsigned>(bytes.size() - CodedScan::kBitsAt); };
   const auto intervals = static_cast<int>(divide_up(scan.units, scan.interval_units));
   for (int interval = 0; interval < intervals; ++interval) {
@@ -90,7 +93,7 @@ bool fill_parcel(CodedScan& scan, const DecodingTables& tables, std::string_view
     if (next_bit() == begin || (last ? marker == 0 : marker != JPEG_RST0 + interval % 8)) return false;
     if (!last) stuffed.remove_prefix(2);
     const auto first = static_cast<int>(list.size());
-    for (unsigned bit = begin; bit < next_bit(); bit += 8 * Part::kMostBytes) list.push_back({bit, first, interval});
+    for (unsigned bit = begin; bit < next_bit(); bit += 8 * part_bytes) list.push_back({bit, first, interval});
   }
   scan.parts = std::ssize(list);
   list.push_back({next_bit(), static_cast<int>(scan.parts), intervals});
