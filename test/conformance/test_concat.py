@@ -26,6 +26,22 @@ def test_tables_keep_their_names(gpukit):
     gpukit.fails(2, "concat", "a.csv", "c.csv", saying="columns of a.csv are p, q, but those of c.csv are q, p")
 
 
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("bare.csv named.csv", "p,q\n5.5,6\n1,2\n"),
+        ("named.csv bare.csv --axis 1", "p,q,column_3,column_4\n1,2,5.5,6\n"),
+        ("bare.npy rows.csv --index id", "id,p,q\nrow_1,5.5,6\nk,1,2\n"),
+        ("bare.npy rows.csv --index id --axis 1", "id,column_1,column_2,p,q\nk,5.5,6,1,2\n"),
+    ],
+)
+def test_names_survive_beside_a_bare_array(gpukit, words, expected):
+    for name, text in {"bare": "5.5,6\n", "named": "p,q\n1,2\n", "rows": "id,p,q\nk,1,2\n"}.items():
+        gpukit.write(f"{name}.csv", text)
+    np.save(gpukit.folder / "bare.npy", [[5.5, 6]])
+    assert gpukit.run("concat", *words.split(), "-o", "-", "--format", "csv").stdout.decode() == expected
+
+
 def test_shapes_must_agree(gpukit):
     gpukit.fails(2, "concat", np.ones((2, 3)), np.ones((2, 4)), saying="may differ only along axis 0")
     gpukit.fails(2, "concat", np.ones((2, 3)), np.ones(3), saying="may differ only along axis 0")

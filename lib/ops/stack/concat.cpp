@@ -6,6 +6,38 @@
 namespace gpukit {
 namespace {
 
+bool names_columns(const Spec& input) { return !input.metadata.columns.empty(); }
+
+// Beside named columns, one without a name is called after its place, such as column_3.
+std::vector<std::string> columns_of_concat(const Request& request, size_t axis) {
+  const auto named = std::ranges::find_if(request.inputs, names_columns);
+  if (named == request.inputs.end()) return {};
+  if (axis == 0) return named->metadata.columns;
+  std::vector<std::string> columns;
+  for (const Spec& input : request.inputs) {
+    const auto& own = input.metadata.columns;
+    for (Index i = 0; i < input.shape[1]; ++i)
+      columns.push_back(i < std::ssize(own) ? own[i] : fmt::format("column_{}", columns.size() + 1));
+  }
+  return columns;
+}
+
+// Likewise, among named rows, one without a name is called row_3.
+std::shared_ptr<const RowNames> rows_of_concat(const Request& request, size_t axis) {
+  const auto named =
+      std::ranges::find_if(request.inputs, [](const Spec& input) { return input.metadata.row_names != nullptr; });
+  if (named == request.inputs.end()) return nullptr;
+  if (axis == 1) return named->metadata.row_names;
+  RowNames rows{named->metadata.row_names->title};
+  for (const Spec& input : request.inputs) {
+    const auto& own = input.metadata.row_names;
+    for (Index i = 0; i < input.shape[0]; ++i)
+      rows.names.push_back(own && i < std::ssize(own->names) ? own->names[i]
+                                                             : fmt::format("row_{}", rows.names.size() + 1));
+  }
+  return std::make_shared<RowNames>(std::move(rows));
+}
+
 // The first input's, continued along the axis, less what the others do not share.
 Metadata metadata_of_concat(const Request& request, size_t axis, Index length) {
   const Spec& first = request.inputs[0];
@@ -20,32 +52,22 @@ Metadata metadata_of_concat(const Request& request, size_t axis, Index length) {
   if (!all_share(request, &Metadata::time_unit)) metadata.time_unit.clear();
   if (!all_share(request, &Metadata::dims) && !metadata.picture()) metadata.dims.clear();
   metadata.alpha &= all_share(request, &Metadata::alpha);
-  RowNames rows{first.metadata.row_names ? first.metadata.row_names->title : ""};
-  for (const Spec& input : request.inputs) {
-    const Metadata& own = input.metadata;
-    metadata.computed |= own.computed;
-    if (axis == 1) metadata.columns.insert(metadata.columns.end(), own.columns.begin(), own.columns.end());
-    if (axis == 0 && own.row_names)
-      rows.names.insert(rows.names.end(), own.row_names->names.begin(), own.row_names->names.end());
+  for (const Spec& input : request.inputs) metadata.computed |= input.metadata.computed;
+  if (first.rank() <= 2) {
+    metadata.columns = columns_of_concat(request, axis);
+    metadata.row_names = rows_of_concat(request, axis);
   }
-  if (axis == 1 && std::ssize(metadata.columns) != length) metadata.columns.clear();
-  if (axis == 0 && length > 0 && std::ssize(rows.names) == length)
-    metadata.row_names = std::make_shared<RowNames>(std::move(rows));
   return metadata;
 }
 
-// Sounds may differ in length here, and tables in the order of their columns. Neither may pass unnoticed.
-void require_same_meaning(const Request& request, size_t axis, size_t other) {
-  const Metadata& first = request.inputs[0].metadata;
-  const Metadata& own = request.inputs[other].metadata;
-  if (first.sample_rate > 0 && own.sample_rate > 0 && own.sample_rate != first.sample_rate) {
-    refuse("{} has a sample rate of {} Hz, but {} has {} Hz. Resample one of them first.", request.names[0],
-           first.sample_rate, request.names[other], own.sample_rate);
-  }
-  if (axis == 0 && !first.columns.empty() && !own.columns.empty() && own.columns != first.columns) {
-    refuse("the columns of {} are {}, but those of {} are {}. Put them in one order with --columns.", request.names[0],
-           excerpt(join(first.columns, ", ")), request.names[other], excerpt(join(own.columns, ", ")));
-  }
+void require_same_columns(const Request& request) {
+  compare_inputs(request, names_columns, [&](size_t a, size_t b) {
+    const auto& columns = request.inputs[a].metadata.columns;
+    const auto& others = request.inputs[b].metadata.columns;
+    if (columns != others)
+      refuse("the columns of {} are {}, but those of {} are {}. Put them in one order with --columns.",
+             request.names[a], excerpt(join(columns, ", ")), request.names[b], excerpt(join(others, ", ")));
+  });
 }
 
 class Concat final : public Operation {
@@ -72,8 +94,9 @@ class Concat final : public Operation {
       if (others != first.shape)
         refuse("{} and {}, but they may differ only along axis {}.", request.describe_input(0),
                request.describe_input(i), axis);
-      require_same_meaning(request, axis, i);
     }
+    require_common_rate(request);
+    if (axis == 0) require_same_columns(request);
     if (axis > 0) require_common_rows(request);
     auto problem = std::make_unique<JoinProblem>(joined_type(request), shapes, axis, false);
     problem->output->metadata = metadata_of_concat(request, axis, problem->output->shape[axis]);

@@ -9,17 +9,19 @@ namespace gpukit {
 DType joined_type(const Request& request) {
   require_common_units(request);
   require_common_order(request, false);
+  const auto has_white = [](const Spec& input) { return input.metadata.levels.depth && !input.metadata.dims.empty(); };
+  compare_inputs(request, has_white, [&](size_t a, size_t b) {
+    const auto white = request.inputs[a].metadata.levels.white();
+    const auto other = request.inputs[b].metadata.levels.white();
+    if (white != other)
+      refuse("white is {} in {} but {} in {}. Bring them to one bit depth first, as in: eval 'x * 257' --dtype uint16",
+             white, request.names[a], other, request.names[b]);
+  });
   const Metadata& first = request.inputs[0].metadata;
   DType dtype = request.inputs[0].dtype;
   for (size_t i = 1; i < request.inputs.size(); ++i) {
-    const Metadata& own = request.inputs[i].metadata;
-    if (own.origin.record != first.origin.record)
+    if (request.inputs[i].metadata.origin.record != first.origin.record)
       refuse("{} and {} do not have the same fields.", request.names[0], request.names[i]);
-    if (own.levels.depth && first.levels.depth && !own.dims.empty() && !first.dims.empty() &&
-        own.levels.white() != first.levels.white()) {
-      refuse("white is {} in {} but {} in {}. Bring them to one bit depth first, as in: eval 'x * 257' --dtype uint16",
-             first.levels.white(), request.names[0], own.levels.white(), request.names[i]);
-    }
     dtype = common_type(dtype, request.inputs[i].dtype);
   }
   return dtype;
