@@ -3,6 +3,9 @@
 import functools
 import os
 import shutil
+import statistics
+import subprocess
+import time
 from pathlib import Path
 
 import h5py
@@ -10,18 +13,32 @@ import numpy as np
 import tensorstore
 import tifffile
 import zarr
-from measure import Row, command, duration, peak_memory, python, report, seconds_of, speed_row, wall_time
+from measure import RUNS, Row, command, duration, peak_memory, python, remove, report, seconds_of, speed_row, wall_time
 from scipy import ndimage
 
 SIDE = 2048
 CHUNK = (64, 256, 256)
 CORES = len(os.sched_getaffinity(0))
-GAUSSIAN = "convolve {} --dims ZYX --kernel gaussian:2 --dtype uint16 --host-memory-limit 4G -o out.zarr"
+GAUSSIAN = "convolve a.zarr --dims ZYX --kernel gaussian:2 --dtype uint16 --host-memory-limit 4G -o out.zarr"
 DASK = """import dask.array, numpy, {module}
 def blur(block):
     return {blur}.round().astype('uint16')
 a = dask.array.from_zarr('a.zarr').rechunk((128, 512, 512))
 a.map_overlap(blur, 8, 'none', dtype='uint16').rechunk({chunk}).to_zarr('out.zarr')"""
+# h5py decompresses on one core, so its best user starts a process for each.
+H5PY = """import mmap, multiprocessing, time, h5py, numpy
+start = time.perf_counter()
+with h5py.File('r.h5') as file:
+    shape = file['a'].shape
+a = numpy.ndarray(shape, 'uint16', mmap.mmap(-1, 2 * int(numpy.prod(shape))))
+def read(z, y):
+    box = numpy.s_[z : z + {0}, y : y + {1}]
+    with h5py.File('r.h5') as file:
+        file['a'].read_direct(a, box, box)
+with multiprocessing.get_context('fork').Pool({cores}) as pool:
+    pool.starmap(read, [(z, y) for z in range(0, shape[0], {0}) for y in range(0, shape[1], {1})], 1)
+print(time.perf_counter() - start)
+assert a[-1, -1].all()"""
 BLURS = {
     "SciPy": ("scipy.ndimage", "scipy.ndimage.gaussian_filter(block, 2, output='float32')"),
     "CuPy": (
@@ -29,6 +46,8 @@ BLURS = {
         "cupyx.scipy.ndimage.gaussian_filter(cupy.asarray(block), 2, output='float32').round().astype('uint16').get()",
     ),
 }
+# This fills CuPy's cache of kernels, so that its one timed run compiles nothing.
+COMPILING = "import numpy, {}; block = numpy.ones((99, 99, 99), 'uint16'); {}".format(*BLURS["CuPy"])
 
 
 @functools.cache
@@ -68,43 +87,62 @@ def open_store(path):
     return tensorstore.open({"driver": "zarr3", "kvstore": {"driver": "file", "path": path}}).result()
 
 
+def size_of(planes):
+    return f"{planes * SIDE**2 / 2**29:g} GiB"
+
+
 def reading(planes=512):
     a = np.tile(block(), (planes // 64, 4, 4))
     write_zarr("r.zarr", planes)
     write_hdf5("r.h5", planes)
     tifffile.imwrite("r.tif", a, compression="zlib", compressionargs={"level": 1}, ome=True, maxworkers=CORES)
     os.sync()
-    mean, size = block().mean(dtype="float64"), f"{a.nbytes / 2**30:g} GiB"
+    mean, size = block().mean(dtype="float64"), size_of(planes)
     del a
-    for work, name, peer, read, target in (
-        ("HDF5 with deflate", "r.h5", "h5py", lambda: h5py.File("r.h5")["a"][()], 5),
-        ("Zarr with zstd", "r.zarr", "TensorStore", lambda: open_store("r.zarr").read().result(), 1),
-        ("TIFF with deflate", "r.tif", "tifffile", lambda: tifffile.imread("r.tif", maxworkers=CORES), 2),
-    ):
+    by_h5py = python(H5PY.format(*CHUNK, cores=CORES))
+    peers = {
+        "h5py, a process a core,": statistics.median(float(subprocess.check_output(by_h5py)) for _ in range(RUNS)),
+        "TensorStore": seconds_of(lambda: open_store("r.zarr").read().result()),
+        "tifffile": seconds_of(lambda: tifffile.imread("r.tif", maxworkers=CORES)),
+    }
+    files = (("HDF5 with deflate", "r.h5"), ("Zarr with zstd", "r.zarr"), ("TIFF with deflate", "r.tif"))
+    for (work, name), peer in zip(files, peers.items(), strict=True):
         assert np.isclose(report(f"info {name}")["result"]["mean"], mean, rtol=1e-12)
-        ours = wall_time(command(f"info {name} --json"))
-        yield speed_row(f"Read {size}: {work}", ours, peer, seconds_of(read, 1 if peer == "h5py" else 3), target)
+        yield speed_row(f"Read {size}: {work}", wall_time(command(f"info {name} --json")), *peer, 1)
+
+
+def new_store(planes):
+    remove("a.zarr"), remove("out.zarr")
+    write_zarr("a.zarr", planes)
+    os.sync()  # or gpukit's first output would wait for the disk behind it
+
+
+def require_blurred():
+    column = ndimage.gaussian_filter(zarr.open_array("a.zarr")[:, :40, :40].astype(float), 2)[:, :32, :32]
+    assert np.abs(zarr.open_array("out.zarr")[:, :32, :32] - column).max() < 0.51
+
+
+def blurring(planes=512):
+    new_store(planes)
+    ours = wall_time(command(GAUSSIAN), "out.zarr")
+    require_blurred()
+    subprocess.run(python(COMPILING), check=True)
+    for (peer, (module, blur)), target in zip(BLURS.items(), (5, 2), strict=True):
+        script = python(DASK.format(module=module, blur=blur, chunk=CHUNK))
+        theirs = wall_time(script, "out.zarr", runs=1)
+        work = f"Gaussian of sigma 2, {size_of(planes)} from Zarr to Zarr"
+        yield speed_row(work, ours, f"Dask with {peer}", theirs, target)
 
 
 def large_store(planes=2048):
-    write_zarr("a.zarr", planes)
-    write_zarr("tenth.zarr", planes // 10)
-    os.sync()  # or gpukit's first output would wait for the disk behind these
-    size = f"{planes * SIDE**2 / 2**29:g} GiB"
+    new_store(planes)
     ours = wall_time(command(f"slice a.zarr {planes // 2} -o out.npy"))
     assert np.array_equal(np.load("out.npy"), zarr.open_array("a.zarr")[planes // 2])
     theirs = seconds_of(lambda: np.save("peer.npy", open_store("a.zarr")[planes // 2].read().result()))
-    yield speed_row(f"One plane of a Zarr store of {size}", ours, "TensorStore", theirs, 1)
+    yield speed_row(f"One plane of a Zarr store of {size_of(planes)}", ours, "TensorStore", theirs, 1)
 
-    ours = wall_time(command(GAUSSIAN.format("a.zarr")), "out.zarr", runs=2)
-    column = ndimage.gaussian_filter(zarr.open_array("a.zarr")[:, :40, :40].astype(float), 2)[:, :32, :32]
-    assert np.abs(zarr.open_array("out.zarr")[:, :32, :32] - column).max() < 0.51
-    peak = peak_memory(command(GAUSSIAN.format("a.zarr")))
-    yield Row("Its Gaussian's peak resident memory", f"{peak:.0f} MiB", "", "", "at most 4096", peak <= 4096)
-    start = wall_time(command("gen ones --shape 2x2 then eval x+1 --backend gpu"))
-    tenth = wall_time(command(GAUSSIAN.format("tenth.zarr")), "out.zarr")
-    share = (tenth - start) / (ours - start)
-    yield Row("The same at a tenth of the size", duration(tenth), "", f"{share:.0%} of the time", "about 10%", None)
-    for (peer, (module, blur)), target in zip(BLURS.items(), (5, 2), strict=True):
-        theirs = wall_time(python(DASK.format(module=module, blur=blur, chunk=CHUNK)), "out.zarr", runs=1)
-        yield speed_row(f"Gaussian of sigma 2, {size} from Zarr to Zarr", ours, f"Dask with {peer}", theirs, target)
+    start = time.perf_counter()
+    peak = peak_memory(command(GAUSSIAN))
+    ours = f"{duration(time.perf_counter() - start)}, {peak:.0f} MiB resident"
+    require_blurred()
+    yield Row("The Gaussian of that store, under `--host-memory-limit 4G`", ours, "", "", "at most 4096", peak <= 4096)

@@ -15,7 +15,7 @@ from measure import BINARY, Row, command, duration, report, seconds_of, speed_ro
 from scipy import sparse
 from scipy.sparse import linalg
 
-PATIENCE = 60  # seconds, for splu
+PATIENCE = 20  # seconds, for splu
 
 
 def systems(size, tall=False):
@@ -153,7 +153,7 @@ def splu_seconds(a, b):
 
 
 def on_the_cpu():
-    """splu uses one core, so its runs share the machine, and all have the same 60 s."""
+    """splu uses one core, so its runs share the machine, and all have the same deadline."""
     cases = list(systems("small"))
     ours = {}
     for path, job, a, b in cases:

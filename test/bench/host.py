@@ -2,6 +2,7 @@
 
 import os
 import time
+from functools import partial
 
 import cv2
 import numpy as np
@@ -72,7 +73,8 @@ def transforms():
 def product_row(m, k, n, dtype="float32"):
     a, b = normal((m, k), dtype), normal((k, n), dtype) + 1
     work = f"`matmul` {m} x {k} x {n} {dtype}"
-    return row(work, "matmul a.npy b.npy", {"a": a, "b": b}, {"NumPy": lambda: a @ b})
+    out = np.empty((m, n), dtype)
+    return row(work, "matmul a.npy b.npy", {"a": a, "b": b}, {"NumPy": lambda: np.matmul(a, b, out)})
 
 
 def products():
@@ -85,7 +87,7 @@ def products():
     yield product_row(8192, 8192, 1)
     for shape in ((3000, 3000), (200_000, 200)):
         a = normal(shape)
-        peers = {"NumPy": lambda a=a: a.T @ a}
+        peers = {"NumPy": partial(np.matmul, a.T, a, np.empty((shape[1],) * 2, a.dtype))}
         yield row(f"`matmul` A'A of {named(shape, 'float32')}", "matmul a.npy a.npy --ta", {"a": a}, peers)
 
 
@@ -97,15 +99,16 @@ def picture(dtype):
 
 
 def convolution_rows(a, label, tolerance):
+    options = {"dst": np.empty_like(a), "borderType": cv2.BORDER_REFLECT}
     for sigma in (2, 10):
         size = (8 * sigma + 1,) * 2
-        peers = {"OpenCV": lambda s=sigma, size=size: cv2.GaussianBlur(a, size, s, borderType=cv2.BORDER_REFLECT)}
+        peers = {"OpenCV": partial(cv2.GaussianBlur, a, size, sigma, **options)}
         text = f"convolve a.npy --kernel gaussian:{sigma} --border reflect --dims {'YXC'[: a.ndim]}"
         yield row(f"`convolve` Gaussian of sigma {sigma}, {label}", text, {"a": a}, peers, tolerance)
     for side in (3, 7, 31):
         k = np.abs(normal((side, side)))
         k /= k.sum()
-        peers = {"OpenCV": lambda k=k: cv2.filter2D(a, -1, k[::-1, ::-1], borderType=cv2.BORDER_REFLECT)}
+        peers = {"OpenCV": partial(cv2.filter2D, a, -1, k[::-1, ::-1], **options)}
         if a.ndim == 2:
             peers["SciPy"] = lambda k=k: signal.oaconvolve(a, k, "same")
         text = f"convolve a.npy --kernel k.npy --border reflect --dims {'YXC'[: a.ndim]}"
@@ -116,7 +119,7 @@ def geometry_rows(a, label):
     dims, middle = f"--dims {'YXC'[: a.ndim]}", np.s_[600:-600, 900:-900]
     turn = cv2.getRotationMatrix2D((1999.5, 1499.5), 30, 1)
     for name, flag in (("bilinear", cv2.INTER_LINEAR), ("bicubic", cv2.INTER_CUBIC)):
-        peers = {"OpenCV": lambda flag=flag: cv2.warpAffine(a, turn, (4000, 3000), flags=flag)}
+        peers = {"OpenCV": partial(cv2.warpAffine, a, turn, (4000, 3000), np.empty_like(a), flag)}
         text = f"rotate a.npy --angle 30 --keep-size --interp {name} {dims}"
         yield row(f"`rotate` {name}, {label}", text, {"a": a}, peers, 0.02, middle)
     for size, name, flag in (
@@ -125,7 +128,8 @@ def geometry_rows(a, label):
         ((6000, 4500), "bilinear", cv2.INTER_LINEAR),
         ((6000, 4500), "bicubic", cv2.INTER_CUBIC),
     ):
-        peers = {"OpenCV": lambda size=size, flag=flag: cv2.resize(a, size, interpolation=flag)}
+        out = np.empty(size[::-1] + a.shape[2:], a.dtype)
+        peers = {"OpenCV": partial(cv2.resize, a, size, out, interpolation=flag)}
         text = f"resize a.npy --size {size[0]}x{size[1]} --interp {name} {dims}"
         yield row(f"`resize` to {size[0]} wide, {name}, {label}", text, {"a": a}, peers, 0.02)
 

@@ -1,15 +1,13 @@
 """Chains on a file that is sixteen times the memory they may use."""
 
 import os
-import statistics
 import time
 
 import numpy as np
-from measure import Row, command, duration, peak_memory, remove, wall_time
+from measure import Row, command, peak_memory, remove, speed_row, wall_time
 from scipy import ndimage
 
 SIDE = 65536
-RUNS = 2
 LIMITS = "--backend gpu --host-memory-limit 1G --memory-limit 1G"
 GAUSSIANS = "convolve a.npy --kernel gaussian:1 --as fine then convolve a.npy --kernel gaussian:4 then eval fine-x"
 
@@ -46,26 +44,16 @@ def sixteen_gibibytes():
         ),
         ("`eval '(x - mean(x)) / std(x)'`", "eval (x-mean(x))/std(x) a.npy", 3, (strip - mean) / deviation),
     ]
-    copying = wall_time(["sh", "-c", "cp a.npy out.npy && sync"], runs=RUNS)
+    copying = wall_time(["sh", "-c", "cp a.npy out.npy && sync"], runs=1)
     idle = peak_memory(command("gen ones --shape 2x2 then eval x+1 --backend gpu"))
     for work, job, passes, expected in jobs:
-        times, peaks = [], []
-        for _ in range(RUNS):
-            remove("out.npy")
-            start = time.perf_counter()
-            peaks.append(peak_memory(command(f"{job} -o out.npy {LIMITS}")))
-            times.append(time.perf_counter() - start)
+        remove("out.npy")
+        start = time.perf_counter()
+        peak = peak_memory(command(f"{job} -o out.npy {LIMITS}"))
+        ours = time.perf_counter() - start
         assert np.abs(np.load("out.npy", mmap_mode="r")[:, :32] - expected[:, :32]).max() < 1e-5
-        ours, peak = statistics.median(times), max(peaks)
-        ratio = ours / passes / copying
-        yield Row(
-            f"{work}, in {passes} {'pass' if passes == 1 else 'passes'}",
-            duration(ours),
-            f"`cp` and `sync` {duration(copying)}",
-            f"{ratio:.2f}x the time a pass",
-            "at most 1.3x",
-            ratio <= 1.3,
-        )
+        work += f", in {passes} {'pass' if passes == 1 else 'passes'}"
+        yield speed_row(work, ours, "`cp` and `sync`", copying, 1 / (1.3 * passes))
         yield Row(
             "Its peak resident memory",
             f"{peak:.0f} MiB",

@@ -77,19 +77,21 @@ SECTIONS = {
         {"lifelike": "products worst_cases"},
     ),
     "CPU back end": (
-        "With `--backend cpu` on resident data, beside the fastest of NumPy, SciPy and OpenCV on as many threads.\n\n",
+        "With `--backend cpu` on resident data, beside the fastest of NumPy, SciPy and OpenCV on as many threads.\n"
+        "gpukit, NumPy and OpenCV write into an array that is already there. SciPy allocates one.\n\n",
         {"host": "transforms products pictures"},
     ),
     "Arrays from file to file": ("", {"processes": "small_jobs large_jobs sparse_job"}),
     "Batches and streaming": ("", {"processes": "larger_than_the_limit batches long_batches"}),
     "Larger than memory": (
-        "A float32 `.npy` file of 16 GiB, under `--host-memory-limit 1G --memory-limit 1G`.\n\n",
+        "A float32 `.npy` file of 16 GiB, under `--host-memory-limit 1G --memory-limit 1G`. Times are of one run,\n"
+        "and the disk's speed bounds them.\n\n",
         {"large": "sixteen_gibibytes"},
     ),
     "Compressed chunks": (
         "A stack of uint16 blobs under photon noise. gpukit reads with `info`, which also takes the\n"
-        "statistics. The peers only read, and are timed without their start.\n\n",
-        {"chunks": "reading large_store"},
+        "statistics. Its peers only read, and are timed without their start. Dask's times are of one run.\n\n",
+        {"chunks": "reading blurring large_store"},
     ),
     "Filters on the card": ("", {"filters": "filters rotations"}),
     "Volumes on the card": (
@@ -108,9 +110,11 @@ SECTIONS = {
         "keeps the transfer function and wraps round, as `--border wrap` does; `reflect` also pads.\n\n",
         {"restoring": "warps deconvolutions"},
     ),
-    "Signals": (
-        "float32 on the card, but for the last rows. The radio file is `.cf32`, and SciPy's time is of one run.\n\n",
-        {"signals": "filters resampling spectra long_kernels radio_file long_plot"},
+    "Signals on the card": ("The samples are float32.\n\n", {"signals": "filters resampling spectra long_kernels"}),
+    "Recordings from file to file": (
+        "The radio samples are a `.cf32` file. The scripts hold all of it in memory, and CuPy's kernels are cached.\n"
+        "SciPy's time is of one run.\n\n",
+        {"recordings": "radio_beside_scipy radio_beside_cupy long_radio_file long_plot"},
     ),
     "Photographs from file to file": (PHOTOGRAPHS, {"photographs": "photo_batches decoding one_photograph png_sizes"}),
     "Thumbnails of mixed folders": (
@@ -122,7 +126,7 @@ SECTIONS = {
         "The systems are assembled by scikit-fem: the large ones with 400,000 unknowns, and the small with 100,000.\n"
         "Times are of one run. cuDSS's are its analysis, factorisation and solve, with its threaded ordering and no\n"
         "run-time compiling, on resident data and without refinement. gpukit's include its checks and its estimate\n"
-        "of the error. A run of `splu` counts as 60 s if it takes longer.\n\n",
+        "of the error. A run of `splu` counts as 20 s if it takes longer.\n\n",
         {"finite_elements": "square_systems tall_systems ten_million on_the_cpu"},
     ),
     "Eigenvalues, components and neighbours": (

@@ -1,26 +1,13 @@
-"""Filters, resampling and spectra of long recordings."""
-
-import os
-import time
-from pathlib import Path
+"""Filters, resampling and spectra of long recordings, on resident data."""
 
 import cupy as cp
 import numpy as np
 from cupyx.scipy import signal as card_signal
-from measure import Row, command, duration, peak_memory, python, ran, report, speed_row, wall_time
+from measure import ran, report, speed_row
 from on_card import device_time, row
 from scipy import signal
 
 SAMPLES = 1 << 27
-
-# The whole recording at once is the quickest that SciPy can do, given some 70 GiB of memory.
-SCRIPT = """import numpy as np
-from scipy import fft, signal
-sections = signal.butter(4, 2e5, fs=2.4e6, output="sos").astype("float32")
-x = signal.sosfiltfilt(sections, np.fromfile("a.cf32", "complex64"))
-with fft.set_workers(-1):
-    _, power = signal.welch(signal.resample_poly(x, 1, 5), 480e3, nperseg=4096, return_onesided=False)
-np.save("peer.npy", fft.fftshift(power))"""
 
 
 def recording(shape, lifelike=False):
@@ -78,47 +65,3 @@ def long_kernels():
         yield row(
             work, job, card_signal.oaconvolve(x, weights, "same"), f"CuPy's `{name}`", peers[name], 4, tolerance=1e-5
         )
-
-
-def write_radio_file():
-    """8 GiB of noise under two carriers."""
-    phase = np.arange(1 << 24) * (2j * np.pi / (1 << 24))
-    noise = np.random.default_rng(0).standard_normal(2 << 24, "float32").view("complex64") / 20
-    block = (noise + np.exp(phase * 700_001) / 3 + np.exp(phase * -5_000_000) / 2).astype("complex64")
-    with open("a.cf32", "wb") as file:
-        for _ in range(64):
-            block.tofile(file)
-    os.sync()
-
-
-def radio_rows(peer):
-    chain = "filter a.cf32 --rate 2.4M --lowpass 200k then resample --to 480k then psd --length 4096 -q -o out.npy"
-    work = "filter, resample and psd of 8 GiB of radio samples, under `--host-memory-limit 1G`"
-    for backend, target in [("auto", 30), ("cpu", None)]:
-        job = f"{chain} --host-memory-limit 1G --backend {backend}"
-        seconds = wall_time(command(job))
-        done, expected = report(job), np.load("peer.npy")
-        assert np.abs(np.load("out.npy")["power"] - expected).max() <= 1e-4 * expected.max()
-        yield speed_row(f"{work}, `{backend}`", seconds, "SciPy", peer, target, ran(done))
-        peak = peak_memory(command(job))
-        yield Row("the same job's resident memory", f"{peak:.0f} MiB", "", "", "under 1 GiB", peak < 1024)
-
-
-def radio_file():
-    write_radio_file()
-    yield from radio_rows(wall_time(python(SCRIPT), "peer.npy", runs=1))
-    Path("a.cf32").unlink()
-
-
-def long_plot():
-    recording((100_000_000,))
-    start = time.perf_counter()
-    done = report("plot a.npy -o out.png")
-    yield Row(
-        "plot of 100 million points, from file to file",
-        f"{duration(time.perf_counter() - start)} {ran(done)}",
-        "",
-        "",
-        "",
-        None,
-    )
