@@ -7,6 +7,7 @@
 #include "lib/core/derive.hpp"
 #include "lib/engine/runner.hpp"
 #include "lib/engine/transfer.hpp"
+#include "lib/ops/stack/join.hpp"
 
 namespace gpukit::batch {
 namespace {
@@ -57,6 +58,20 @@ std::unique_ptr<Sink> Gatherer::sink_for(Index position, const std::string& inpu
   return std::make_unique<PartSink>(*this, position, input);
 }
 
+void Gatherer::require_same_meaning(const std::string& input, const Spec& spec) {
+  const auto meaning_of = [](const Spec& each) {
+    const Metadata& own = each.metadata;
+    return std::tie(own.dims, own.levels, own.sample_rate, own.time_unit, own.length_unit, own.origin.record);
+  };
+  if (std::ranges::any_of(kinds_.inputs, [&](const Spec& seen) { return meaning_of(seen) == meaning_of(spec); }))
+    return;
+  Request with_new = kinds_;
+  with_new.inputs.push_back(spec);
+  with_new.names.push_back("the result of " + input);
+  require_joinable(with_new);
+  kinds_ = std::move(with_new);
+}
+
 // Returns where the part's bytes go.
 Index Gatherer::add(Index position, const std::string& input, const Spec& spec) {
   const std::scoped_lock lock(mutex_);
@@ -67,6 +82,7 @@ Index Gatherer::add(Index position, const std::string& input, const Spec& spec) 
         "input.",
         input, describe_result(spec), other->input, describe_result(other->spec));
   }
+  require_same_meaning(input, spec);
   parts_.insert_or_assign(position, Part{input, spec, end_});
   return std::exchange(end_, end_ + spec.bytes());
 }
@@ -79,7 +95,10 @@ Spec Gatherer::joined_spec() const {
   IndexMap map = IndexMap::identity(first.shape);
   if (!is_table(first)) map.axes.emplace(map.axes.begin());
   map.axes[0].extent = std::ssize(rows->names);
+  Request all;
+  for (const auto& [position, part] : parts_) all.inputs.push_back(part.spec);
   Spec whole = derive(first, map);
+  whole.metadata = joined_metadata(all, map);
   if (!is_table(first)) return whole;
   const auto own = std::make_shared<RowNames>();
   for (const auto& [position, part] : parts_) {

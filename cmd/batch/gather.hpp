@@ -28,12 +28,14 @@ class Gatherer {
     Index offset;  // in the temporary file
   };
 
+  void require_same_meaning(const std::string& input, const Spec& spec);
   Index add(Index position, const std::string& input, const Spec& spec);
   [[nodiscard]] Spec joined_spec() const;
 
   ScratchFile file_;
   std::mutex mutex_;
   std::map<Index, Part> parts_;  // by position
+  Request kinds_;                // the first part of each meaning, which stands for all that are like it
   Index end_ = 0;
 };
 

@@ -39,6 +39,9 @@ struct RunMask {
   }
 };
 
+// Whether a value of a mask belongs to an object. 0 and NaN, a missing value, do not.
+GPUKIT_PORTABLE constexpr bool is_foreground(double value) { return value < 0 || value > 0; }
+
 // An index is a word.
 struct PackMask {
   static constexpr bool kLongCalls = true;
@@ -55,7 +58,7 @@ struct PackMask {
     const auto* const bytes = static_cast<const std::uint8_t*>(values.data) + first;
     Word64 bits = 0;
     if (values.type != DType::kBool && values.type != DType::kUint8) {
-      for (int i = 0; i < count; ++i) bits |= Word64{values[first + i] != 0} << i;
+      for (int i = 0; i < count; ++i) bits |= Word64{is_foreground(values[first + i])} << i;
     } else if (count == RunMask::kBits && reinterpret_cast<std::uintptr_t>(bytes) % sizeof(Word64) == 0) {
       for (int i = 0; i < 8; ++i) bits |= flags_of(reinterpret_cast<const Word64*>(bytes)[i]) << 8 * i;
     } else {

@@ -21,6 +21,10 @@ double unit_ratio(const std::string& from, const std::string& to) {
   return from == to ? 1 : NAN;
 }
 
+double spacing_ratio(const AxisScale& a, const AxisScale& b) {
+  return a.spacing == 0 || b.spacing == 0 ? NAN : std::abs(a.spacing / b.spacing) * unit_ratio(a.unit, b.unit);
+}
+
 AxisName parse_axis(std::string_view text) {
   const size_t letter = text.size() == 1 ? lower_case(kAxisLetters).find(lower_case(text)) : std::string::npos;
   if (letter != std::string::npos) return {.letter = kAxisLetters[letter]};

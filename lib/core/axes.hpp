@@ -35,6 +35,9 @@ std::vector<Length> parse_lengths(std::string_view text);
 // How many of the unit `to` make one `from`. NaN unless both are lengths, both are times, or they are the same.
 double unit_ratio(const std::string& from, const std::string& to);
 
+// The size of a's spacing over b's. NaN if either has none, or their units are unrelated.
+double spacing_ratio(const AxisScale& a, const AxisScale& b);
+
 // Refuses a distance if the axis has no spacing in a unit that it converts to.
 double in_elements(const Length& length, const Spec& array, size_t axis);
 

@@ -16,12 +16,11 @@ class Derivation {
     geometry();
     follow_channels();
     follow_names();
-    const double rate = runs_along(0, 0) ? old_.sample_rate / step_size(0) : 0;
-    new_.sample_rate = rate == std::rint(rate) || old_.sample_rate != std::rint(old_.sample_rate) ? rate : 0;
+    new_.sample_rate = runs_along(0, 0) ? thinned_rate(old_.sample_rate, step_size(0)) : 0;
     new_.spectrum = {};
-    const std::uint64_t shifted = old_.spectrum.shifted_axes;
-    for (size_t axis = 0; axis < map_.axes.size() && shifted != 0; ++axis)
-      new_.spectrum.shifted_axes |= is_intact(axis) ? (shifted >> *map_.axes[axis].source & 1) << axis : 0;
+    for (size_t axis = 0; axis < map_.axes.size(); ++axis) {
+      if (is_intact(axis)) new_.spectrum.take_axis(axis, old_.spectrum, *map_.axes[axis].source);
+    }
     new_.location.clear();
     new_.origin = {.record = old_.origin.record};
     return new_;
@@ -166,6 +165,11 @@ std::shared_ptr<const RowNames> rows_picked(const std::shared_ptr<const RowNames
   const auto picked = std::make_shared<RowNames>(RowNames{all->title});
   for (const Index row : rows) picked->names.push_back(all->names[row]);
   return picked;
+}
+
+double thinned_rate(double rate, double step) {
+  const double thinned = rate / step;
+  return thinned == std::rint(thinned) || rate != std::rint(rate) ? thinned : 0;
 }
 
 Geometry derive_geometry(const Spec& input, const IndexMap& map) { return Derivation(input, map).geometry(); }

@@ -36,4 +36,7 @@ bool is_same_place(const Placement& a, const Placement& b);
 // The names of these rows; null if there are none.
 std::shared_ptr<const RowNames> rows_picked(const std::shared_ptr<const RowNames>& all, std::span<const Index> rows);
 
+// The sample rate of every `step`-th sample. 0 if a whole rate would become a fraction.
+double thinned_rate(double rate, double step);
+
 }  // namespace gpukit

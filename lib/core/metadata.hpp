@@ -109,6 +109,14 @@ struct SpectrumLayout {
   size_t real_axis = 0;            // that axis
   std::uint64_t shifted_axes = 0;  // a bit for each axis that has frequency 0 in the middle
 
+  // Lays `axis` out as the axis `source` of `other` is.
+  void take_axis(size_t axis, const SpectrumLayout& other, size_t source) {
+    if (other.shifted_axes != 0) shifted_axes |= (other.shifted_axes >> source & 1) << axis;
+    if (other.real_length == 0 || other.real_axis != source) return;
+    real_length = other.real_length;
+    real_axis = axis;
+  }
+
   bool operator==(const SpectrumLayout&) const = default;
 };
 
@@ -149,6 +157,13 @@ struct Metadata {
   std::vector<std::string> columns;  // their names, if they have any
   std::shared_ptr<const RowNames> row_names;
   std::vector<Index> dropped_rows;  // those of its file that --missing drop has left out
+  std::string length_unit;          // of the lengths and volumes that measure has put in it
+
+  // For a result that has the rows of `table`.
+  void take_rows(const Metadata& table) {
+    row_names = table.row_names;
+    dropped_rows = table.dropped_rows;
+  }
 
   // One picture: rows, columns and perhaps channels.
   [[nodiscard]] bool picture() const { return dims == "YX" || dims == "YXC"; }

@@ -1,6 +1,7 @@
 #include "lib/engine/plan.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 
@@ -19,8 +20,15 @@ Spec with_dtype(Spec result, DType dtype) {
     refuse("the result is complex, and --dtype {} would drop its imaginary part. Use --dtype complex64 or complex128.",
            name_of(dtype));
   }
-  result.dtype = dtype;
   Metadata& metadata = result.metadata;
+  if (const double marker = metadata.no_data.value_or(0);
+      !is_floating(dtype) && dtype != DType::kBool && !metadata.computed && std::abs(marker) > 0) {
+    refuse(
+        "the input marks missing values with {}, and --dtype {} would turn them into 0. Leave it out, or put it on a "
+        "stage that gives them a value, with an expression such as where(isnan(x), 0, x).",
+        marker, name_of(dtype));
+  }
+  result.dtype = dtype;
   metadata.rounds_to.reset();
   metadata.widened = false;
   metadata.origin = {};
@@ -44,7 +52,7 @@ std::vector<std::optional<Spec>> specs_of(const Operands& operands, size_t count
 using HeaderSwaps = std::map<std::shared_ptr<const FileHeader>, std::shared_ptr<const FileHeader>>;
 
 // Each file of a batch has a header of its own, but a plan depends only on which of them put their arrays in the same
-// place. Empty if that differs between the two jobs.
+// place. Empty if that differs between the two jobs, or if either job mixes units.
 std::optional<HeaderSwaps> swaps_between(const std::vector<std::optional<Spec>>& before,
                                          const std::vector<std::optional<Spec>>& after) {
   HeaderSwaps swaps;
@@ -55,6 +63,7 @@ std::optional<HeaderSwaps> swaps_between(const std::vector<std::optional<Spec>>&
     if (!old || !own) continue;
     for (const auto& [other_old, other] : swaps) {
       if ((other_old->coordinates == old->coordinates) != (other->coordinates == own->coordinates)) return std::nullopt;
+      if (other_old->value_unit() != old->value_unit() || other->value_unit() != own->value_unit()) return std::nullopt;
     }
     swaps[old] = own;
   }

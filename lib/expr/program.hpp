@@ -4,6 +4,7 @@
 #include <array>
 
 #include "lib/core/spec.hpp"
+#include "lib/expr/origins.hpp"
 
 namespace gpukit::expr {
 
@@ -77,14 +78,6 @@ struct Pass {
   [[nodiscard]] bool can_fail() const;
   bool operator==(const Pass&) const = default;
 };
-
-// The axis of an input that an axis of a term runs along.
-struct AxisOrigin {
-  size_t input;
-  size_t axis;
-  bool intact = true;  // it takes every index, in order
-};
-using AxisOrigins = std::vector<std::optional<AxisOrigin>>;  // one for each axis, or none at all
 
 // A pass before its axes were merged and put in order. A box of it can be made into a pass again.
 struct PassSource {

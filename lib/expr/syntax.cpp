@@ -337,4 +337,23 @@ std::optional<Number> to_number(std::string_view text) {
   return std::nullopt;
 }
 
+std::map<std::string, const Syntax*> bind_arguments(const Syntax& call, const std::vector<std::string>& names,
+                                                    size_t needed) {
+  std::map<std::string, const Syntax*> bound;
+  for (size_t i = 0; i < call.children.size(); ++i) {
+    const Syntax& child = call.children[i];
+    if (i >= names.size())
+      refuse("{} takes at most {}: {}.", call.name, counted(names.size(), "argument"), join(names, ", "));
+    const std::string& name = child.label.empty() ? names[i] : child.label;
+    if (std::ranges::count(names, name) == 0)
+      refuse("{} has no argument {}. It takes {}.", call.name, name, join(names, ", "));
+    if (!bound.emplace(name, child.kind == Syntax::Kind::kName && child.name == "None" ? nullptr : &child).second)
+      refuse("{} is given twice.", name);
+  }
+  for (size_t i = 0; i < needed; ++i) {
+    if (bound[names[i]] == nullptr) refuse("{} needs its argument {}.", call.name, names[i]);
+  }
+  return bound;
+}
+
 }  // namespace gpukit::expr

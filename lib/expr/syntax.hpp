@@ -2,6 +2,7 @@
 #pragma once
 
 #include <complex>
+#include <map>
 #include <variant>
 
 #include "lib/expr/subscript.hpp"
@@ -59,5 +60,9 @@ bool is_name(std::string_view text);
 
 // The whole text as a number such as -3, 1e-6, nan or 1+2j.
 std::optional<Number> to_number(std::string_view text);
+
+// A call's arguments by name; null for those left out or given as None. The first `needed` must be there.
+std::map<std::string, const Syntax*> bind_arguments(const Syntax& call, const std::vector<std::string>& names,
+                                                    size_t needed);
 
 }  // namespace gpukit::expr

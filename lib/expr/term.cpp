@@ -160,7 +160,9 @@ Term viewed(Term term, const View& view) {
   for (size_t i = 0; i < origins.size(); ++i) {
     const auto& [extent, source, step] = view.axes[i];
     if (step != 0) origins[i] = term.origins[source];
-    if (origins[i]) origins[i]->intact &= step == 1 && extent == term.shape[source];
+    if (!origins[i]) continue;
+    origins[i]->intact &= step == 1 && extent == term.shape[source];
+    if (extent > 1) origins[i]->step *= step;
   }
   term.origins = std::move(origins);
   term.shape = view.shape();
@@ -203,7 +205,8 @@ Term apply(const Primitive& primitive, std::vector<Term> arguments, DType dtype)
     argument = spread(std::move(argument), result.shape);
     if (!argument.origins.empty()) result.origins.resize(result.shape.size());
     for (size_t axis = 0; axis < argument.origins.size(); ++axis) {
-      if (!result.origins[axis]) result.origins[axis] = argument.origins[axis];
+      std::optional<AxisOrigin>& origin = result.origins[axis];
+      if (const auto& own = argument.origins[axis]) origin = origin ? common_origin(*origin, *own) : *own;
     }
     if (result.nodes.empty()) {
       result.nodes = std::move(argument.nodes);

@@ -37,26 +37,6 @@ std::optional<DType> type_named(const std::string& name) {
   return std::nullopt;
 }
 
-// A call's arguments by name; null for those left out or given as None.
-std::map<std::string, const Syntax*> bind_arguments(const Syntax& call, const std::vector<std::string>& names,
-                                                    size_t needed) {
-  std::map<std::string, const Syntax*> bound;
-  for (size_t i = 0; i < call.children.size(); ++i) {
-    const Syntax& child = call.children[i];
-    if (i >= names.size())
-      refuse("{} takes at most {}: {}.", call.name, counted(names.size(), "argument"), join(names, ", "));
-    const std::string& name = child.label.empty() ? names[i] : child.label;
-    if (std::ranges::count(names, name) == 0)
-      refuse("{} has no argument {}. It takes {}.", call.name, name, join(names, ", "));
-    if (!bound.emplace(name, child.kind == SyntaxKind::kName && child.name == "None" ? nullptr : &child).second)
-      refuse("{} is given twice.", name);
-  }
-  for (size_t i = 0; i < needed; ++i) {
-    if (bound[names[i]] == nullptr) refuse("{} needs its argument {}.", call.name, names[i]);
-  }
-  return bound;
-}
-
 class Typer {
  public:
   Typer(const Expression& expression, const Scope& scope)
@@ -147,7 +127,7 @@ class Typer {
       case SyntaxKind::kCall: return function(syntax);
       case SyntaxKind::kComparison: return comparison(syntax);
       case SyntaxKind::kMember:
-        if (std::ranges::count(scope_.arrays, dotted_name(syntax), &std::pair<std::string, Spec>::first) > 0)
+        if (std::ranges::count(scope_.arrays, dotted_name(syntax), &NamedArray::first) > 0)
           return name(dotted_name(syntax));
         return member(term_of(syntax.children[0]), syntax.name);
       case SyntaxKind::kSubscript: return subscript(syntax);
@@ -173,10 +153,12 @@ class Typer {
 
   Term name(const std::string& word) {
     std::vector<std::string> known;
-    for (const auto& [bound, spec] : scope_.arrays) {
+    for (const NamedArray& array : scope_.arrays) {
+      const auto& [bound, spec] = array;
       if (bound == word) {
         Term term = load(known.size(), spec);
-        for (size_t axis = 0; axis < spec.rank(); ++axis) term.origins.emplace_back(AxisOrigin{known.size(), axis});
+        for (size_t axis = 0; axis < spec.rank(); ++axis)
+          term.origins.emplace_back(AxisOrigin{.input = known.size(), .axis = axis, .array = &array});
         if (spec.metadata.origin.record) term.record = &*spec.metadata.origin.record;
         return term;
       }
@@ -313,9 +295,7 @@ class Typer {
     if (given.size() != 1) refuse("fftfreq takes one axis.");
     const size_t axis = axis_of_domain(given[0]);
     Index length = scope_.domain[axis];
-    const SpectrumLayout spectrum = !scope_.arrays.empty() && scope_.arrays[0].second.rank() == scope_.domain.size()
-                                        ? scope_.arrays[0].second.metadata.spectrum
-                                        : SpectrumLayout();
+    const SpectrumLayout spectrum = spectrum_among(scope_.arrays, scope_.domain.size());
     Term bin = position(axis);
     if (spectrum.real_length > 0 && spectrum.real_axis == axis) {
       length = spectrum.real_length;
@@ -340,9 +320,10 @@ class Typer {
   // The names of a term's columns, if they are still those of an input.
   [[nodiscard]] std::vector<std::string> columns_of(const Term& term) const {
     if (term.origins.empty() || term.origins.size() > 2 || !term.origins.back()) return {};
-    const auto& [input, axis, intact] = *term.origins.back();
-    const Spec& table = scope_.arrays[input].second;
-    const bool same = table.rank() == term.shape.size() && axis + 1 == table.rank() && (intact || axis == 0);
+    const AxisOrigin& last = *term.origins.back();
+    const Spec& table = last.array->second;
+    const bool same =
+        table.rank() == term.shape.size() && last.axis + 1 == table.rank() && (last.intact || last.axis == 0);
     return same ? table.metadata.columns : std::vector<std::string>();
   }
 

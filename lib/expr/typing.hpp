@@ -7,7 +7,7 @@
 namespace gpukit::expr {
 
 struct Scope {
-  std::vector<std::pair<std::string, Spec>> arrays;  // in the order of the inputs
+  std::vector<NamedArray> arrays;  // in the order of the inputs
   std::vector<std::pair<std::string, Number>> numbers;
 
   // The shape that i0, n0 and fftfreq refer to, and the box of it that the arrays are cut to, if they are.

@@ -105,7 +105,10 @@ Spec with_axes_given(Spec spec, const InputSettings& settings) {
   for (size_t i = 0; i < axes.size(); ++i) {
     AxisScale& scale = metadata.geometry.scales[axes[i]];
     const Length& given = settings.spacing[i];
-    if (std::abs(std::abs(in_unit(scale, given.unit).spacing) / given.value - 1) < 1e-6) continue;
+    if (std::abs(std::abs(in_unit(scale, given.unit).spacing) / given.value - 1) < 1e-6) {
+      scale = in_unit(scale, short_unit(given.unit));
+      continue;
+    }
     // The header's coordinates rest on the spacing that is overruled.
     if (Placement& placement = metadata.geometry.placement; placement.header && scale.spacing != 0)
       placement.first[axes[i]] = NAN;

@@ -1,6 +1,9 @@
 #include "lib/primitives/agreement.hpp"
 
 #include <algorithm>
+#include <cmath>
+
+#include "lib/core/file_header.hpp"
 
 namespace gpukit {
 namespace {
@@ -76,10 +79,50 @@ void require_common_units(const Request& request) {
       refuse("{} counts time in the unit '{}', but {} in '{}'. Save both in one unit, or add --stored for bare counts.",
              request.names[a], excerpt(unit), request.names[b], excerpt(other));
   });
+  const auto is_measured = [](const Spec& input) { return !input.metadata.length_unit.empty(); };
+  compare_inputs(request, is_measured, [&](size_t a, size_t b) {
+    const std::string& unit = request.inputs[a].metadata.length_unit;
+    const std::string& other = request.inputs[b].metadata.length_unit;
+    if (unit_ratio(unit, other) != 1)
+      refuse("{} is measured in {}, but {} in {}. State the spacing in one unit with --spacing.", request.names[a],
+             excerpt(unit), request.names[b], excerpt(other));
+  });
 }
 
 void require_common_rate(const Request& request) {
   require_rates_in_groups(request, [](const Spec&) { return 0; });
+}
+
+void require_common_grid(const Request& request) {
+  const Geometry& one = request.inputs[0].metadata.geometry;
+  const Geometry& other = request.inputs[1].metadata.geometry;
+  const std::vector<size_t> axes = spatial_axes(request.inputs[0]);
+  const std::vector<size_t> other_axes = spatial_axes(request.inputs[1]);
+  if (axes.size() != other_axes.size()) return;
+  // Other formats may have lost an origin or a direction on the way, so those count only within one kind of file.
+  const auto kind_of_coordinates = [](const Placement& own) {
+    const bool holds = own.header && std::ranges::none_of(own.first, [](double index) { return std::isnan(index); });
+    return holds ? own.header->coordinates_title : "";
+  };
+  const std::string_view kind = kind_of_coordinates(one.placement);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const AxisScale a = one.scale(axes[i]);
+    const AxisScale b = other.scale(other_axes[i]);
+    const double ratio = spacing_ratio(a, b);
+    if (std::abs(ratio - 1) > 0.01)
+      refuse(
+          "the spacing of {} is {:.3g} times that of {}. Bring them to one grid with resize or, if one of them is "
+          "wrong, state the right one with --spacing.",
+          request.names[0], ratio, request.names[1]);
+    if (std::isnan(ratio) || kind.empty() || kind != kind_of_coordinates(other.placement)) continue;
+    const bool is_reversed = a.spacing * b.spacing < 0;
+    if (is_reversed || std::abs(a.origin * unit_ratio(a.unit, b.unit) - b.origin) > std::abs(b.spacing))
+      refuse(
+          "by {}, {} and {} {} along axis {}. Line them up with slice or, to match them by position, convert one to "
+          ".npy first.",
+          kind, request.names[0], request.names[1], is_reversed ? "run opposite ways" : "start in different places",
+          axes[i]);
+  }
 }
 
 }  // namespace gpukit

@@ -29,10 +29,14 @@ void require_common_rows(const Request& request);
 // Refuses two inputs that have the same axis letters, or with `columns` the same columns, in different orders.
 void require_common_order(const Request& request, bool columns);
 
-// Refuses sounds of one length at different rates, and dates or durations in different units.
+// Refuses sounds of one length at different rates, and dates, durations or measured lengths in different units.
 void require_common_units(const Request& request);
 
 // Refuses sounds of any lengths at different rates.
 void require_common_rate(const Request& request);
+
+// Refuses two inputs whose spatial axes have different spacings, or lie in different places by their files'
+// coordinates.
+void require_common_grid(const Request& request);
 
 }  // namespace gpukit

@@ -75,7 +75,8 @@ inline Metadata filtered_meaning(const Metadata& input, double sample_rate) {
           .sample_rate = sample_rate,
           .origin = {.sound_bits = input.origin.sound_bits},
           .columns = input.columns,
-          .row_names = input.row_names};
+          .row_names = input.row_names,
+          .dropped_rows = input.dropped_rows};
 }
 
 // The same box, with another stretch of time.

@@ -63,7 +63,7 @@ def test_a_letter_that_is_not_there(gpukit):
     assert "for 3 axes, but no input has that number" in gpukit.notes and "for 2 spatial axes" in gpukit.notes
     square = ["transpose", A[:3], "--axes", "C,Z,Y,X", "then", "eval", "x + y", "y=a.npy", *LETTERS]
     np.save(gpukit.folder / "a.npy", A[:3])
-    gpukit.fails(2, *square, saying="are CZYX, but those of a.npy are ZCYX")
+    assert "of x are CZYX, but those of y are ZCYX" in gpukit.run(*square, code=2).stderr
     assert "has no axis T" in gpukit.run("eval", "sum(x, axis=T)", A, *LETTERS, code=2).stderr
 
 

@@ -78,7 +78,7 @@ def test_tables_that_do_not_line_up(gpukit):
     gpukit.write("a.csv", "id,p,q\nk,1,NA\nl,2,2\nm,3,3\n")
     gpukit.write("b.csv", "id,q,p\nl,1,1\nk,2,2\nm,3,NA\n")
     both = ["x=a.csv", "y=b.csv", "-q"]
-    gpukit.fails(2, "eval", "x - y", *both, saying="columns in different orders")
+    assert "columns in different orders" in gpukit.run("eval", "x - y", *both, code=2).stderr
     assert gpukit.array("eval", "x.p - y.p", *both)[:2].tolist() == [0, 0]
     for words in (
         ["eval", "x.p - y.p", *both],

@@ -38,3 +38,10 @@ def test_each_time_by_itself_and_infinity_without_a_zero(gpukit, route):
 def test_it_says_what_memory_it_needs(gpukit):
     limit = ["--backend", "cpu", "--host-memory-limit", "100K"]
     gpukit.fails(1, "distance", blobs((100, 150)), *limit, saying=r"distance needs its arrays whole, about 19\d.* KiB")
+
+
+@routes("distance")
+def test_nan_is_background(gpukit, route):
+    mask = np.random.default_rng(0).random((20, 70)) > 0.1
+    got = gpukit.compute(route, "distance", np.where(mask, 1, np.nan))
+    np.testing.assert_allclose(got, ndimage.distance_transform_edt(mask), rtol=1e-6)

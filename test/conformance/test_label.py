@@ -130,3 +130,9 @@ def test_refusals(gpukit):
     gpukit.fails(2, "label", mask, mask, saying="takes 1 input")
     limit = ["--backend", "cpu", "--host-memory-limit", "150K"]
     gpukit.fails(1, "label", mask, "--split", 1, *limit, saying="label needs its arrays whole, about")
+
+
+@routes("label")
+def test_nan_is_background(gpukit, route):
+    mask = random((20, 70)) > 0.5
+    assert_equal(gpukit.compute(route, "label", np.where(mask, -2, np.nan)), ndimage.label(mask)[0])

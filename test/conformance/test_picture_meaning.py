@@ -303,3 +303,18 @@ def test_a_spectrogram_is_drawn_relative_to_full_scale(gpukit):
     for signal, length in ((tone / 2, 256), (tone / 2, 1024), (np.rint(tone * 16384).astype("int16"), 512)):
         chart = written(gpukit, "spectrogram", signal, "--length", length, *options)
         assert chart[100:540, 600].max() == pytest.approx(127, abs=2)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_a_float_tiff_remembers_which_alpha_is_opaque(gpukit, dtype):
+    opaque = np.full((6, 7, 4), [200, 0, 0, np.iinfo(dtype).max], dtype)
+    gpukit.write("a.tif", saved(tifffile.imwrite, opaque, photometric="rgb", extrasamples=["unassalpha"]))
+    gpukit.run("convert", "a.tif", "--dtype", "float32", "-o", "b.tif")
+    assert tifffile.imread(gpukit.folder / "b.tif").dtype == "float32"
+    assert np.allclose(gpukit.array("convert", "b.tif", "--color", "rgb"), [200, 0, 0], atol=1e-2)
+
+
+def test_missing_values_do_not_become_zeros(gpukit):
+    gpukit.write("a.tif", saved(tifffile.imwrite, np.int16([[0, -9999], [5, 6]]), extratags=[(42113, "s", 0, "-9999")]))
+    gpukit.fails(2, "convert", "a.tif", "-q", "--dtype", "int32", saying="marks missing values with -9999")
+    assert gpukit.array("eval", "where(isnan(x), -1, x)", "a.tif", "--dtype", "int32").tolist() == [[0, -1], [5, 6]]

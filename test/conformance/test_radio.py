@@ -166,3 +166,13 @@ def test_damaged_descriptions(gpukit, text, saying):
 
 def test_half_a_pair(gpukit):
     gpukit.fails(1, "info", gpukit.write("a.sigmf-data", bytes(8)), saying="a.sigmf-meta")
+
+
+@pytest.mark.parametrize(("second", "kept"), [(1e8, 1e8), (2e8, None)])
+def test_joined_recordings_state_only_a_frequency_that_they_share(gpukit, second, kept):
+    for name, frequency in (("a", 1e8), ("b", second)):
+        gpukit.write(f"{name}.sigmf-data", random(8, "complex64").tobytes())
+        captures = [{"core:sample_start": 0, "core:frequency": frequency}]
+        gpukit.write(f"{name}.sigmf-meta", description("cf32_le", captures))
+    gpukit.run("concat", "a.sigmf-meta", "b.sigmf-meta", "-o", "c.sigmf-meta")
+    assert json.loads((gpukit.folder / "c.sigmf-meta").read_text())["captures"][0].get("core:frequency") == kept

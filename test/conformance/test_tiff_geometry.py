@@ -94,3 +94,14 @@ def test_compressions_and_tiles(gpukit, compression, tiles, shape, dims):
     gpukit.run("convert", a, "--dims", dims, "-o", "a.tif", "--compress", compression, *tiles)
     assert_equal(tifffile.imread(gpukit.folder / "a.tif"), a)
     assert_equal(gpukit.array("convert", "a.tif"), a)
+
+
+def test_a_mask_of_valid_pixels_is_pointed_out(gpukit):
+    valid = np.eye(16, dtype=bool)
+    place = {"transform": rasterio.Affine.scale(10, -10), "width": 16, "height": 16, "count": 1, "dtype": "uint8"}
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True), rasterio.open(gpukit.folder / "a.tif", "w", **place) as file:
+        file.write(np.ones((1, 16, 16), "uint8"))
+        file.write_mask(valid)
+    gpukit.array("convert", "a.tif")
+    assert "mask of valid pixels was not applied. a.tif:1 reads" in gpukit.notes
+    assert np.array_equal(gpukit.array("convert", "a.tif:1") > 0, valid)

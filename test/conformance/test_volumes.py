@@ -111,3 +111,38 @@ def test_mrc_refuses_what_it_cannot_hold(gpukit):
     gpukit.run("convert", VOLUME, "--spacing", "1,2,3nm", "-o", "a.mrc")
     assert axes_of(gpukit, "a.mrc")[1] == [10, 20, 30]
     gpukit.refuses((gpukit.folder / "a.mrc").read_bytes()[:-1], "truncated")
+
+
+def save_cube(gpukit, name, steps, origin=(0, 0, 0)):
+    affine = nibabel.affines.from_matvec(np.diag(steps), origin)
+    nibabel.Nifti1Image(np.pad(np.ones((4, 4, 4), "uint8"), 4), affine).to_filename(gpukit.folder / name)
+
+
+def test_sheared_voxels_get_no_false_size(gpukit):
+    save_cube(gpukit, "a.nii", [1.0, 2, 3])
+    gpukit.run("rotate", "a.nii", "--angle", 30, "--interp", "nearest", "-o", "b.nii")
+    result = nibabel.load(gpukit.folder / "b.nii")
+    np.testing.assert_allclose(result.header.get_zooms(), nibabel.affines.voxel_sizes(result.affine), rtol=1e-6)
+    assert "volume" not in gpukit.array("measure", "b.nii").dtype.names
+    assert "spacings are incomplete" in gpukit.notes
+
+
+@pytest.mark.parametrize(
+    ("steps", "origin", "saying"),
+    [([-1.0, 2, 3], [11, 0, 0], "run opposite ways"), ([1.0, 2, 3], [0, 9, 0], "start in")],
+)
+def test_labels_must_lie_where_the_values_do(gpukit, steps, origin, saying):
+    save_cube(gpukit, "labels.nii", [1.0, 2, 3])
+    save_cube(gpukit, "values.nii", steps, origin)
+    gpukit.fails(2, "measure", "labels.nii", "values.nii", saying=saying)
+    save_cube(gpukit, "bare.nii", [1.0, 1, 1])
+    assert gpukit.array("measure", "bare.nii", "values.nii", "--spacing", "3,2,1")["volume"] == pytest.approx(64 * 6)
+    for name in ("own.ome.tif", "own.nii"):
+        gpukit.run("label", "values.nii", "-o", name)
+        assert gpukit.array("measure", name, "values.nii")["volume"] == pytest.approx(64 * 6)
+
+
+def test_nifti_says_which_spacing_it_lacks(gpukit):
+    gpukit.run("convert", random((5, 6)), "--spacing", "2,2mm", "--dims", "YX", "-o", "a.nii")
+    gpukit.run("stack", "a.nii", "a.nii", "-o", "b.ome.tif")
+    assert "axis 0 has no spacing" in gpukit.run("convert", "b.ome.tif", "--dims", "ZYX", "-o", "c.nii").stderr

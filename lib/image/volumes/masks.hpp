@@ -6,7 +6,7 @@
 
 namespace gpukit {
 
-// The runs of the elements that are not zero or, with `zeros`, of those that are. All in the workspace's place.
+// The runs of the elements that are neither zero nor NaN or, with `zeros`, of the rest. All in the workspace's place.
 class PackedMask {
  public:
   PackedMask(Elements values, const VolumeStack& shape, bool zeros, const Workspace& place);

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "kernels/label/runs.hpp"
+
 namespace gpukit {
 
 PlainGrid::PlainGrid(const Shape& shape, const Space& space)
@@ -51,7 +53,7 @@ std::vector<Index> PlainGrid::regions(const std::function<double(Index)>& value_
 
 std::vector<double> PlainGrid::distances(const Array& mask, const Workers& workers) const {
   std::vector<double> squares;
-  for (Index i = 0; i < count_; ++i) squares.push_back(mask.at(i).re == 0 ? 0 : HUGE_VAL);
+  for (Index i = 0; i < count_; ++i) squares.push_back(is_foreground(mask.at(i).re) ? HUGE_VAL : 0);
   for (size_t nth = space_.axes.size(); nth-- > 0;) {
     const size_t axis = space_.axes[nth];
     const std::vector<double> before = squares;

@@ -66,7 +66,7 @@ Spec in_same_places(const Spec& input, DType dtype) {
   result.metadata.sample_rate = input.metadata.sample_rate;
   result.metadata.bands = input.metadata.bands || input.metadata.alpha;
   result.metadata.columns = input.metadata.columns;
-  result.metadata.row_names = input.metadata.row_names;
+  result.metadata.take_rows(input.metadata);
   return result;
 }
 

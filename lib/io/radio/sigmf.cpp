@@ -76,6 +76,7 @@ class SigmfDescription {
     if (const Attributes frequency = only_frequency(captures); !frequency.is_null())
       keywords["core:frequency"] = frequency;
     header->entries = facts_of(keywords);
+    header->coordinates = only_frequency(captures).dump();
     layout.header = header;
     if (captures.size() > 1 || !member_of(json_, "annotations").empty())
       reading.leave_out("its captures or annotations");

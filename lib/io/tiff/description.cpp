@@ -41,7 +41,8 @@ void describe_pixels(const PageLayout& layout, DType stored, TiffTags& tags) {
         TIFFTAG_EXTRASAMPLES,
         for_each_channel(extras, metadata.alpha || shown_as_alpha ? EXTRASAMPLE_UNASSALPHA : EXTRASAMPLE_UNSPECIFIED));
   if (!metadata.colours.profile.empty()) tags.set_bytes(TIFFTAG_ICCPROFILE, metadata.colours.profile);
-  if (metadata.levels.bits > 0 && stored == DType::kUint16) {
+  // White is recorded where the type does not tell it. Floats need it to say which alpha is opaque.
+  if (kind == 'f' ? metadata.alpha && metadata.levels.depth : metadata.levels.bits > 0 && stored == DType::kUint16) {
     tags.set_text(TIFFTAG_SOFTWARE, kOwnSoftware);
     tags.set_shorts(TIFFTAG_MAXSAMPLEVALUE, for_each_channel(channels, static_cast<Index>(metadata.levels.white())));
   }

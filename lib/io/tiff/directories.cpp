@@ -80,6 +80,8 @@ bool TiffDirectories::is_auxiliary(Index page) const {
   return (number(page, TIFFTAG_SUBFILETYPE) & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)) != 0;
 }
 
+bool TiffDirectories::is_mask(Index page) const { return (number(page, TIFFTAG_SUBFILETYPE) & FILETYPE_MASK) != 0; }
+
 Seekable::Patch TiffDirectories::opening_at(Index page) const {
   std::string bytes;
   (word_ == 8 ? put<std::uint64_t> : put<std::uint32_t>)(bytes, offsets_[page]);

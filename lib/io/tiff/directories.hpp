@@ -22,6 +22,7 @@ class TiffDirectories {
 
   // Whether a page is a thumbnail, a level of a pyramid, or a mask.
   [[nodiscard]] bool is_auxiliary(Index page) const;
+  [[nodiscard]] bool is_mask(Index page) const;
 
   [[nodiscard]] Tag tag(Index page, int number) const;
   [[nodiscard]] Index number(Index page, int number) const;                 // 0 if there is no such tag

@@ -172,10 +172,12 @@ void TiffPage::choose_types(const TiffHandle& tiff, bool as_stored) {
                        height_, width_, channels);
   if (spec_.dtype == DType::kUint16 && bits_ < 16 && palette_.empty())
     spec_.metadata.levels.bits = static_cast<int>(bits_);
-  const unsigned most = tiff.field<Short>(TIFFTAG_MAXSAMPLEVALUE, UINT16_MAX);
-  if (spec_.dtype == DType::kUint16 && most < UINT16_MAX &&
-      tiff.field<const char*>(TIFFTAG_SOFTWARE, "") == std::string_view(kOwnSoftware))
-    spec_.metadata.levels.bits = static_cast<int>(std::bit_width(most));
+  const unsigned white = tiff.field<Short>(TIFFTAG_MAXSAMPLEVALUE, 0);
+  if (white == 0 || tiff.field<const char*>(TIFFTAG_SOFTWARE, "") != std::string_view(kOwnSoftware)) return;
+  Levels& own = spec_.metadata.levels;
+  if (kind_of(spec_.dtype) == 'f') own.depth = white == UINT8_MAX ? DType::kUint8 : DType::kUint16;
+  if (white < UINT16_MAX && (spec_.dtype == DType::kUint16 || own.depth == DType::kUint16))
+    own.bits = static_cast<int>(std::bit_width(white));
 }
 
 void TiffPage::read_metadata(const TiffHandle& tiff, const Declarations& declared) {

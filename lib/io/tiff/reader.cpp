@@ -78,6 +78,9 @@ class TiffSource final : public FileSource {
     }
     if (std::ssize(pages_) < std::max<Index>(directories_.count(), std::ssize(main)))
       reading.leave_out("its other pages");
+    if (part.empty() && main[0] + 1 < directories_.count() && directories_.is_mask(main[0] + 1))
+      reading.note(file_, fmt::format("its mask of valid pixels was not applied. {}:{} reads the mask.", file_.name(),
+                                      main[0] + 1));
     pages_[0].tell_of_changes(reading);
 
     Spec spec = pages_[0].spec();

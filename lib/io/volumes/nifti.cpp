@@ -25,6 +25,20 @@ std::optional<VoxelMap> map_in_use(const NiftiHeader& header) {
   return header.sform_code > 0 ? header.srow : header.qform_code > 0 ? std::optional(header.qform()) : std::nullopt;
 }
 
+double length_of_step(const VoxelMap& map, size_t number) {
+  return std::hypot(map[0].at(number), map[1].at(number), map[2].at(number));
+}
+
+// Whether an axis leans so far towards another that the product of the spacings is 1% off a voxel's volume.
+bool is_sheared(const VoxelMap& map, size_t number) {
+  constexpr double kLargestCosine = 0.14;
+  return std::ranges::any_of(std::array{(number + 1) % 3, (number + 2) % 3}, [&](size_t other) {
+    double product = 0;
+    for (const auto& row : map) product += row.at(number) * row.at(other);
+    return std::abs(product) > kLargestCosine * length_of_step(map, number) * length_of_step(map, other);
+  });
+}
+
 // An axis has an origin only if it runs along its own coordinate.
 AxisScale nifti_scale(const NiftiHeader& header, size_t number) {
   const double spacing = header.pixdim.at(number + 1);
@@ -33,6 +47,7 @@ AxisScale nifti_scale(const NiftiHeader& header, size_t number) {
     return {spacing, std::isfinite(header.toffset) ? header.toffset : 0, nifti_unit(header.xyzt_units & kTimeUnitBits)};
   AxisScale scale{std::abs(spacing), 0, nifti_unit(header.xyzt_units & kSpaceUnitBits)};
   if (const std::optional<VoxelMap> map = map_in_use(header)) {
+    if (is_sheared(*map, number)) return {};
     const auto& row = map->at(number);
     if (row.at((number + 1) % 3) == 0 && row.at((number + 2) % 3) == 0 && std::isfinite(row[3]))
       scale = {std::copysign(scale.spacing, row.at(number)), row[3], scale.unit};
@@ -177,6 +192,12 @@ void set_orientation(const Beginning& beginning, const NiftiAxes& axes, NiftiHea
   const Geometry& geometry = beginning.spec.metadata.geometry;
   const auto* const old = header_of<NiftiHeader>(beginning.spec);
   if (old == nullptr || !map_in_use(*old)) {
+    for (size_t number = 0; number < 3 && geometry.has_spacing(); ++number) {
+      if (const auto axis = axes.source(number);
+          axis && beginning.spec.shape[*axis] > 1 && geometry.scale(*axis).spacing == 0)
+        beginning.note(
+            fmt::format("axis {} has no spacing, but NIfTI needs one, so 1 was written. Give --spacing.", *axis));
+    }
     if (old == nullptr && geometry.has_spacing() && axes.in_order && header.set_qform(header.srow))
       header.sform_code = header.qform_code = kAlignedToAnatomy;
     return;
@@ -185,7 +206,9 @@ void set_orientation(const Beginning& beginning, const NiftiAxes& axes, NiftiHea
   if (!map || !axes.in_order) return note_lost_coordinates(beginning);
   header.xyzt_units = (header.xyzt_units & kTimeUnitBits) | (old->xyzt_units & kSpaceUnitBits);
   header.srow = *map;
-  header.set_qform(*map);  // for the spacings of axes that the result lacks
+  header.set_qform(*map);
+  // These hold even for a sheared map, and for axes that the result lacks.
+  for (size_t number = 0; number < 3; ++number) header.pixdim.at(number + 1) = length_of_step(*map, number);
   if (old->qform_code > 0 &&
       header.set_qform(moved_map(old->qform(), *old, geometry.placement, axes).value_or(VoxelMap())))
     header.qform_code = old->qform_code;

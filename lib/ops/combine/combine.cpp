@@ -5,6 +5,7 @@
 #include "lib/image/picture.hpp"
 #include "lib/image/wide_integers.hpp"
 #include "lib/ops/stack/join.hpp"
+#include "lib/primitives/agreement.hpp"
 
 namespace gpukit {
 namespace {
@@ -17,14 +18,21 @@ Metadata meaning_of_frames(const Request& request, bool stacked) {
     map.axes.erase(map.axes.begin());
     map.first[0] = first.shape[0] == 1 ? 0 : NAN;
   }
-  Metadata meaning = derive(first, map).metadata;
-  meaning.geometry = joined_geometry(request, map);
-  if (!all_share(request, &Metadata::colours)) meaning.colours = {};
-  if (!all_share(request, &Metadata::levels)) meaning.levels = {};
-  if (!all_share(request, &Metadata::no_data)) meaning.no_data.reset();
+  Metadata meaning = joined_metadata(request, map);
   meaning.rounds_to.reset();
   meaning.widened = false;
   return meaning;
+}
+
+void require_one_value_unit(const Request& request) {
+  const auto has_unit = [](const Spec& input) { return !value_unit_of(input).empty(); };
+  compare_inputs(request, has_unit, [&](size_t a, size_t b) {
+    const std::string unit = value_unit_of(request.inputs[a]);
+    const std::string other = value_unit_of(request.inputs[b]);
+    if (unit != other)
+      refuse("the values of {} are in '{}', but those of {} are in '{}'. Bring them to one unit with eval first.",
+             request.names[a], excerpt(unit), request.names[b], excerpt(other));
+  });
 }
 
 class Combine final : public Operation {
@@ -61,6 +69,9 @@ class Combine final : public Operation {
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     const DType common = joined_type(request);
     const FrameLayout layout = layout_of(request, common);
+    require_common_rows(request);
+    require_common_order(request, true);
+    require_one_value_unit(request);
     const Combining method = settings_.method;
     // A sum of integers is exact in float64.
     const bool whole_sum = method == Combining::kSum && !is_floating(common) && !settings_.normalise;

@@ -1,7 +1,7 @@
-#include "lib/core/derive.hpp"
 #include "lib/expr/term.hpp"
 #include "lib/model/operation.hpp"
 #include "lib/ops/eval/formula.hpp"
+#include "lib/ops/eval/meaning.hpp"
 #include "lib/ops/eval/single_pass.hpp"
 #include "lib/ops/eval/sparse.hpp"
 #include "lib/primitives/agreement.hpp"
@@ -9,117 +9,12 @@
 namespace gpukit {
 namespace {
 
-// The values are new, but they still lie where an input's did.
-Metadata layout_of(const Shape& shape, const expr::Scope& scope) {
-  for (const auto& [name, spec] : scope.arrays) {
-    const Metadata& old = spec.metadata;
-    Metadata kept{.geometry = {.resolution = old.geometry.resolution}, .no_data = old.no_data};
-    if (old.picture() && spec.rank() == 3 && Shape(spec.shape.begin(), spec.shape.end() - 1) == shape) {
-      kept.dims = "YX";
-      return kept;
-    }
-    const bool frame = old.stack() && Shape(spec.shape.begin() + 1, spec.shape.end()) == shape;
-    if (!frame && spec.shape != shape) continue;
-    kept.dims = old.dims.substr(frame ? 1 : 0);
-    kept.aligned = old.aligned;
-    kept.alpha = old.alpha;
-    kept.bands = old.bands;
-    kept.colours = old.colours;
-    if (frame) return kept;
-    kept.spectrum = old.spectrum;
-    kept.sample_rate = old.sample_rate;
-    kept.time_unit = old.time_unit;
-    return kept;
-  }
-  return {};
-}
-
-// Arithmetic on pictures keeps their black and white: those of the deepest, or of the type that it casts to.
-Metadata meaning_of(const Spec& result, const expr::Scope& scope) {
-  Metadata meaning = layout_of(result.shape, scope);
-  meaning.computed = true;
-  meaning.widened = result.dtype == DType::kInt64;
-  if (result.dtype == DType::kBool || is_complex(result.dtype)) return meaning;
-  for (const auto& [name, spec] : scope.arrays) {
-    if (spec.metadata.levels.depth && !spec.metadata.centred && spec.metadata.levels.white() > meaning.levels.white())
-      meaning.levels = spec.metadata.levels;
-  }
-  if (meaning.levels.depth && meaning.levels.depth != result.dtype && Target{.type = result.dtype}.rounds())
-    meaning.levels = {.depth = result.dtype};
-  return meaning;
-}
-
-// That of the first input that has any, and that gives the result an axis. Along an axis that was cut or reduced the
-// place is unknown.
-Geometry geometry_of(const expr::Program& program, const expr::Scope& scope) {
-  const Shape& shape = program.result.shape;
-  for (size_t input = 0; input < scope.arrays.size(); ++input) {
-    const Spec& spec = scope.arrays[input].second;
-    const Metadata& old = spec.metadata;
-    if (old.geometry.scales.empty() && !old.geometry.placement.header) continue;
-    if (program.elementwise && spec.shape == shape) return old.geometry;
-    IndexMap map{std::vector<IndexMap::Axis>(shape.size()), std::vector<double>(spec.rank(), NAN)};
-    for (size_t axis = 0; axis < program.origins.size(); ++axis) {
-      const std::optional<expr::AxisOrigin>& origin = program.origins[axis];
-      if (!origin || origin->input != input) continue;
-      map.axes[axis] = {shape[axis], origin->axis};
-      if (origin->intact) map.first[origin->axis] = 0;
-    }
-    for (size_t axis = 0; axis < spec.rank(); ++axis) {
-      if (spec.shape[axis] == 1) map.first[axis] = 0;
-    }
-    const bool broadcast = program.elementwise && spec.rank() < shape.size() &&
-                           std::ranges::any_of(
-                               scope.arrays,
-                               [&](const auto& other) {
-                                 return other.second.shape == shape && other.second.metadata.geometry != Geometry();
-                               });
-    if (!broadcast && std::ranges::any_of(map.axes, [](const IndexMap::Axis& axis) { return axis.source.has_value(); }))
-      return derive_geometry(spec, map);
-  }
-  return {};
-}
-
-// Letters and names go with the axes that they belong to. A picture's letters are layout_of()'s to decide.
-void follow_axes(const expr::AxisOrigins& origins, const expr::Scope& scope, Spec& result) {
-  Metadata& metadata = result.metadata;
-  std::string dims(origins.size(), kUnnamedAxis);
-  bool from_stack = false;
-  metadata.columns.clear();
-  for (size_t axis = 0; axis < origins.size(); ++axis) {
-    if (!origins[axis]) continue;
-    const auto& [input, source, intact] = *origins[axis];
-    const Spec& spec = scope.arrays[input].second;
-    const Metadata& old = spec.metadata;
-    if (!old.dims.empty()) dims[axis] = old.dims[source];
-    from_stack |= !old.dims.empty() && !old.picture();
-    if (!intact) continue;
-    if (axis == 0 && source == 0 && old.row_names) metadata.row_names = old.row_names;
-    if (axis + 1 == origins.size() && source + 1 == spec.rank() && spec.rank() == origins.size())
-      metadata.columns = old.columns;
-  }
-  // A column that mixes two of different names has neither.
-  for (const auto& [name, spec] : scope.arrays) {
-    const auto& names = spec.metadata.columns;
-    if (names.size() == metadata.columns.size() && names != metadata.columns) metadata.columns.clear();
-  }
-  if (!from_stack && !(metadata.dims.empty() && Metadata{.dims = dims}.stack())) return;
-  metadata.dims = dims;
-  if (dims.find(kUnnamedAxis) != std::string::npos && !metadata.stack()) metadata.dims.clear();
-  metadata.alpha &= dims.ends_with('C');
-}
-
 class EvalProblem final : public Problem {
  public:
   EvalProblem(const Formula& formula, expr::Scope scope, const std::optional<Shape>& shape)
       : formula_(formula), scope_(std::move(scope)), program_(expr::make_program(formula.expression(), scope_, shape)) {
     for (const auto& [name, spec] : scope_.arrays) inputs.push_back({spec.dtype, spec.shape});
-    output = program_.result;
-    output->metadata = meaning_of(*output, scope_);
-    follow_axes(program_.origins, scope_, *output);
-    Geometry& geometry = output->metadata.geometry;
-    const Geometry followed = geometry_of(program_, scope_);
-    geometry = {followed.scales, geometry.resolution, followed.placement};
+    output = result_with_meaning(program_, scope_);
   }
 
   [[nodiscard]] const expr::Program& program() const { return program_; }

@@ -117,8 +117,9 @@ Index faults_of_parts(Inputs originals, const std::vector<Index>& objects, const
 
 std::vector<Index> flooded_objects(const Array& mask, const Labelling& labelling) {
   const PlainGrid grid(mask.shape(), labelling.space);
-  std::vector<Index> regions = grid.regions(
-      [&](Index i) { return (mask.at(i).re == 0) == labelling.fills_holes ? 1.0 : 0.0; }, labelling.connectivity);
+  std::vector<Index> regions =
+      grid.regions([&](Index i) { return is_foreground(mask.at(i).re) != labelling.fills_holes ? 1.0 : 0.0; },
+                   labelling.connectivity);
   const std::vector<Index> order = by_volume(firsts_of(regions), grid);
   std::vector<Index> renumbered(order.size() + 1);
   for (Index place = 0; place < std::ssize(order); ++place) renumbered[order[place] + 1] = place + 1;

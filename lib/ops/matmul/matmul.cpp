@@ -5,6 +5,7 @@
 #include "kernels/matmul/split/split.hpp"
 #include "lib/algebra/openblas.hpp"
 #include "lib/model/sparse_problem.hpp"
+#include "lib/primitives/agreement.hpp"
 
 namespace gpukit {
 namespace {
@@ -72,6 +73,10 @@ class Matmul final : public Operation {
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     auto problem = std::make_unique<MatmulProblem>(request, settings_);
+    const bool along_rows_of_a = settings_.transpose_a || request.inputs[0].rank() == 1;
+    const bool along_rows_of_b = !settings_.transpose_b || request.inputs[1].rank() == 1;
+    if (along_rows_of_a && along_rows_of_b) require_common_rows(request);
+    if (!along_rows_of_a && !along_rows_of_b) require_common_order(request, true);
     if (SparseResultProblem::suits(request)) return with_both_sparse(request, *problem);
     for (const size_t i : {0, 1}) {
       if (request.inputs[i].sparse() && request.inputs[1 - i].rank() <= 2)

@@ -4,6 +4,7 @@
 
 #include "lib/arrays/records.hpp"
 #include "lib/device/for_each.hpp"
+#include "lib/primitives/agreement.hpp"
 #include "lib/primitives/sorting/sorting.hpp"
 #include "lib/primitives/strided_copy.hpp"
 
@@ -76,7 +77,9 @@ Spec object_table(const Spec& labels, const Measuring& measuring) {
     for (const std::string name : {"mean", "std", "min", "max", "sum"})
       columns.emplace_back(measuring.channel_axis ? fmt::format("{}_c{}", name, channel) : name, DType::kFloat64);
   }
-  return table_spec(1, columns);
+  Spec table = table_spec(1, columns);
+  table.metadata.length_unit = space.unit.value_or("");
+  return table;
 }
 
 class Measure final : public Operation {
@@ -86,6 +89,7 @@ class Measure final : public Operation {
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
     const bool has_values = request.inputs.size() > 1;
     const std::optional<size_t> channel_axis = has_values ? find_channel_axis(request) : std::nullopt;
+    if (has_values) require_common_grid(request);
     const Spec labels = placed_labels(request, channel_axis);
     Measuring measuring{Space(labels, request.names[0], axes_), channel_axis};
     Space& space = measuring.space;

@@ -1,6 +1,7 @@
 #include "lib/ops/overlay/overlay.hpp"
 
 #include "lib/image/picture.hpp"
+#include "lib/primitives/agreement.hpp"
 #include "lib/primitives/each_point.hpp"
 
 namespace gpukit {
@@ -70,6 +71,7 @@ class Overlay final : public Operation {
     require_samples(request, 1);
     const Spec& picture = request.inputs[0];
     const auto [own, of_labels] = match_overlay_axes(request);
+    require_common_grid(request);
     const Shape extents = own.extents(picture.shape);
     if (extents.size() < 2) refuse("{}, but overlay needs rows and columns.", request.describe_input(0));
 

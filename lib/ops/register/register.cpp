@@ -8,10 +8,6 @@ namespace gpukit {
 namespace {
 
 // The spacing of one axis over that of another; NaN unless both are known.
-double spacing_ratio(const AxisScale& a, const AxisScale& b) {
-  return a.spacing == 0 || b.spacing == 0 ? NAN : std::abs(a.spacing / b.spacing) * unit_ratio(a.unit, b.unit);
-}
-
 // The aligned frames lie where the reference does. `leading` axes count them.
 Geometry geometry_on_reference(const Spec& frames, const Spec& reference, size_t leading) {
   Geometry geometry = frames.metadata.geometry;

@@ -17,7 +17,7 @@ class Scan final : public Operation {
         std::make_unique<ScanProblem>(input.with(floating || request.wants_double() ? dtype : DType::kInt64));
     if (input.dtype == DType::kFloat16) problem->output->metadata.rounds_to = input.dtype;
     problem->output->metadata.columns = names_along_rows(request);
-    problem->output->metadata.row_names = request.inputs[0].metadata.row_names;
+    problem->output->metadata.take_rows(request.inputs[0].metadata);
     problem->note = note_on_rows(request);
     keep_letters(request, *problem->output);
     return problem;

@@ -23,7 +23,7 @@ class Sort final : public Operation {
     auto problem = std::make_unique<SortProblem>(rows_of(request), indices_, descending_);
     problem->note = note_on_rows(request);
     keep_letters(request, *problem->output);
-    if (request.inputs[0].rank() == 2) problem->output->metadata.row_names = request.inputs[0].metadata.row_names;
+    if (request.inputs[0].rank() == 2) problem->output->metadata.take_rows(request.inputs[0].metadata);
     if (!indices_) {
       problem->output->metadata.columns = names_along_rows(request);
       problem->output->metadata.time_unit = request.inputs[0].metadata.time_unit;

@@ -5,6 +5,7 @@
 #include "kernels/sparse_solve/multigrid/blocks.hpp"
 #include "lib/model/operation.hpp"
 #include "lib/ops/sparse_solve/card_factors.hpp"
+#include "lib/primitives/agreement.hpp"
 
 namespace gpukit {
 namespace {
@@ -51,6 +52,7 @@ class SparseSolve final : public Operation {
   }
 
   [[nodiscard]] std::unique_ptr<Problem> infer(const Request& request) const override {
+    require_common_rows(request);
     SolveSettings settings = settings_;
     auto next = request.option_arrays.begin();
     if (!start_path_.empty()) settings.start = *next++;

@@ -43,16 +43,8 @@ Metadata metadata_of_concat(const Request& request, size_t axis, Index length) {
   const Spec& first = request.inputs[0];
   IndexMap map = IndexMap::identity(first.shape);
   map.axes[axis].extent = length;
-  Metadata metadata = derive(first, map).metadata;
-  metadata.geometry = joined_geometry(request, map);
-  if (!all_share(request, &Metadata::levels)) metadata.levels = {};
-  if (!all_share(request, &Metadata::colours)) metadata.colours = {};
-  if (!all_share(request, &Metadata::no_data)) metadata.no_data.reset();
-  if (!all_share(request, &Metadata::rounds_to)) metadata.rounds_to.reset();
-  if (!all_share(request, &Metadata::time_unit)) metadata.time_unit.clear();
+  Metadata metadata = joined_metadata(request, map);
   if (!all_share(request, &Metadata::dims) && !metadata.picture()) metadata.dims.clear();
-  metadata.alpha &= all_share(request, &Metadata::alpha);
-  for (const Spec& input : request.inputs) metadata.computed |= input.metadata.computed;
   if (first.rank() <= 2) {
     metadata.columns = columns_of_concat(request, axis);
     metadata.row_names = rows_of_concat(request, axis);
@@ -95,7 +87,6 @@ class Concat final : public Operation {
         refuse("{} and {}, but they may differ only along axis {}.", request.describe_input(0),
                request.describe_input(i), axis);
     }
-    require_common_rate(request);
     if (axis == 0) require_same_columns(request);
     if (axis > 0) require_common_rows(request);
     auto problem = std::make_unique<JoinProblem>(joined_type(request), shapes, axis, false);

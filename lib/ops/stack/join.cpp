@@ -1,12 +1,14 @@
 #include "lib/ops/stack/join.hpp"
 
 #include "lib/arrays/comparison.hpp"
+#include "lib/core/file_header.hpp"
 #include "lib/primitives/agreement.hpp"
 #include "lib/primitives/strided_copy.hpp"
 
 namespace gpukit {
 
-DType joined_type(const Request& request) {
+void require_joinable(const Request& request) {
+  require_common_rate(request);
   require_common_units(request);
   require_common_order(request, false);
   const auto has_white = [](const Spec& input) { return input.metadata.levels.depth && !input.metadata.dims.empty(); };
@@ -17,32 +19,68 @@ DType joined_type(const Request& request) {
       refuse("white is {} in {} but {} in {}. Bring them to one bit depth first, as in: eval 'x * 257' --dtype uint16",
              white, request.names[a], other, request.names[b]);
   });
-  const Metadata& first = request.inputs[0].metadata;
-  DType dtype = request.inputs[0].dtype;
   for (size_t i = 1; i < request.inputs.size(); ++i) {
-    if (request.inputs[i].metadata.origin.record != first.origin.record)
+    if (request.inputs[i].metadata.origin.record != request.inputs[0].metadata.origin.record)
       refuse("{} and {} do not have the same fields.", request.names[0], request.names[i]);
-    dtype = common_type(dtype, request.inputs[i].dtype);
   }
+}
+
+DType joined_type(const Request& request) {
+  require_joinable(request);
+  DType dtype = request.inputs[0].dtype;
+  for (const Spec& input : request.inputs) dtype = common_type(dtype, input.dtype);
   return dtype;
 }
 
 Geometry joined_geometry(const Request& request, const IndexMap& map) {
+  constexpr double kRounding = 1e-6;
   const Geometry& first = request.inputs[0].metadata.geometry;
   Geometry joined = derive_geometry(request.inputs[0], map);
+  Placement& placement = joined.placement;
   for (const Spec& input : request.inputs) {
     const Geometry& own = input.metadata.geometry;
     if (own.resolution != first.resolution) joined.resolution = {};
-    if (!is_same_place(own.placement, first.placement)) joined.placement = {};
+    if (placement.header && !is_same_place(own.placement, first.placement)) {
+      std::ranges::fill(placement.first, NAN);  // so that a writer says that the coordinates are lost
+      if (placement.header->coordinates_title.empty()) placement = {};
+    }
     for (size_t axis = 0; axis < joined.scales.size(); ++axis) {
       const std::optional<size_t> source = map.axes[axis].source;
       if (!source) continue;
-      const AxisScale scale = own.scale(*source);
-      if (scale.spacing != first.scale(*source).spacing || scale.unit != first.scale(*source).unit)
-        joined.scales[axis] = {};
+      const AxisScale a = first.scale(*source);
+      const AxisScale b = own.scale(*source);
+      const bool is_same = a.spacing * b.spacing > 0 && std::abs(spacing_ratio(a, b) - 1) < kRounding;
+      if (!is_same) joined.scales[axis] = {};
     }
   }
   return joined;
+}
+
+Metadata joined_metadata(const Request& request, const IndexMap& map) {
+  Metadata metadata = derive(request.inputs[0], map).metadata;
+  metadata.geometry = joined_geometry(request, map);
+  if (!all_share(request, &Metadata::levels)) metadata.levels = {};
+  if (!all_share(request, &Metadata::colours)) metadata.colours = {};
+  if (!all_share(request, &Metadata::no_data)) metadata.no_data.reset();
+  if (!all_share(request, &Metadata::rounds_to)) metadata.rounds_to.reset();
+  if (!all_share(request, &Metadata::time_unit)) metadata.time_unit.clear();
+  metadata.alpha &= all_share(request, &Metadata::alpha);
+  for (const Spec& input : request.inputs) metadata.computed |= input.metadata.computed;
+  metadata.computed |= !share_value_unit(request);
+  return metadata;
+}
+
+std::string value_unit_of(const Spec& input) {
+  const auto& header = input.metadata.geometry.placement.header;
+  return header && !input.metadata.computed ? header->value_unit() : "";
+}
+
+bool share_value_unit(const Request& request) {
+  const std::string first = value_unit_of(request.inputs[0]);
+  return std::ranges::all_of(request.inputs, [&](const Spec& input) {
+    const std::string own = value_unit_of(input);
+    return own.empty() || own == first;
+  });
 }
 
 JoinProblem::JoinProblem(DType dtype, const std::vector<Shape>& shapes, size_t axis, bool new_axis,

@@ -8,7 +8,10 @@
 
 namespace gpukit {
 
-// The type that holds all inputs. Refuses those whose values mean different things.
+// Refuses inputs whose values mean different things.
+void require_joinable(const Request& request);
+
+// The type that holds all inputs, which must be joinable.
 DType joined_type(const Request& request);
 
 // Whether all inputs have the same value of one member of their metadata.
@@ -20,6 +23,15 @@ bool all_share(const Request& request, Member Metadata::* member) {
 
 // The first input's geometry under the map, less what the other inputs do not share.
 Geometry joined_geometry(const Request& request, const IndexMap& map);
+
+// The same for all the metadata.
+Metadata joined_metadata(const Request& request, const IndexMap& map);
+
+// The unit that an input's file gives its values, unless they have left it since.
+std::string value_unit_of(const Spec& input);
+
+// Whether no input's values are in another unit than the first's.
+bool share_value_unit(const Request& request);
 
 // With `new_axis`, each input is one layer along an axis that it lacks. An input that is `absent` adds nothing: a tile
 // has a box of every input, even of one that it does not meet.

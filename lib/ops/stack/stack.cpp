@@ -12,7 +12,7 @@ Metadata metadata_of_stack(const Request& request, size_t axis) {
   Metadata metadata{.geometry = joined_geometry(request, map)};
   if (first.picture() && all_share(request, &Metadata::geometry))
     metadata.geometry.resolution = first.geometry.resolution;
-  if (axis == 1 && rank == 1) metadata.row_names = first.row_names;
+  if (axis == 1 && rank == 1) metadata.take_rows(first);
   if (axis == 0 && (first.picture() || first.stack())) {
     metadata.dims = kUnnamedAxis + first.dims;
     metadata.alpha = first.alpha;
@@ -23,6 +23,7 @@ Metadata metadata_of_stack(const Request& request, size_t axis) {
   const auto unshifted = [](const Spec& input) { return !input.metadata.centred && input.metadata.amplitude == 0; };
   if (all_share(request, &Metadata::levels) && std::ranges::all_of(request.inputs, unshifted))
     metadata.levels = first.levels;
+  metadata.computed = first.computed || !share_value_unit(request);
   if (all_share(request, &Metadata::no_data)) metadata.no_data = first.no_data;
   if (all_share(request, &Metadata::time_unit)) metadata.time_unit = first.time_unit;
   const auto has_name = [](const Spec& input) { return input.metadata.columns.size() == 1; };
