@@ -14,21 +14,24 @@
 namespace gpukit {
 namespace {
 
+// An integer has no NaN. An expression is trusted to have given the gaps a value.
+void require_room_for_gaps(const Metadata& result, DType dtype) {
+  const double marker = result.no_data.value_or(0);
+  if (is_floating(dtype) || dtype == DType::kBool || result.computed || marker == 0 || std::isnan(marker)) return;
+  refuse(
+      "the input marks missing values with {}, and --dtype {} would turn them into 0. Leave it out, or put it on a "
+      "stage that gives them a value, with an expression such as where(isnan(x), 0, x).",
+      marker, name_of(dtype));
+}
+
 // A stage's output after its --dtype.
 Spec with_dtype(Spec result, DType dtype) {
   if (is_complex(result.dtype) && !is_complex(dtype)) {
     refuse("the result is complex, and --dtype {} would drop its imaginary part. Use --dtype complex64 or complex128.",
            name_of(dtype));
   }
-  Metadata& metadata = result.metadata;
-  if (const double marker = metadata.no_data.value_or(0);
-      !is_floating(dtype) && dtype != DType::kBool && !metadata.computed && std::abs(marker) > 0) {
-    refuse(
-        "the input marks missing values with {}, and --dtype {} would turn them into 0. Leave it out, or put it on a "
-        "stage that gives them a value, with an expression such as where(isnan(x), 0, x).",
-        marker, name_of(dtype));
-  }
   result.dtype = dtype;
+  Metadata& metadata = result.metadata;
   metadata.rounds_to.reset();
   metadata.widened = false;
   metadata.origin = {};
@@ -61,9 +64,12 @@ std::optional<HeaderSwaps> swaps_between(const std::vector<std::optional<Spec>>&
     const auto& old = before[i]->metadata.geometry.placement.header;
     const auto& own = after[i]->metadata.geometry.placement.header;
     if (!old || !own) continue;
+    if (!swaps.empty()) {
+      const auto& [any_old, any] = *swaps.begin();
+      if (any_old->value_unit() != old->value_unit() || any->value_unit() != own->value_unit()) return std::nullopt;
+    }
     for (const auto& [other_old, other] : swaps) {
       if ((other_old->coordinates == old->coordinates) != (other->coordinates == own->coordinates)) return std::nullopt;
-      if (other_old->value_unit() != old->value_unit() || other->value_unit() != own->value_unit()) return std::nullopt;
     }
     swaps[old] = own;
   }
@@ -150,6 +156,10 @@ void Plan::add_stage(Request request, Outputs outputs) {
     }
   }
   if (std::optional<Spec>& result = specs[main]) {
+    // A PNG or a JPEG shows gaps as black in any case.
+    const auto is_plain_picture = [](const Sink::Needs& needs) { return needs.deepest.has_value(); };
+    const bool only_shown = request.wanted.seen && std::ranges::all_of(needs_, is_plain_picture);
+    if (stage.dtype && !only_shown) require_room_for_gaps(result->metadata, *stage.dtype);
     if (stage.dtype) result = with_dtype(*result, *stage.dtype);
     // What would be rounded on its way out is rounded where it is computed, unless a later stage reads it.
     if (request.wanted.ends_chain && is_written(main, outputs)) result = as_outputs_take(main, *result, outputs);

@@ -11,12 +11,18 @@ namespace {
 
 bool runs_along_columns(const AxisOrigin& origin) { return origin.array->second.rank() == 2 && origin.axis == 1; }
 
-bool has_meaning(const AxisOrigin& origin) {
-  const Metadata& own = origin.array->second.metadata;
-  if (origin.axis == 0 && (own.row_names || !own.dropped_rows.empty() || own.sample_rate > 0)) return true;
-  const bool is_last = origin.axis + 1 == origin.array->second.rank();
-  return (is_last && !own.columns.empty()) || !own.dims.empty() || own.spectrum != SpectrumLayout() ||
-         own.geometry.scale(origin.axis).spacing != 0 || own.geometry.placement.header;
+// What an axis knows about itself. The later kinds decide more of what the next stages compute.
+enum class Meaning : std::uint8_t { kNone, kPlace, kNames, kTime, kFrequency };
+
+Meaning meaning_of(const AxisOrigin& origin) {
+  const Spec& input = origin.array->second;
+  const Metadata& own = input.metadata;
+  if (own.spectrum != SpectrumLayout()) return Meaning::kFrequency;
+  if (sample_rate_along(origin, input) > 0) return Meaning::kTime;
+  if (origin.axis == 0 && (own.row_names || !own.dropped_rows.empty())) return Meaning::kNames;
+  if (origin.axis + 1 == input.rank() && !own.columns.empty()) return Meaning::kNames;
+  const bool is_placed = !own.dims.empty() || own.geometry.has_spacing() || own.geometry.placement.header;
+  return is_placed ? Meaning::kPlace : Meaning::kNone;
 }
 
 void require_same_meaning(const AxisOrigin& a, const AxisOrigin& b) {
@@ -41,12 +47,13 @@ void require_same_meaning(const AxisOrigin& a, const AxisOrigin& b) {
 }  // namespace
 
 double sample_rate_along(const AxisOrigin& origin, const Spec& input) {
-  return origin.axis == 0 ? thinned_rate(input.metadata.sample_rate, static_cast<double>(std::abs(origin.step))) : 0;
+  if (origin.axis != 0 || origin.step == 0) return 0;
+  return thinned_rate(input.metadata.sample_rate, static_cast<double>(std::abs(origin.step)));
 }
 
 AxisOrigin common_origin(const AxisOrigin& a, const AxisOrigin& b) {
   require_same_meaning(a, b);
-  return has_meaning(a) || !has_meaning(b) ? a : b;
+  return meaning_of(a) >= meaning_of(b) ? a : b;
 }
 
 SpectrumLayout spectrum_among(const std::vector<NamedArray>& arrays, size_t rank) {

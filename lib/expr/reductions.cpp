@@ -42,7 +42,10 @@ class Reducer {
     Term result = compute(name);
     result.origins = x_.origins;
     for (size_t axis = 0; axis < result.origins.size(); ++axis) {
-      if (reduced_[axis] && result.origins[axis]) result.origins[axis]->intact = false;
+      std::optional<AxisOrigin>& origin = result.origins[axis];
+      if (!reduced_[axis] || !origin) continue;
+      origin->intact = false;
+      origin->step = 0;
     }
     result.widened = true;
     if (reduction_.keeps_axes) return result;

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from harness import assert_close, random
+from PIL import Image
 from scipy.io import wavfile
 
 
@@ -46,3 +47,19 @@ def test_frequencies_follow_the_spectrum_wherever_it_stands(gpukit):
     np.save(gpukit.folder / "w.npy", np.ones(8))
     got = gpukit.array("fft", random(8), "--shift", "then", "eval", "w * fftfreq(0)", "w=w.npy", "f=_")
     assert got.tolist() == np.fft.fftshift(np.fft.fftfreq(8)).tolist()
+
+
+def test_a_mask_does_not_hide_the_spectrum(gpukit):
+    Image.fromarray(np.ones((4, 3), "uint8")).save(gpukit.folder / "mask.png")
+    a = random((4, 5))
+    words = ["--real", "then", "eval", "m * x", "m=mask.png", "then", "fft", "--real", "--inverse"]
+    assert_close(gpukit.array("fft", a, *words), a)
+
+
+@pytest.mark.parametrize("text", ["g * a", "std(b, axis=0, keepdims=True) / std(a, axis=0, keepdims=True) * a"])
+def test_a_gain_does_not_hide_the_rate(gpukit, text):
+    gpukit.write("g.csv", "gain\n0.5\n1\n0.25\n")
+    for name, rate, length in (("a", 8000, 3), ("b", 16000, 5)):
+        wavfile.write(gpukit.folder / f"{name}.wav", rate, random(length) / 10)
+    gpukit.run("eval", text, "g=g.csv", "b=b.wav", "a=a.wav", "-o", "c.wav")
+    assert wavfile.read(gpukit.folder / "c.wav")[0] == 8000

@@ -316,5 +316,10 @@ def test_a_float_tiff_remembers_which_alpha_is_opaque(gpukit, dtype):
 
 def test_missing_values_do_not_become_zeros(gpukit):
     gpukit.write("a.tif", saved(tifffile.imwrite, np.int16([[0, -9999], [5, 6]]), extratags=[(42113, "s", 0, "-9999")]))
-    gpukit.fails(2, "convert", "a.tif", "-q", "--dtype", "int32", saying="marks missing values with -9999")
+    for name in ("b.npy", "b.tif"):
+        gpukit.fails(
+            2, "convert", "a.tif", "-q", "--dtype", "int32", "-o", name, saying="marks missing values with -9999"
+        )
     assert gpukit.array("eval", "where(isnan(x), -1, x)", "a.tif", "--dtype", "int32").tolist() == [[0, -1], [5, 6]]
+    gpukit.run("convert", "a.tif", "--dtype", "uint8", "-o", "a.png")
+    assert np.asarray(Image.open(gpukit.folder / "a.png")).tolist() == [[0, 0], [5, 6]]

@@ -123,8 +123,8 @@ def test_sheared_voxels_get_no_false_size(gpukit):
     gpukit.run("rotate", "a.nii", "--angle", 30, "--interp", "nearest", "-o", "b.nii")
     result = nibabel.load(gpukit.folder / "b.nii")
     np.testing.assert_allclose(result.header.get_zooms(), nibabel.affines.voxel_sizes(result.affine), rtol=1e-6)
-    assert "volume" not in gpukit.array("measure", "b.nii").dtype.names
-    assert "spacings are incomplete" in gpukit.notes
+    table = gpukit.array("measure", "b.nii")
+    assert table["volume"] == pytest.approx(6 * table["size"]) and "sheared" in gpukit.notes
 
 
 @pytest.mark.parametrize(

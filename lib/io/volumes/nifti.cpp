@@ -29,14 +29,23 @@ double length_of_step(const VoxelMap& map, size_t number) {
   return std::hypot(map[0].at(number), map[1].at(number), map[2].at(number));
 }
 
-// Whether an axis leans so far towards another that the product of the spacings is 1% off a voxel's volume.
+// The part of an axis's step that is at right angles to the axes before it. The product of the three is a voxel's
+// volume.
+double height_of_step(VoxelMap map, size_t number) {
+  for (size_t earlier = 0; earlier < number; ++earlier) {
+    const double square = std::pow(length_of_step(map, earlier), 2);
+    for (size_t later = earlier + 1; later <= number; ++later) {
+      double product = 0;
+      for (const auto& row : map) product += row.at(earlier) * row.at(later);
+      for (auto& row : map) row.at(later) -= row.at(earlier) * product / square;
+    }
+  }
+  return length_of_step(map, number);
+}
+
+// As after a scan with a tilted gantry, or a turn of voxels that are not cubes.
 bool is_sheared(const VoxelMap& map, size_t number) {
-  constexpr double kLargestCosine = 0.14;
-  return std::ranges::any_of(std::array{(number + 1) % 3, (number + 2) % 3}, [&](size_t other) {
-    double product = 0;
-    for (const auto& row : map) product += row.at(number) * row.at(other);
-    return std::abs(product) > kLargestCosine * length_of_step(map, number) * length_of_step(map, other);
-  });
+  return height_of_step(map, number) < 0.999 * length_of_step(map, number);
 }
 
 // An axis has an origin only if it runs along its own coordinate.
@@ -47,7 +56,7 @@ AxisScale nifti_scale(const NiftiHeader& header, size_t number) {
     return {spacing, std::isfinite(header.toffset) ? header.toffset : 0, nifti_unit(header.xyzt_units & kTimeUnitBits)};
   AxisScale scale{std::abs(spacing), 0, nifti_unit(header.xyzt_units & kSpaceUnitBits)};
   if (const std::optional<VoxelMap> map = map_in_use(header)) {
-    if (is_sheared(*map, number)) return {};
+    if (is_sheared(*map, number)) return {height_of_step(*map, number), 0, scale.unit};
     const auto& row = map->at(number);
     if (row.at((number + 1) % 3) == 0 && row.at((number + 2) % 3) == 0 && std::isfinite(row[3]))
       scale = {std::copysign(scale.spacing, row.at(number)), row[3], scale.unit};
@@ -225,6 +234,8 @@ std::unique_ptr<Source> open_nifti(InputFile file, const Reading& reading) {
   describe_nifti(*header);
   BinaryLayout layout{.spec = nifti_spec(*header, file), .big_endian = header->big_endian};
   attach_header(layout.spec, header);
+  if (const auto map = map_in_use(*header); map && (is_sheared(*map, 1) || is_sheared(*map, 2)))
+    reading.note(file, "its grid is sheared, so volumes are exact but distances are not.");
   if (std::isfinite(header->scl_slope) && header->scl_slope != 0 && !header->has_channels())
     layout.calibration.set_scaling(header->scl_slope, std::isfinite(header->scl_inter) ? header->scl_inter : 0);
   layout.offset = convert<Index>(header->vox_offset);
