@@ -69,9 +69,7 @@ double Kernel::run(const Geometry& geometry, std::span<void*> arguments, Stream&
          cudaGetErrorString(status), cudaGetErrorName(status));
   }
   cuda::require(recorded, "timing");
-  float milliseconds = 0;
-  cuda::require(cudaEventElapsedTime(&milliseconds, start.get(), stop.get()), "timing");
-  return milliseconds / 1e3;
+  return seconds_between(start.get(), stop.get());
 }
 
 Resources Kernel::resources() const {

@@ -11,6 +11,14 @@ std::shared_ptr<CUevent_st> make_event() {
   return {event, cudaEventDestroy};
 }
 
+// Waiting for their stream is not enough: with many threads on one card, an event can still be "not ready" after it.
+double seconds_between(cudaEvent_t start, cudaEvent_t stop) {
+  for (cudaEvent_t event : {start, stop}) require(cudaEventSynchronize(event), "timing");
+  float milliseconds = 0;
+  require(cudaEventElapsedTime(&milliseconds, start, stop), "timing");
+  return milliseconds / 1e3;
+}
+
 void require(cudaError_t status, std::string_view doing) {
   if (status == cudaSuccess) return;
   cudaGetLastError();  // reported here, so it must not be found again by the next job on this thread
@@ -58,9 +66,7 @@ double CudaStream::time(const std::function<void()>& enqueue) {
   enqueue();
   require(cudaEventRecord(stop_.get(), stream_.get()), "computing");
   synchronize();
-  float milliseconds = 0;
-  require(cudaEventElapsedTime(&milliseconds, start_.get(), stop_.get()), "timing");
-  return milliseconds / 1e3;
+  return seconds_between(start_.get(), stop_.get());
 }
 
 }  // namespace gpukit::cuda

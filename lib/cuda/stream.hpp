@@ -33,6 +33,7 @@ Records find_libraries();
 SharedLibrary open_by_name(std::string_view stem, int major);
 
 std::shared_ptr<CUevent_st> make_event();
+double seconds_between(cudaEvent_t start, cudaEvent_t stop);  // waits for both
 
 // A library that has no stream yet may set itself up on the default one, which gpukit's streams do not wait for.
 inline void wait_for_set_up() { require(cudaStreamSynchronize(nullptr), "setting a library up"); }

@@ -198,3 +198,12 @@ def test_names_for_standard_streams_share_their_position(gpukit, prefix):
     )
     assert (gpukit.folder / "all").read_text() == "head\n1\n2\ntail\n"
     assert json.loads((gpukit.folder / "report").read_text())["warm"] == (not prefix)
+
+
+@pytest.mark.gpu
+def test_many_short_jobs_are_timed_at_once(gpukit):
+    """Every job reads the GPU's clock, and must not find it unready while other threads keep the card busy."""
+    job = "$G sort a.npy --backend gpu --repeat 1000 -o {}.npy"
+    script(gpukit, f"seq 32 | xargs -P 16 -I{{}} {job}")
+    for number in range(1, 33):
+        assert_equal(np.load(gpukit.folder / f"{number}.npy"), np.sort(A))
