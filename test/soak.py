@@ -109,6 +109,7 @@ def soak(binary, count):
             held.append(holdings(binary, environment, worker))
             print(f"after {numbers.stop} jobs: {held[-1]}", flush=True)
     assert not [*Path().glob("*killed*"), *Path().glob(".*")]
+    # The host's figure includes free space in malloc's arenas, which levels off at up to 16 MiB for each busy thread.
     allowed = {"host MiB": 16 + held[0]["host MiB"] // 20, "GPU MiB": 16 + held[0]["GPU MiB"] // 20, "open files": 0}
     return all(held[1][name] <= held[0][name] + more for name, more in allowed.items())
 

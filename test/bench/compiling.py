@@ -32,4 +32,4 @@ def on_the_cpu():
     generate("a.npy", 2**28), generate("b.npy", 2**28, seed=1)
     scripts = {"NumPy": script("numpy", "2 * xp.load('a.npy') + 3 * xp.sin(xp.load('b.npy'))")}
     job = "eval 2*a+3*sin(b) a=a.npy b=b.npy --backend cpu"
-    yield against_scripts("`2*a+3*sin(b)` from file to file, `--backend cpu`", job, scripts, 2, runs=3)[0]
+    yield against_scripts("`2*a+3*sin(b)` from file to file, `--backend cpu`", job, scripts, 2, runs=3)

@@ -14,7 +14,7 @@ def arrays():
 def fused():
     a, b = arrays()
     copy = copy_time(a)
-    formula = cp.fuse(lambda a, b: 2 * a + 3 * cp.sin(b))
+    formula = cp.fuse(kernel_name="formula")(lambda a, b: 2 * a + 3 * cp.sin(b))
     dot = cp.ReductionKernel("T x, T y", "T z", "x * y", "a + b", "z = a", "0", "dot")
     for text, peers, arrays_moved, expected in [
         ("2*a+3*sin(b)", {"`cupy.fuse`": formula}, 3, 2 * a + 3 * cp.sin(b)),

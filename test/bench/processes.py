@@ -189,6 +189,8 @@ def batches():
     fill("in", 200, 2048)
     copying = wall_time(["sh", "-c", COPY], "peer")
     loop = wall_time(python(CUPY_LOOP), "peer")
+    os.sync()
+    loop_to_disk = wall_time(python(CUPY_LOOP + "os.sync()"), "peer")
     for backend in ("gpu", "auto"):
         job = command(f"batch in --backend {backend} {CHAIN}")
         wall_time(job, "out", runs=1)
@@ -197,6 +199,7 @@ def batches():
         seconds = wall_time(job, "out")
         work = f"batch of 200 x 2048 x 2048, `convolve then sobel`, `{backend}`"
         yield speed_row(work, seconds, "CuPy with 8 threads and streams", loop, 3)
+        yield speed_row("the same", seconds, "that script, waiting for the disk as gpukit does,", loop_to_disk)
         yield speed_row("the same", seconds, "copying the files", copying)
     shutil.rmtree("peer")
 
