@@ -53,8 +53,8 @@ Finding libraries(const Facts& machine) {
           : ". To factorise sparse matrices on the GPU, pip install nvidia-cudss-cu13 (-cu12 for CUDA "
             "12), and add the folder of libcudss.so.1 to LD_LIBRARY_PATH";
   if (missing.empty()) return {kPassed, "found " + join(found, ", ") + cudss};
-  return {kWarning,
-          fmt::format("found {}, but not {}{}", found.empty() ? "none" : join(found, ", "), join(missing, ", "), cudss),
+  const std::string opening = found.empty() ? "found none of " : "found " + join(found, ", ") + ", but not ";
+  return {kWarning, opening + join(missing, ", ") + cudss,
           "gpukit's own kernels work without NVIDIA's libraries. To use one, add its folder to LD_LIBRARY_PATH."};
 }
 
