@@ -166,6 +166,7 @@ Term viewed(Term term, const View& view) {
   }
   term.origins = std::move(origins);
   term.shape = view.shape();
+  term.weak &= term.shape.empty();  // a plain number has no axes
   return term;
 }
 

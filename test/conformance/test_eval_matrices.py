@@ -57,6 +57,13 @@ def test_indexing_by_an_array(gpukit, route, dtype):
 
 
 @routes("eval")
+@pytest.mark.parametrize("shape", [(5,), (5, 3), (5, 3, 2)])
+def test_indexing_by_a_named_number(gpukit, route, shape):
+    x = random(shape)
+    assert_equal(gpukit.compute(route, "eval", "x[k - 1] + x[-k]", x, "k=4"), x[3] + x[-4])
+
+
+@routes("eval")
 @pytest.mark.parametrize(
     "text",
     ["x[::-1, 1][i]", "(x * 2)[i[i] % 5].T", "x[x[:, 0].argmax()]", "x[[2, 0]]", "x[i].sum(axis=0)", "x.T[i % 3]"],
