@@ -76,7 +76,7 @@ void rotate_inner_run(const Rotation& r, const Sample* __restrict in, Filtered<S
     if (channels == 3) return blend_words<kTaps, 3>(in, pitch, corners, row_weights, column_weights, out);
     if (channels == 4) return blend_words<kTaps, 4>(in, pitch, corners, row_weights, column_weights, out);
   }
-  if constexpr (kTaps == 4) {
+  if constexpr (kTaps > 1) {
     if (channels == 1) return blend_grey<kTaps>(in, pitch, corners, row_weights, column_weights, out);
   }
   for (Index c = 0; c < channels; ++c) {
@@ -88,6 +88,25 @@ void rotate_inner_run(const Rotation& r, const Sample* __restrict in, Filtered<S
   }
 }
 
+// The CPU cannot foresee slanted reads. So each row of a tile asks for its share of the square of the input that the
+// next tile will read. Unless this is inlined, GCC drops it as a function without effect.
+template <class Sample>
+[[gnu::always_inline]] inline void prefetch_next_tile(const Rotation& r, const Sample* in, int top, int left, int row) {
+  constexpr Index kCacheLine = 64;
+  const double middle_y = r.out_top + top + kSide / 2.0;
+  const double middle_x = r.out_left + left + kSide * 1.5;
+  const auto side = static_cast<Index>((std::fabs(r.cosine) + std::fabs(r.sine)) * kSide) + 4;
+  const Index first_y = static_cast<Index>(r.source_y(middle_y, middle_x)) - r.in_top - side / 2;
+  const Index first_x = static_cast<Index>(r.source_x(middle_y, middle_x)) - r.in_left - side / 2;
+  const Index begin = std::max<Index>(first_x, 0) * r.channels;
+  const Index end = std::min<Index>(first_x + side, r.width) * r.channels;
+  const Index end_y = std::min<Index>(first_y + side * (row + 1) / kSide, r.height);
+  for (Index y = std::max<Index>(first_y + side * row / kSide, 0); y < end_y; ++y) {
+    for (Index x = begin; x < end; x += kCacheLine / sizeof(Sample))
+      __builtin_prefetch(in + y * r.width * r.channels + x, 0, 2);
+  }
+}
+
 template <int kTaps, class Sample>
 void rotate_tile(const Rotation& r, const Sample* in, const Target& target, int top, int left,
                  Filtered<Sample>* spare) {
@@ -96,6 +115,7 @@ void rotate_tile(const Rotation& r, const Sample* in, const Target& target, int 
   for (int y = top; y < std::min(top + kSide, r.out_height); ++y) {
     const Index first = (Index{y} * r.out_width + left) * r.channels;
     T* const out = place_for(target, first, spare);
+    prefetch_next_tile(r, in, top, left, y - top);
     const Cover cover = r.cover(y, left, 1, kSide);
     if (cover == Cover::kFull) {
       rotate_inner_run<kTaps>(r, in, out, y, left);
