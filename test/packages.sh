@@ -69,7 +69,7 @@ as_nobody "$old" '
   venv/bin/pip install -q --no-index -f /wheels gpukit
   sh /given/jobs.sh "$PWD"/venv/lib/python3.10/site-packages/gpukit
   venv/bin/python /given/module.py
-  venv/bin/gpukit doctor 2>&1 | grep "not cuBLAS"
+  venv/bin/gpukit doctor 2>&1 | grep "found none of cuBLAS"
   echo "== Its extra, cuda"
   venv/bin/pip install -q --no-index -f /wheels "gpukit[cuda]"
   venv/bin/gpukit doctor 2>&1 | grep "found cuBLAS, cuBLASLt, cuFFT, cuSPARSE, cuSOLVER, cuDSS, NVRTC"'
