@@ -6,6 +6,7 @@
 
 #include "lib/api/named_graph.hpp"
 #include "lib/core/config.hpp"
+#include "lib/core/memory.hpp"
 #include "lib/cuda/platform.hpp"
 #include "lib/front/json_report.hpp"
 
@@ -99,6 +100,8 @@ gpukit_status gpukit_add_wheels(const char* folder) {
 gpukit_status gpukit_release_memory(void) {
   return guarded([] { shared_runtime().trim(); });
 }
+
+int64_t gpukit_host_memory_size(void) { return host_memory_size(); }
 
 gpukit_status gpukit_create(gpukit_graph** graph) {
   return guarded([&] {

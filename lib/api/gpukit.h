@@ -75,6 +75,10 @@ gpukit_status gpukit_add_wheels(const char* folder);
 /* Gives back the memory that is kept for later runs. */
 gpukit_status gpukit_release_memory(void);
 
+/* The bytes of host memory that this process can have, within its ulimit and its control group. Linux may grant a
+ * larger array, and then kills the process that fills it, so check a planned result against this first. */
+int64_t gpukit_host_memory_size(void);
+
 gpukit_status gpukit_create(gpukit_graph** graph);
 void gpukit_destroy(gpukit_graph* graph); /* cancels its run, if there is one */
 

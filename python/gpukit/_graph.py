@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import math
 import os
 import sys
 import warnings
@@ -16,6 +17,7 @@ from gpukit._library import PLANNED, READY, RUNNING, check, failure
 
 _PATIENCE = 50  # milliseconds between looks for Ctrl-C
 _SMALL = 1 << 18  # bytes of inputs whose results are quicker copied than planned for
+_ALWAYS_FITS = 64 << 20  # bytes of results that are not worth a look at the memory's size
 
 Texts = tuple[tuple[str, str | None], ...]
 
@@ -33,6 +35,15 @@ class Recipe(NamedTuple):
 
 def _options(texts: Texts) -> list[_library.Option]:
     return [_library.Option(name.encode(), None if text is None else os.fsencode(text)) for name, text in texts]
+
+
+def _require_host_memory(size: int) -> None:
+    """Linux may grant an array that it has no memory for, and then kills the process that fills it."""
+    if size > _ALWAYS_FITS and size > (most := _library.host_memory_size()):
+        raise OutOfMemoryError(
+            f"the result needs {size / 2**30:,.2f} GiB of memory, but this process can have {most / 2**30:,.2f} GiB. "
+            "Give a file's name as out."
+        )
 
 
 class Graph:
@@ -109,6 +120,7 @@ class Graph:
                 return
 
     def _store(self, state: int, arrays: list[Any], kind: Host, out: Any, held: list[object]) -> None:
+        on_host = 0  # bytes of the arrays that are made here
         for number, (address, result) in enumerate(self.results):
             if result.state != state:
                 continue
@@ -122,8 +134,12 @@ class Graph:
                 continue
             else:
                 own = HOST if record else kind
+                shape, dtype = result.shape[: result.ndim], DTYPE_OF[result.dtype]
+                if state == PLANNED and not own.on_card:
+                    on_host += math.prod(shape) * dtype.itemsize
+                    _require_host_memory(on_host)
                 try:
-                    array = own.empty(result.shape[: result.ndim], DTYPE_OF[result.dtype], state == PLANNED)
+                    array = own.empty(shape, dtype, state == PLANNED)
                 except own.lack_of_memory as lack:
                     raise OutOfMemoryError(f"there is no memory for the result: {lack}") from None
             if status := _library.store(self.handle, address, own.lend(array, held), own.stream):

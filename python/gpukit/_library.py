@@ -69,6 +69,7 @@ version, operations, message, notes, report = (
 )
 add_wheels = _function("add_wheels", c_char_p)
 release_memory = _function("release_memory")
+host_memory_size = _function("host_memory_size", gives=c_int64)
 create = _function("create", POINTER(c_void_p))
 destroy = _function("destroy", c_void_p, gives=None)
 set_option = _function("set", c_void_p, Option)

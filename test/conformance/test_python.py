@@ -220,6 +220,25 @@ def test_a_failure_raises_and_the_next_call_works(call, error, kind, saying):
     assert_close(gk.matmul(A, B), wide(A) @ wide(B))
 
 
+@pytest.mark.parametrize("name, arguments", [("gen", ["normal"]), ("eval", ["i0 + i1"])])
+def test_a_result_larger_than_memory_is_never_allocated(monkeypatch, name, arguments):
+    """NumPy cannot be left to refuse it. Under a control group or vm.overcommit_memory=1, it would get the array."""
+    monkeypatch.setattr(np, "empty", lambda *_: pytest.fail("it was allocated"))
+    with pytest.raises(gk.OutOfMemoryError, match=r"needs [\d,.]+ GiB of memory"):
+        getattr(gk, name)(*arguments, shape=(1 << 21, 1 << 21))
+
+
+def test_a_result_larger_than_a_memory_limit_can_go_to_a_file(tmp_path):
+    code = """import resource, gpukit, pytest
+resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
+ones = {"shape": (1100, 1 << 20), "dtype": "uint8", "backend": "cpu", "threads": 2}
+with pytest.raises(gpukit.OutOfMemoryError, match="needs 1.07 GiB of memory, but this process can have 1.00 GiB"):
+    gpukit.gen("ones", **ones)
+gpukit.gen("ones", **ones, out="ones.zarr")
+print(gpukit.slice("ones.zarr", "-1,-2:"))"""
+    assert output_of(code, cwd=tmp_path, OPENBLAS_NUM_THREADS="1") == "[1 1]\n"
+
+
 def test_a_missing_gpu_has_its_own_error():
     if not gpu_problem():
         pytest.skip("there is a GPU")
