@@ -96,6 +96,7 @@ bench: all
 	$(PYTHON) test/bench/run.py docs/performance.md
 
 bundle: programs
+	@tools/setup.sh bundle
 	tools/bundle.sh $(BUILD)
 
 manual: all

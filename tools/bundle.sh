@@ -16,10 +16,19 @@ ln -s libgpukit.so.0 "$top/build/libgpukit.so"
 ln -sf ../../../libgpukit.so.0 "$top/build/python/gpukit/lib/libgpukit.so.0"
 ln -s ../../../lib "$top/build/python/gpukit/lib/gpukit"
 tools/libraries.sh "$build" | xargs -d '\n' cp -L -t "$top/build/lib"
-if ! grep -q 'libpng.* => .*/bundle/gpukit/' <<<"$(ldd "$top/build/gpukit")"; then
-  echo "The bundled binary does not find the libraries beside it." >&2
-  exit 1
-fi
+# A program's RPATH serves all that it opens. libgpukit's does not, so under Python each library needs its own.
+for library in "$top"/build/lib/*; do
+  # shellcheck disable=SC2016
+  patchelf --force-rpath --set-rpath '$ORIGIN' "$library"
+done
+for file in "$top/build/gpukit" "$top"/build/lib/*; do
+  while read -r needed _ found _; do
+    if [[ -e $top/build/lib/$needed && $found != */bundle/gpukit/* ]]; then
+      echo "In the bundle, ${file##*/} does not find the $needed beside it." >&2
+      exit 1
+    fi
+  done < <(ldd "$file")
+done
 
 cp -r README.md data docs pyproject.toml LICENSE "$top"
 cp -r test/conformance test/bench test/gpu.sh test/check_gpu.py test/sanitize.py test/soak.py test/requirements.txt "$top/test"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the Debian or Ubuntu packages that are missing. Usage: setup.sh build|test|packages|roots|lint|fuzz|cluster...
+# Installs the Debian or Ubuntu packages that are missing. Usage: setup.sh build|test|bundle|packages|roots|lint|fuzz|cluster...
 set -euo pipefail
 
 declare -A groups=(
@@ -10,6 +10,7 @@ declare -A groups=(
            libdlpack-dev libheif-dev fonts-dejavu-core libgtest-dev"
   [test]="python3 python3-venv openmpi-bin zsh fish groff-base"
   [packages]="binutils make cmake ninja-build pkg-config ccache git libstb-dev fonts-dejavu-core"
+  [bundle]="patchelf"
   [roots]="debootstrap busybox-static"
   [lint]="clang-format-22 clang-tidy-22 shellcheck"
   [fuzz]="clang-22 libclang-rt-22-dev"
