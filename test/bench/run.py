@@ -126,8 +126,8 @@ SECTIONS = {
         "The systems are assembled by scikit-fem: the large ones with 400,000 unknowns, and the small with 100,000.\n"
         "Times are of one run. cuDSS's are its analysis, factorisation and solve, with its threaded ordering and no\n"
         "run-time compiling, on resident data and without refinement. gpukit's include its checks and its estimate\n"
-        "of the error. A run of `splu` counts as 20 s if it takes longer. The script that assembles the systems is not in\n"
-        "this repository.\n\n",
+        "of the error. A run of `splu` counts as 20 s if it takes longer. The script that assembles the systems is\n"
+        "not in this repository.\n\n",
         {"finite_elements": "square_systems tall_systems ten_million on_the_cpu"},
     ),
     "Eigenvalues, components and neighbours": (
