@@ -33,14 +33,20 @@ std::string describe_value(const std::string& name, const Spec& spec) {
                      dims.empty() ? "" : ", axes " + dims);
 }
 
-// What a card has free is not asked, since that would start it.
-std::string_view manner_of(const Task& task, Index bytes, const Settings& settings) {
-  const Problem& problem = *task.problem;
-  const Index limit =
-      task.variant().on_gpu() ? settings.memory_limit : std::min(settings.host_memory_limit, host_memory_size());
-  if (bytes <= limit) return "whole";
+std::string_view manner_without_room(const Problem& problem) {
   if (!problem.tile_axes().empty() || problem.fold()) return "in tiles";
-  return problem.expand().empty() ? "whole, which does not fit" : "in several passes of tiles";
+  return problem.expand().empty() ? "" : "in several passes of tiles";
+}
+
+// What a card has free is not asked, since that would start it.
+std::string manner_of(const Task& task, Index bytes, const Settings& settings) {
+  constexpr Index kFitsAnyCard = Index{1} << 30;
+  const bool on_gpu = task.variant().on_gpu();
+  const Index limit = on_gpu ? settings.memory_limit : std::min(settings.host_memory_limit, host_memory_size());
+  if (bytes <= limit && (!on_gpu || bytes <= kFitsAnyCard)) return "whole";
+  const std::string_view otherwise = manner_without_room(*task.problem);
+  if (bytes > limit) return std::string(otherwise.empty() ? "whole, which does not fit" : otherwise);
+  return fmt::format("whole if the card has room{}{}", otherwise.empty() ? "" : ", or else ", otherwise);
 }
 
 Json stage_json(const Task& task, const Plan& plan, const Chain& chain, const Operands& files,

@@ -139,6 +139,12 @@ def test_explain_runs_nothing(gpukit):
     assert gpukit.files() == {"a.npy"}
 
 
+def test_explain_does_not_promise_that_a_card_has_room(gpukit):
+    plan = gpukit.json(*words("gen normal --shape 2097152x2097152 -o a.npy --explain"))["plan"]
+    expected = "in tiles" if plan[0]["backend"] == "cpu" else "whole if the card has room, or else in tiles"
+    assert plan[0]["runs"] == expected
+
+
 def test_a_batch_pairs_files_and_writes_several(gpukit):
     frames = {name: (random((4, 5), seed=i), random((4, 5), seed=i + 9)) for i, name in enumerate("abc")}
     for name, (light, dark) in frames.items():
