@@ -67,6 +67,27 @@ def test_a_vector_with_gaps(gpukit, route):
 
 
 @every
+@pytest.mark.parametrize("words", [[], ["--x", "time"]])
+def test_columns_are_drawn_against_their_index(gpukit, route, words):
+    table = np.c_[7 + np.arange(90) / 30, np.sin(np.arange(90) / 9), np.linspace(-1, 1, 90)]
+    np.savetxt(gpukit.folder / "t.csv", table, "%.5f", ",", header="time,left,right", comments="")
+    plot = Svg(gpukit, "plot", "t.csv", "--index", "time", *words, *by(route))
+    assert {"time", "left", "right"} <= set(plot.texts)
+    np.testing.assert_allclose([*plot.lines()], [table[:, [0, 1]], table[:, [0, 2]]], atol=0.02)
+
+
+@pytest.mark.parametrize("days", [["1", "2", "9"], ["Mon", "Tue", "Wed"], ["1", "nan", "3"]])
+def test_an_index_that_is_no_scale(gpukit, days):
+    gpukit.write("t.csv", "day,low,high\n{},1,5\n{},3,4\n{},2,6\n".format(*days))
+    plot = Svg(gpukit, "plot", "t.csv", "--index", "day")
+    assert "counts the rows" in gpukit.notes
+    np.testing.assert_allclose([*plot.lines()], [[[0, 1], [1, 3], [2, 2]], [[0, 5], [1, 4], [2, 6]]], atol=0.02)
+    plot = Svg(gpukit, "plot", "t.csv", "--index", "day", "--kind", "scatter")
+    np.testing.assert_allclose(plot.dots(), [[1, 5], [3, 4], [2, 6]], atol=0.02)
+    gpukit.fails(2, "plot", "t.csv", "--index", "day", "--x", "day", "-o", "a.png", saying="Leave --index out")
+
+
+@every
 def test_a_table_by_its_names(gpukit, route):
     table = np.c_[np.geomspace(1, 1e4, 50), np.geomspace(1e3, 1e-3, 50), np.linspace(1, 9, 50)]
     np.savetxt(

@@ -18,12 +18,28 @@ ChartAxis axis_along(const Spec& input, size_t axis, std::string plain_name) {
   return result;
 }
 
+// The column that --index set aside, if it holds numbers that are evenly spaced to well within a pixel.
+std::optional<ChartAxis> axis_of_row_names(const RowNames& rows) {
+  const auto number = [&](size_t row) { return to_real(rows.names[row]).value_or(NAN); };
+  if (rows.names.size() < 2) return std::nullopt;
+  const size_t last = rows.names.size() - 1;
+  const double first = number(0);
+  const double range = number(last) - first;
+  if (range == 0 || !std::isfinite(range)) return std::nullopt;
+  const double step = range / static_cast<double>(last);
+  for (size_t row = 1; row < last; ++row) {
+    const bool in_place = std::abs(number(row) - first - static_cast<double>(row) * step) <= 1e-4 * std::abs(range);
+    if (!in_place) return std::nullopt;
+  }
+  return ChartAxis{rows.title, "", false, first, step};
+}
+
 class Plot final : public Operation {
  public:
   void declare(Options& options) override {
     options.text("--x", "COLUMN", x_,
-                 "The column for the horizontal axis, by name or position from 1. Default: the first of a table with "
-                 "names, or else the time or the row.");
+                 "The column for the horizontal axis, by name or position from 1. Default: that of --index, the first "
+                 "of a table with names, or else the time or the row.");
     options.text("--y", "LIST", y_, "The columns to draw. Default: all others.");
     options.choice(
         "--kind", kind_,
@@ -123,29 +139,59 @@ class Plot final : public Operation {
     return columns;
   }
 
+  struct Horizontal {
+    ChartAxis axis;
+    Index column = CurvePoints::kRowNumber;
+    std::string note;
+  };
+
+  [[nodiscard]] Horizontal against_index(const RowNames& index) const {
+    if (const std::optional<ChartAxis> axis = axis_of_row_names(index)) return {*axis};
+    if (!x_.empty())
+      refuse("--index has set '{}' aside, and it is not evenly spaced numbers. Leave --index out.", excerpt(x_));
+    return {.axis = {"Index"},
+            .note =
+                "the rows' names are not evenly spaced numbers, so the horizontal axis counts the rows. To draw "
+                "against a column, name it with --x, and not with --index."};
+  }
+
+  // `spare_first` says that the first column could serve, since --y has not asked for it.
+  [[nodiscard]] Horizontal choose_horizontal(const Request& request, const std::vector<std::string>& names,
+                                             size_t along, double rate, bool spare_first) const {
+    const Spec& input = request.inputs[0];
+    const RowNames* const index = input.metadata.row_names.get();
+    const bool is_scatter = kind_ == Chart::Kind::kPoints;
+    if (!x_.empty()) {
+      if (index != nullptr && x_ == index->title && std::ranges::count(names, x_) == 0) return against_index(*index);
+      const Index column = find_column(x_, names, request);
+      return {{names[column]}, column};
+    }
+    if (rate > 0) return {{"Time", "s", false, 0, 1 / rate}};
+    if (index != nullptr && !is_scatter) return against_index(*index);
+    if (spare_first && (is_scatter || !column_names(input).empty())) return {{names[0]}, 0};
+    return {axis_along(input, along, "Index")};
+  }
+
   [[nodiscard]] std::unique_ptr<Problem> infer_curves(const Request& request, Chart& chart) const {
     constexpr Index kMostExactPoints = 1 << 15;
     const Spec& input = request.inputs[0];
-    const bool named = !column_names(input).empty();
-    const size_t along = named || !x_.empty() || !y_.empty() ? 0 : time_axis_of(request);
+    const bool is_table = !column_names(input).empty() || input.metadata.row_names || !x_.empty() || !y_.empty();
+    const size_t along = is_table ? 0 : time_axis_of(request);
     const Index rows = input.shape[along];
     const std::vector<std::string> names = names_of_columns(input, element_count(input.shape) / rows);
     const double rate = input.metadata.sample_rate > 0 ? input.metadata.sample_rate : request.sample_rate;
     std::vector<Index> columns = columns_to_draw(names, request);
-    const bool first_is_x = (named || chart.kind == Chart::Kind::kPoints) && rate == 0 && names.size() > 1 &&
-                            std::ranges::count(columns, 0) == 0;
-    const Index x = !x_.empty() ? find_column(x_, names, request) : first_is_x ? 0 : CurvePoints::kRowNumber;
+    const bool spare_first = names.size() > 1 && std::ranges::count(columns, 0) == 0;
+    const Horizontal x = choose_horizontal(request, names, along, rate, spare_first);
     for (Index column = 0; column < std::ssize(names) && y_.empty(); ++column) {
-      if (column != x) columns.push_back(column);
+      if (column != x.column) columns.push_back(column);
     }
     if (columns.empty() || columns.size() > Ink::kMostCurves) {
       refuse("{}, which leaves {} curves, but plot draws 1 to {}. Name some with --y, or use --kind image.",
              request.describe_input(0), columns.size(), Ink::kMostCurves);
     }
     const bool log_x = chart.across.logarithmic;
-    chart.across = x >= 0     ? ChartAxis{names[x]}
-                   : rate > 0 ? ChartAxis{"Time", "s", false, 0, 1 / rate}
-                              : axis_along(input, along, "Index");
+    chart.across = x.axis;
     chart.across.logarithmic = log_x;
     chart.up.name = columns.size() == 1 && !names[columns[0]].empty() ? names[columns[0]]
                     : rate > 0                                        ? "Amplitude"
@@ -154,7 +200,7 @@ class Plot final : public Operation {
     for (const Index column : columns) {
       chart.curves.push_back(columns.size() > 1 ? names[column] : "");
       curves.push_back({.pitch = std::ssize(names),
-                        .x_column = x,
+                        .x_column = x.column,
                         .y_column = column,
                         .x_origin = chart.across.first,
                         .x_step = chart.across.step,
@@ -162,9 +208,11 @@ class Plot final : public Operation {
                         .log_y = chart.up.logarithmic});
     }
     chart.inked = rows * std::ssize(columns) > kMostExactPoints;
-    return std::make_unique<CurvesProblem>(Spec{input.dtype, input.shape}, std::move(curves),
-                                           chart.kind == Chart::Kind::kLines,
-                                           chart.inked ? CurvesProblem::Gives::kInk : CurvesProblem::Gives::kTable);
+    auto problem = std::make_unique<CurvesProblem>(
+        Spec{input.dtype, input.shape}, std::move(curves), chart.kind == Chart::Kind::kLines,
+        chart.inked ? CurvesProblem::Gives::kInk : CurvesProblem::Gives::kTable);
+    problem->note = x.note;
+    return problem;
   }
 
   std::string x_;
