@@ -10,6 +10,7 @@
 #include "lib/engine/stage_errors.hpp"
 #include "lib/engine/uses.hpp"
 #include "lib/io/location.hpp"
+#include "lib/io/sources.hpp"
 
 namespace gpukit {
 namespace {
@@ -113,17 +114,32 @@ std::string help_of_array_option(const Usage& usage) {
   return option == own.end() ? "" : option->name + ": " + option->help;
 }
 
-// --dims and --spacing apply to the inputs that they fit. One that fits none may be a mistake.
-void note_unused_axes(const io::InputSettings& given, const Operands& files, Log& log) {
-  const auto none = [&](auto fits) {
-    return std::ranges::none_of(files, [&](const auto& file) { return file && fits(file->spec()); });
-  };
+// The axes of a stack of such files. The new one is taken to come first.
+Spec stack_of(const Spec& file) {
+  Spec stack{file.dtype, file.shape};
+  stack.shape.insert(stack.shape.begin(), 1);
+  if (!file.metadata.dims.empty()) stack.metadata.dims = kUnnamedAxis + file.metadata.dims;
+  return stack;
+}
+
+// --dims and --spacing apply to the files, and the stacks of files, that they fit. One that fits none may be a mistake.
+void note_unused_axes(const io::InputSettings& given, const Graph& graph, const Operands& files, Log& log) {
+  if (given.dims.empty() && given.spacing.empty()) return;
+  std::vector<Spec> specs;
+  for (const auto& file : files) {
+    if (file) specs.push_back(file->spec());
+  }
+  for (const Stage& stage : graph.stages) {
+    if (stacks_files(stage, graph))
+      specs.push_back(io::with_axes_given(stack_of(files[stage.inputs[0]]->spec()), given));
+  }
+  const auto none = [&](auto fits) { return std::ranges::none_of(specs, fits); };
   if (!given.dims.empty() && none([&](const Spec& spec) { return spec.rank() == given.dims.size(); }))
-    log.note(fmt::format("--dims {} is for {}, but no input has that number, so it is ignored.", given.dims,
+    log.note(fmt::format("--dims {} is for {}, but no input file has that number, so it is ignored.", given.dims,
                          counted(given.dims.size(), "axis", "axes")));
   if (!given.spacing.empty() &&
       none([&](const Spec& spec) { return spatial_axes(spec).size() == given.spacing.size(); }))
-    log.note(fmt::format("--spacing is for {}, but no input has that number, so it is ignored.",
+    log.note(fmt::format("--spacing is for {}, but no input file has that number, so it is ignored.",
                          counted(given.spacing.size(), "spatial axis", "spatial axes")));
 }
 
@@ -304,7 +320,7 @@ Operands open_files(Session& session, const Chain& chain, const CommonOptions& c
       fail(ErrorKind::kFile, "{} {}", error.what(), file.use.option);
     }
   }
-  if (!skips) note_unused_axes(common.input_settings, operands, log);
+  if (!skips) note_unused_axes(common.input_settings, chain.graph, operands, log);
   return operands;
 }
 

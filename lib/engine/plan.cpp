@@ -156,6 +156,7 @@ void Plan::add_stage(Request request, Outputs outputs) {
     }
   }
   if (std::optional<Spec>& result = specs[main]) {
+    if (settings_.with_axes_given && stacks_files(stage, graph_)) result = settings_.with_axes_given(*result);
     // A PNG or a JPEG shows gaps as black in any case.
     const auto is_plain_picture = [](const Sink::Needs& needs) { return needs.deepest.has_value(); };
     const bool only_shown = request.wanted.seen && std::ranges::all_of(needs_, is_plain_picture);

@@ -38,6 +38,9 @@ struct Settings {
   Index jobs = 1;              // how many like this one the process will run, which share the costs of starting
   int lanes = 1;               // how many of them at once
 
+  // Applies --dims and --spacing to a stack of files, as they apply to one file. Empty if neither was given.
+  std::function<Spec(Spec)> with_axes_given;
+
   // For a caller that runs one graph again and again on arrays of its own.
   bool inputs_on_card = false;  // so the work stays there, wherever it can
   Index kept_scratch = 0;       // steps that hold no more than this stay prepared

@@ -36,6 +36,12 @@ bool is_read(ValueId value, const Graph& graph) {
   });
 }
 
+bool stacks_files(const Stage& stage, const Graph& graph) {
+  return stage.declaration->stacks && std::ranges::none_of(graph.stages, [&](const Stage& earlier) {
+           return std::ranges::find_first_of(earlier.results, stage.inputs) != earlier.results.end();
+         });
+}
+
 bool is_written(ValueId value, Outputs outputs) {
   return std::ranges::any_of(outputs, [&](const Output& output) { return is_among(value, output.values); });
 }

@@ -8,6 +8,9 @@ namespace gpukit {
 bool is_read(ValueId value, const Graph& graph);
 bool is_written(ValueId value, Outputs outputs);
 
+// Whether the stage joins arrays along a new axis, and no earlier stage has made any of them.
+bool stacks_files(const Stage& stage, const Graph& graph);
+
 // With `all_results`, every further result counts as wanted.
 Wanted wanted_of(const Stage& stage, const Graph& graph, Outputs outputs, bool all_results);
 

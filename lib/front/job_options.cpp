@@ -98,11 +98,11 @@ void JobOptions::declare_input(Options& options) {
   options.flag("--stored", input_settings.stored,
                "Read values as they are stored: apply no scaling or palette, and do not turn no-data values into NaN.");
   options.value("--dims", "LETTERS", input_settings.dims, io::parse_dims,
-                "Name the axes with letters from T, C, Z, Y and X, such as ZYX. This applies to every input with that "
-                "many axes.");
+                "Name the axes with letters from T, C, Z, Y and X, such as ZYX. This applies to every input file, "
+                "or stack of them, with that many axes.");
   options.value("--spacing", "D,D,...[UNIT]", input_settings.spacing, parse_spacing,
                 "The distance between elements along each spatial axis, such as 2,0.3,0.3um. This applies to every "
-                "input with that many spatial axes.");
+                "input file, or stack of them, with that many spatial axes.");
   options.value("--input-limit", "SIZE", input_settings.limit, parse_bytes,
                 "The largest size that an input may have once it is decoded. Default: 16G, or 100 times the file's "
                 "size if that is more.");
@@ -174,6 +174,11 @@ void JobOptions::settle(const Graph& graph) {
   output_settings.stages_take_rate =
       std::ranges::any_of(graph.stages, [](const Stage& stage) { return stage.declaration->hints.takes_rate; });
   settings.sample_rate = output_settings.stages_take_rate ? output_settings.sample_rate.value_or(0) : 0;
+  if (!input_settings.dims.empty() || !input_settings.spacing.empty()) {
+    settings.with_axes_given = [given = input_settings](Spec spec) {
+      return io::with_axes_given(std::move(spec), given);
+    };
+  }
 }
 
 std::shared_ptr<Operand> JobOptions::open(const std::string& path, const InputUse& use, Job& job, const Workspace& host,

@@ -122,6 +122,7 @@ struct Declaration {
   BenchCase bench;
   bool plain = false;        // it computes nothing worth a GPU, and ignores --backend
   bool keeps_looks = false;  // it only moves or blends pixels, so a picture stays what it was
+  bool stacks = false;       // it joins its inputs along a new axis, which --dims and --spacing may describe
   CommandHints hints;
   std::function<std::unique_ptr<Operation>()> make;
 };

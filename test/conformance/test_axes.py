@@ -60,7 +60,7 @@ def test_a_letter_that_is_not_there(gpukit):
     gpukit.fails(2, "slice", A, "C=0,1", *LETTERS, saying="for all its axes, or for none")
     gpukit.fails(2, "convolve", A, "--dims", "ZCYX", "--kernel", "gaussian:1um", saying="no spacing in um")
     gpukit.json("info", A, "--dims", "CYX", "--spacing", "1,1")
-    assert "for 3 axes, but no input has that number" in gpukit.notes and "for 2 spatial axes" in gpukit.notes
+    assert "for 3 axes, but no input file has that number" in gpukit.notes and "for 2 spatial axes" in gpukit.notes
     square = ["transpose", A[:3], "--axes", "C,Z,Y,X", "then", "eval", "x + y", "y=a.npy", *LETTERS]
     np.save(gpukit.folder / "a.npy", A[:3])
     assert "of x are CZYX, but those of y are ZCYX" in gpukit.run(*square, code=2).stderr
@@ -108,6 +108,30 @@ def test_find_searches_each_plane(gpukit, backend, options):
     assert gpukit.array("find", needle, stack, *words).round(4).tolist() == [[9, 7, 1, 0, 2], [1, 20, 1, 1, 0]]
     assert list(gpukit.report["result"]["matches"][0]) == ["x", "y", "score", "t", "z"]
     gpukit.fails(3, "find", needle, stack[:, 1:2], *words, saying="not found in any plane")
+
+
+@backends
+@pytest.mark.parametrize("extension", ["tif", "npy"])
+@pytest.mark.parametrize("limit", ["1G", "200K"])
+def test_a_folder_of_planes_is_given_its_axes(gpukit, backend, extension, limit):
+    volume = random((12, 50, 60))
+    (gpukit.folder / "planes").mkdir()
+    for z, plane in enumerate(volume):
+        {"tif": tifffile.imwrite, "npy": np.save}[extension](gpukit.folder / f"planes/z{z}.{extension}", plane)
+    stack = ["stack", "planes", "--dims", "ZYX", "--spacing", "2,0.5,0.25um", "--backend", backend]
+    blurred = gpukit.array(*stack, "then", "convolve", "--kernel", "gaussian:1um")
+    assert "ignored" not in gpukit.notes
+    assert_close(blurred, ndimage.gaussian_filter(wide(volume), (0.5, 2, 4)))
+    gpukit.run(*stack, "--host-memory-limit" if backend == "cpu" else "--memory-limit", limit, "-o", "all.ome.tif")
+    with tifffile.TiffFile(gpukit.folder / "all.ome.tif") as file:
+        assert file.series[0].axes == "ZYX" and 'PhysicalSizeZ="2"' in file.ome_metadata
+        assert_equal(file.asarray(), volume)
+
+
+def test_a_stack_of_results_keeps_their_spacing(gpukit):
+    np.save(gpukit.folder / "v.npy", random((2, 8, 8)))
+    chain = "slice v.npy 0,::2,::2 --as a then stack a a --dims ZYX --spacing 2,0.5,0.25um then info"
+    assert gpukit.json(*chain.split())["result"]["spacing"] == [None, 1, 0.5]
 
 
 def test_a_hyperstack_keeps_its_axes(gpukit):

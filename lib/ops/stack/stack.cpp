@@ -81,6 +81,7 @@ Declaration declare_stack() {
       .variants = {{"strided", Backend::kKernel, "a word per thread", 0.8},
                    {"rows", Backend::kCpu, "on all threads", 0.8}},
       .examples = {"stack data/a.npy data/a.npy data/a.npy then eval 'median(x, axis=0)' -o median.npy"},
+      .stacks = true,
       .make = make_operation<Stack>,
   };
 }
