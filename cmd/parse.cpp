@@ -98,9 +98,10 @@ Words parse_words(const Usage& usage, const Words& typed) {
       Words names;
       for (const auto& [name, takes_value] : spellings) names.push_back(name);
       const std::string near = suggestion(word.substr(0, word.find('=')), names);
-      refuse("there is no option {}.{}", word,
-             near.empty() ? fmt::format(" See gpukit {} --help; for a file of that name, write ./{}.", usage.name, word)
-                          : near);
+      if (!near.empty()) refuse("there is no option {}.{}", word, near);
+      const bool takes_files = usage.arguments != "[OPTIONS]";
+      refuse("there is no option {}. See gpukit {} --help{}.", word, usage.name,
+             takes_files ? "; for a file of that name, write ./" + word : "");
     } else {
       rest.push_back(word.substr(word.starts_with(kShield) ? 1 : 0));
     }

@@ -109,6 +109,7 @@ void doctor(Session& session, const Words& words) {
   Index patience = 30;
   bool strict = false;
   bool json = false;
+  bool quiet = false;
   Usage usage{.name = "doctor",
               .arguments = "[OPTIONS]",
               .summary = std::string(kDoctor.summary),
@@ -123,6 +124,7 @@ void doctor(Session& session, const Words& words) {
   options.flag("--strict", strict, "Fail also if a check warns or is skipped.");
   options.count("--timeout", patience, 1, 86400, "The seconds that any one step may take. Default: 30.");
   options.flag("--json", json, "Give one JSON report, with all the facts.");
+  options.flag("-q,--quiet", quiet, "Say nothing but errors.");
   if (const Words rest = parse_words(usage, words); !rest.empty())
     refuse("this command takes no input, but was given {}.", rest[0]);
 
@@ -142,7 +144,7 @@ void doctor(Session& session, const Words& words) {
   if (!healthy) report["error"] = to_json(error);
   if (json) {
     print_report(session, report);
-  } else {
+  } else if (!quiet) {
     session.console.print(fmt::format("{}Result: {}. {} passed, {} warned, {} failed, {} skipped.\n",
                                       diagnosis_page(examination, diagnosis), status, count(Verdict::kPassed),
                                       count(Verdict::kWarning), count(Verdict::kFailed), count(Verdict::kSkipped)));

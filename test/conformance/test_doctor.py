@@ -122,6 +122,13 @@ def test_replays_during_the_copies_are_a_warning(rig):
     assert "sent again" in checks(with_facts(rig, fault="replays", devices=1).json("doctor"))["link"]["detail"]
 
 
+def test_quiet_leaves_the_exit_code_and_the_error(rig):
+    rig = with_facts(rig)
+    assert rig.run("doctor", "--quiet").stdout == b""
+    rig.fails(3, "doctor", "-q", "--expect-gpus", 9, saying="unhealthy")
+    rig.fails(2, "doctor", "--loud", saying=r"no option --loud. See gpukit doctor --help\.$")
+
+
 def test_a_job_prologue(rig):
     two = with_facts(rig)
     two.run("doctor", "--expect-gpus", 2)
