@@ -59,6 +59,12 @@ def test_rows_keep_their_names(gpukit, backend, chain, rows):
     assert text_of(gpukit, "convert", *words) == rows
 
 
+def test_resample_says_that_it_loses_the_index(gpukit):
+    gpukit.write("t.csv", "time,volts\n" + "".join(f"{i},{i % 5}\n" for i in range(40)))
+    assert gpukit.array("resample", "t.csv", "--index", "time", "--rate", 4, "--to", 2).size == 20
+    assert "the column of --index is left out" in gpukit.notes
+
+
 def test_the_index_has_a_title_and_may_be_numbers(gpukit):
     gpukit.write("n.csv", "v,id\n5,007\n6,-2\n")
     gpukit.run("eval", "2*x", "n.csv", "--index", "id", "-o", "out.csv")

@@ -84,6 +84,8 @@ class ResampleOperation final : public Operation {
     if (time_axis == 1) metadata.columns.clear();
     problem->keeps_records = true;
     problem->note = doubt_about_axes(request);
+    if (problem->note.empty() && input.metadata.row_names)
+      problem->note = "the column of --index is left out, since the result has other rows.";
     return problem;
   }
 
