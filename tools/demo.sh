@@ -21,7 +21,7 @@ else
 fi
 
 # From a stack to a table: count the nuclei, measure them, and draw their outlines.
-show convolve data/cells.ome.tif --kernel gaussian:2 "then" threshold "then" label --split 1um -o "$out/labels.tif"
+show convolve data/cells.ome.tif --kernel gaussian:0.5um "then" threshold "then" label --split 1um -o "$out/labels.tif"
 show measure "$out/labels.tif" data/cells.ome.tif -o "$out/nuclei.csv"
 cut -d, -f1-3 "$out/nuclei.csv"
 show overlay data/cells.ome.tif "$out/labels.tif" --planes 4 -o "$out/nuclei.png"
