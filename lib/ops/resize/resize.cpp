@@ -46,8 +46,8 @@ class Resize final : public Operation {
     options.value("--cover", "WxH", cover_, parse_both_sides, "Fill this, keeping its shape, and crop the middle.");
     options.value("--contain", "WxH", contain_, parse_both_sides, "As --fit, then centre and pad to this size.");
     options.value("--fill", "V[,V...]", fill_, parse_reals,
-                  "The colour of the margins that --contain adds: one value, or one for each channel. Default: 0, "
-                  "which is black or transparent.");
+                  "The colour of the margins that --contain adds: one value, or one for each channel, in the "
+                  "picture's own levels. Default: 0, which is black or transparent.");
     options.flag("--enlarge", enlarge_, "Let --fit and --contain enlarge a smaller picture too.");
     options.value("--scale", "F", scale_, parse_scale, "A factor for both sides, such as 0.5 or 200%.");
     options.choice(
